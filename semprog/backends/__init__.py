@@ -1,0 +1,1 @@
+"""The ways to run a program: `reference` on NumPy, which defines the answer, and `jax`."""

@@ -1,0 +1,1 @@
+"""Compiles programs with JAX. Importing this package imports JAX."""

@@ -1,0 +1,34 @@
+"""The rule of every core op."""
+
+from semprog.backends.jax import (
+    contraction,
+    convolution,
+    creation,
+    elementwise,
+    fft,
+    indexing,
+    linalg,
+    random,
+    reduction,
+    shape,
+    sorting,
+    special,
+    window,
+)
+from semprog.backends.rules import Rules
+
+RULES: Rules = {
+    **contraction.RULES,
+    **convolution.RULES,
+    **creation.RULES,
+    **elementwise.RULES,
+    **fft.RULES,
+    **indexing.RULES,
+    **linalg.RULES,
+    **random.RULES,
+    **reduction.RULES,
+    **shape.RULES,
+    **sorting.RULES,
+    **special.RULES,
+    **window.RULES,
+}

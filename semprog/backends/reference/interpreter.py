@@ -1,0 +1,60 @@
+"""Runs a program one operation at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from semprog.backends.reference.table import RULES
+from semprog.ir.arrays import Array, concrete, read_only
+from semprog.ir.calling import Signature
+from semprog.ir.copying import walk
+from semprog.ir.nodes import Node
+from semprog.ir.program import Program, as_program
+from semprog.types.dims import measure
+
+
+class Interpreter:
+    """One run at known sizes. Tools that watch a run override `step`."""
+
+    def __init__(self, sizes: Mapping[str, int]) -> None:
+        self.sizes = sizes
+
+    def call(self, program: Program, inputs: Iterable[Array]) -> list[Array]:
+        """The outputs of a program or a body."""
+        values = walk(program, inputs, partial(self.step, program), forget=program._last_uses)
+        return [values[output] for output in program._outputs]
+
+    def step(
+        self, program: Program, index: int, node: Node, operands: tuple[Array, ...]
+    ) -> Sequence[Array]:
+        """The results of one operation."""
+        op = node.op._map_dims(lambda dim: measure(dim, self.sizes))
+        with np.errstate(all="ignore"):
+            results = RULES[type(op)](op, *((self, *operands) if op.bodies else operands))
+        if isinstance(results, tuple | list):
+            return [np.asarray(result) for result in results]
+        return [np.asarray(results)]
+
+
+def prepare(
+    program: Program, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> tuple[list[Array], dict[str, int]]:
+    """A call's arguments, checked: a read-only array for each input, and each dimension's size."""
+    signature = Signature(as_program(program))
+    given = signature.match(args, kwargs)
+    sizes = signature.check(given)
+    arrays = {**program.bindings, **given}
+    return [read_only(concrete(arrays[name])) for name in program._table.inputs], sizes
+
+
+def evaluate(program: Program, /, *args: Any, **kwargs: Any) -> Any:
+    """Runs a program on NumPy, and gives new arrays, nested as its outputs were.
+
+    Unbound inputs are given in order or by name. A keyword overrides a binding.
+    """
+    inputs, sizes = prepare(program, args, kwargs)
+    return program.unflatten([np.array(x) for x in Interpreter(sizes).call(program, inputs)])

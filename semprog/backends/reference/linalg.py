@@ -1,0 +1,5 @@
+"""Rules for the linalg ops."""
+
+from semprog.backends.rules import Rules
+
+RULES: Rules = {}

@@ -1,0 +1,20 @@
+"""What the two backends' rule tables have in common."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from semprog.ir.op import Op
+
+Rule: TypeAlias = Callable[..., Any]
+"""`rule(op, *arrays)` gives an array, or a tuple or list of them if the op may have several.
+
+The op's extents are plain sizes by then. For an op with bodies it is `rule(op, run, *arrays)`,
+where `run.call(body, arrays)` gives a body's outputs.
+"""
+
+Rules: TypeAlias = dict[type[Op], Rule]
+
+
+def plain(function: Callable[..., Any]) -> Rule:
+    """The rule of an op that has no attributes."""
+    return lambda op, *arrays: function(*arrays)

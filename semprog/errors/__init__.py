@@ -1,0 +1,39 @@
+"""The exception hierarchy: one class for each enum, with its variants as attributes.
+
+try:
+    b.add_op(ops.Add(), x)
+except ProgramBuildError.Arity as error:
+    error.expected, error.actual, error.location
+"""
+
+from semprog.errors.argument import ArgumentError
+from semprog.errors.base import SemprogError
+from semprog.errors.binding import ProgramBindingError
+from semprog.errors.build import ProgramBuildError
+from semprog.errors.dimension import DimensionError
+from semprog.errors.execution import ExecutionError
+from semprog.errors.finish import ProgramFinishError
+from semprog.errors.inference import InferenceError
+from semprog.errors.location import Location
+from semprog.errors.lowering import LoweringError
+from semprog.errors.query import ProgramQueryError
+from semprog.errors.resource import EffectResourceError
+from semprog.errors.structural import ProgramStructuralError
+from semprog.errors.transform import SemanticTransformError
+
+__all__ = [
+    "ArgumentError",
+    "DimensionError",
+    "EffectResourceError",
+    "ExecutionError",
+    "InferenceError",
+    "Location",
+    "LoweringError",
+    "ProgramBindingError",
+    "ProgramBuildError",
+    "ProgramFinishError",
+    "ProgramQueryError",
+    "ProgramStructuralError",
+    "SemanticTransformError",
+    "SemprogError",
+]

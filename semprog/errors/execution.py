@@ -1,0 +1,28 @@
+"""Faults while a program runs."""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+from semprog.errors.base import SemprogError, variant
+
+
+class ExecutionError(SemprogError):
+    """An op failed while the program ran. The location is the op's."""
+
+    OpFailed: TypeAlias = "_OpFailed"
+    InvalidResult: TypeAlias = "_InvalidResult"
+
+
+@variant("{e.op} raised {e.source!r}")
+class _OpFailed(ExecutionError, RuntimeError):
+    op: str
+    source: BaseException
+
+
+@variant("the {e.rule} rule of {e.op} must give {e.expected}, as inferred, but gave {e.actual}")
+class _InvalidResult(ExecutionError, TypeError):
+    op: str
+    rule: str
+    expected: str
+    actual: str

@@ -1,0 +1,66 @@
+"""Source locations: where in the user's code something happened.
+
+Recording a location must cost next to nothing, because every op gets one. So a *site* is just the
+caller's code object and bytecode offset, and it becomes a `Location` only when someone looks.
+"""
+
+import sys
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from types import CodeType, FrameType
+from typing import TypeAlias
+
+_PLUMBING = frozenset(
+    {"semprog", "jax", "jaxlib", "numpy", "pydantic", "lark", "contextlib", "functools"}
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """A place in a source file. Lines and columns count from 1; column 0 means unknown."""
+
+    file: str
+    line: int
+    column: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+Site: TypeAlias = tuple[CodeType, int] | Location
+
+
+@cache
+def is_plumbing(module: object) -> bool:
+    """Whether a module is semprog or a library that stands between semprog and its user."""
+    return str(module).partition(".")[0] in _PLUMBING
+
+
+def user_frame(frame: FrameType) -> FrameType:
+    """The innermost frame, from `frame` outward, that runs the user's code."""
+    while is_plumbing(frame.f_globals.get("__name__")) and frame.f_back is not None:
+        frame = frame.f_back
+    return frame
+
+
+def caller_site() -> Site:
+    """The place in the user's code that led to this call."""
+    frame = user_frame(sys._getframe(1))
+    return frame.f_code, frame.f_lasti
+
+
+def resolve(site: Site) -> Location:
+    """Turns a site into a file, line and column."""
+    if isinstance(site, Location):
+        return site
+    code, offset = site
+    line, _, column, _ = _positions(code, code.co_linetable)[offset // 2]
+    return Location(
+        code.co_filename, line or code.co_firstlineno, 0 if column is None else column + 1
+    )
+
+
+@lru_cache(maxsize=256)
+def _positions(code: CodeType, _line_table: bytes) -> tuple[tuple[int | None, ...], ...]:
+    # Code objects that differ only in layout can compare equal, hence the second key.
+    return tuple(code.co_positions())

@@ -1,0 +1,41 @@
+"""What cannot be turned into JAX code, or used in the way that a JAX caller asks."""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+from semprog.errors.base import SemprogError, variant
+
+
+class LoweringError(SemprogError):
+    """A program cannot run on JAX in the way that was asked."""
+
+    NoRule: TypeAlias = "_NoRule"
+    X64Required: TypeAlias = "_X64Required"
+    NotDifferentiable: TypeAlias = "_NotDifferentiable"
+    NotBatchable: TypeAlias = "_NotBatchable"
+
+
+@variant("{e.op} has no way to run here: it needs {e.needs}")
+class _NoRule(LoweringError, TypeError):
+    op: str
+    needs: str
+
+
+@variant(
+    "the program has values of dtype {e.dtype}, which a surrounding JAX transformation would "
+    "narrow; set jax_enable_x64, or wrap the transformation in `with jax.enable_x64():`"
+)
+class _X64Required(LoweringError, TypeError):
+    dtype: str
+
+
+@variant("{e.op} cannot be differentiated: {e.reason}")
+class _NotDifferentiable(LoweringError, TypeError):
+    op: str
+    reason: str
+
+
+@variant("{e.op} has effects, so it cannot run under jax.vmap; loop with jax.lax.map instead")
+class _NotBatchable(LoweringError, TypeError):
+    op: str

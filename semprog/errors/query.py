@@ -1,0 +1,29 @@
+"""Faults in a question put to a program."""
+
+from __future__ import annotations
+
+from dataclasses import KW_ONLY
+from typing import TypeAlias
+
+from semprog.errors.base import SemprogError, variant
+
+
+class ProgramQueryError(SemprogError):
+    """A program was asked about something that it does not have."""
+
+    ForeignValue: TypeAlias = "_ForeignValue"
+    UnknownName: TypeAlias = "_UnknownName"
+
+
+@variant("{e.value} is not a value of program {e.program!r}")
+class _ForeignValue(ProgramQueryError, ValueError):
+    _: KW_ONLY
+    value: str = "this"
+    program: str = ""
+
+
+@variant("the program has no {e.kind} named {e.name!r}; it has {e.known}")
+class _UnknownName(ProgramQueryError, LookupError):
+    kind: str
+    name: str
+    known: list[str]

@@ -1,0 +1,136 @@
+"""Turns what users pass into arrays, and keeps the arrays that programs hold safe from change."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from semprog.errors import ArgumentError, ProgramBindingError
+from semprog.errors.base import describe
+from semprog.types import DType, TensorType
+from semprog.types.dtypes import BY_STORAGE, PYTHON_DEFAULTS, as_dtype
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+
+_HELD: WeakValueDictionary[int, Array] = WeakValueDictionary()
+_BREADTH = {"bool": 0, "signed": 1, "unsigned": 1, "float": 2, "complex": 3}
+
+
+def hold(array: Any) -> Array:
+    """A copy that nobody can write to. An array that is such a copy already is shared."""
+    if (held := _HELD.get(id(array))) is not None:
+        return held
+    array = concrete(array)
+    array = array.astype(array.dtype.newbyteorder("="), copy=False)
+    # NumPy refuses to make an array writable again when `bytes` is behind it.
+    return adopt(np.ndarray(array.shape, array.dtype, array.tobytes()))
+
+
+def concrete(array: object) -> Array:
+    """The contents of any library's array."""
+    try:
+        return np.asarray(array)
+    except (TypeError, RuntimeError) as error:  # A JAX tracer, or a donated array.
+        raise ArgumentError.WrongType("an array", "concrete", describe(array)) from error
+
+
+def adopt(array: Array) -> Array:
+    """Marks an array over immutable memory as one that needs no private copy."""
+    _HELD[id(array)] = array
+    return array
+
+
+def read_only(array: Array) -> Array:
+    """A view that refuses writes."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def is_array(thing: object) -> bool:
+    """Whether `thing` is NumPy's or another library's array. A NumPy scalar is just a number."""
+    if isinstance(thing, np.ndarray):
+        return not thing.dtype.hasobject and not hasattr(thing, "mask")
+    if isinstance(thing, np.generic) or type(thing).__module__.startswith("semprog."):
+        return False
+    return all(hasattr(type(thing), name) for name in ("shape", "dtype", "__array__"))
+
+
+def type_of(array: Any) -> TensorType:
+    """The exact type of an array."""
+    return TensorType(array.dtype, array.shape)
+
+
+def _numbers(data: object) -> Array | None:
+    """Nested lists of numbers as an object array, which keeps each number exactly."""
+    pending = [data]
+    while pending:
+        if isinstance(item := pending.pop(), list | tuple | range):
+            pending.extend(item)
+        elif _number_dtype(item) is None:
+            return None
+    numbers = np.array(data, dtype=object)
+    return numbers if all(map(_number_dtype, numbers.flat)) else None
+
+
+def _number_dtype(number: object) -> DType | None:
+    if isinstance(number, np.generic):
+        return BY_STORAGE.get(number.dtype)
+    return next((d for cls, d in PYTHON_DEFAULTS.items() if isinstance(number, cls)), None)
+
+
+def _breadth(numbers: Array) -> int:
+    return max((_BREADTH[d.kind] for d in set(map(_number_dtype, numbers.flat)) if d), default=0)
+
+
+def _convert(numbers: Array, dtype: DType) -> Array | None:
+    """The numbers in `dtype`; None if one is of a broader kind, or is out of range."""
+    storage = BY_STORAGE[dtype.storage]
+    if _breadth(numbers) > _BREADTH[storage.kind]:
+        return None
+    if storage.kind in ("signed", "unsigned"):
+        limits = np.iinfo(storage.storage)
+        if not all(limits.min <= int(number) <= limits.max for number in numbers.flat):
+            return None
+    if storage.kind not in ("float", "complex"):
+        return numbers.astype(storage.storage)
+    try:
+        wide = numbers.astype(np.complex128 if storage.kind == "complex" else np.float64)
+    except OverflowError:
+        return None
+    with np.errstate(over="ignore", invalid="ignore"):
+        narrow = wide.astype(storage.storage)
+        return narrow if np.array_equal(np.isfinite(narrow), np.isfinite(wide)) else None
+
+
+def as_tensor(data: object, dtype: DType, input: str) -> Any:
+    """What a user gave for an input: an array as it is, and numbers or lists in `dtype`."""
+    if isinstance(data, np.ndarray) and not data.dtype.isnative:
+        data = data.astype(data.dtype.newbyteorder("="))
+    if is_array(data):
+        return data
+    numbers = _numbers(data)
+    if numbers is None or (array := _convert(numbers, dtype)) is None:
+        raise ProgramBindingError.InvalidTensor(input, dtype, describe(data))
+    return array
+
+
+def as_literal(data: object, dtype: DType | None = None) -> Array:
+    """A constant. Python numbers take `dtype`, or 32 bits; an array keeps its own dtype."""
+    if dtype is None and isinstance(data, np.generic):
+        data = np.asarray(data)
+    if is_array(data):
+        array = concrete(data)
+        if as_dtype(array.dtype) != (dtype or as_dtype(array.dtype)):
+            raise ArgumentError.WrongType("the constant", f"of dtype {dtype}", describe(data))
+        return array
+    if (numbers := _numbers(data)) is None:
+        expected = "an array, a number or a rectangular list of numbers"
+        raise ArgumentError.WrongType("a constant", expected, describe(data))
+    if dtype is None:
+        dtype = list(PYTHON_DEFAULTS.values())[_breadth(numbers) if numbers.size else 2]
+    if (converted := _convert(numbers, dtype)) is None:
+        raise ArgumentError.InvalidValue("a constant", f"what {dtype} can hold", describe(data))
+    return converted

@@ -1,0 +1,149 @@
+"""Ops that hold bodies, and how a body is recorded.
+
+A body is recorded at the end of its builder's own table, like any other code, so it can use outer
+values freely. When it ends it is cut out, the outer values that it used become further inputs, and
+the table is rolled back, which makes every value that leaked out of it foreign.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, Self
+
+from semprog.errors import ArgumentError, InferenceError
+from semprog.errors.location import Site
+from semprog.ir.constraints import Constraints
+from semprog.ir.nests import flat_tuple
+from semprog.ir.nodes import Node
+from semprog.ir.op import CoreOp
+from semprog.ir.program import Program
+from semprog.ir.table import Table, Transaction
+from semprog.types import TensorType
+from semprog.types.tensor import write_types
+
+MAX_NESTING = 64
+"""How deeply bodies may nest."""
+
+
+class RegionOp(CoreOp, abstract=True):
+    """A core op with bodies.
+
+    Its last operands are *captures*. Each body takes `parameter_count` parameters of its own, and
+    then all of the captures.
+    """
+
+    bodies: tuple[Program, ...] = dataclasses.field(compare=False)
+    arity = None
+    result_count = None
+
+    @property
+    def parameter_count(self) -> int:
+        """How many inputs of each body are not captures."""
+        return 0
+
+    def with_bodies(self, *bodies: Program) -> Self:
+        """The same op around other bodies."""
+        super().with_bodies(*bodies)
+        return type(self)(bodies, **self.attributes)
+
+    def _check_bodies(self, c: Constraints, id: str, inputs: Sequence[TensorType]) -> None:
+        """Each body takes inputs of these types, and holds no bindings."""
+        for body in self.bodies:
+            c.attribute(id, not body.bindings, "a body cannot have bindings")
+            c.attribute(id, _depth(body) < MAX_NESTING, f"bodies nest at most {MAX_NESTING} deep")
+            agree(c, id, "the operands and a body's inputs", inputs, [v.type for v in body.inputs])
+
+
+def _depth(body: Program) -> int:
+    inner = (_depth(b) for node in body._distinct_nodes for b in node.op.bodies)
+    return 1 + max(inner, default=-1)
+
+
+def output_types(body: Program) -> list[TensorType]:
+    return [body._table.types[value] for value in body._outputs]
+
+
+def agree(
+    c: Constraints,
+    id: str,
+    subject: str,
+    expected: Sequence[TensorType],
+    actual: Sequence[TensorType],
+) -> None:
+    """Two lists of types are the same. The error shows both."""
+    if len(expected) == len(actual):
+        try:
+            for want, have in zip(expected, actual, strict=True):
+                c.type(id, subject, have, want)
+        except InferenceError:
+            pass
+        else:
+            return
+    shown = (f"({write_types(types)})" for types in (expected, actual))
+    c.fail(id, InferenceError.BodyMismatch(subject, *shown))
+
+
+@dataclass(frozen=True)
+class Fragment:
+    """A body cut out of a table. Its values from `base` on are its own, parameters first."""
+
+    base: int
+    parameters: Sequence[TensorType]
+    rows: list[tuple[Node, tuple[int, ...], Site]]
+    outputs: Sequence[int]
+
+
+def record_body(
+    table: Table, parameters: Sequence[TensorType], fill: Callable[[range], Sequence[int]]
+) -> Fragment:
+    """Records what `fill` adds to the table, given the parameters, and leaves no trace of it."""
+    if table.open_bodies >= MAX_NESTING:
+        raise ArgumentError.InvalidValue("the nesting of bodies", f"at most {MAX_NESTING}", "more")
+    with Transaction(table) as start:
+        for type in parameters:
+            table.add_parameter(type)
+        table.open_bodies += 1
+        try:
+            outputs = fill(range(start.values, len(table.types)))
+        finally:
+            table.open_bodies -= 1
+        columns: Any = (c[start.operations :] for c in (table.nodes, table.operands, table.sites))
+        fragment = Fragment(start.values, parameters, list(zip(*columns, strict=True)), outputs)
+        start.roll_back()
+    return fragment
+
+
+def close_bodies(
+    table: Table, fragments: Sequence[Fragment]
+) -> tuple[tuple[Program, ...], tuple[int, ...]]:
+    """The fragments of one op as closed programs, and the outer values that they capture."""
+    captures = {
+        value: table.types[value]
+        for fragment in fragments
+        for value in chain(*(operands for _, operands, _ in fragment.rows), fragment.outputs)
+        if value < fragment.base
+    }
+    site = table.here()
+    return tuple(_close(fragment, captures, site) for fragment in fragments), tuple(captures)
+
+
+def _close(fragment: Fragment, captures: dict[int, TensorType], site: Site) -> Program:
+    body = Table("body", 2**63)
+    own = len(fragment.parameters)
+    for position, type in enumerate((*fragment.parameters, *captures.values())):
+        body.add_input(f"arg{position}", type, site)
+    renumbered = {value: own + position for position, value in enumerate(captures)}
+
+    def local(value: int) -> int:
+        if value < fragment.base:
+            return renumbered[value]
+        position = value - fragment.base
+        return position if position < own else position + len(captures)
+
+    for node, operands, made_at in fragment.rows:
+        body.append(node, tuple(map(local, operands)), made_at)
+    body.close()
+    return Program._of(body, map(local, fragment.outputs), flat_tuple(len(fragment.outputs)))

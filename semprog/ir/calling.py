@@ -1,0 +1,60 @@
+"""Matches a call's arguments to a program's inputs, the same way for every backend."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from semprog.errors import ProgramBindingError, ProgramFinishError
+from semprog.ir.arrays import as_tensor
+from semprog.ir.nests import LEAF, Parameter, flatten
+from semprog.ir.program import Program
+from semprog.ir.verifier import verify_guards, verify_tensors
+
+
+class Signature:
+    """How a program is called: unbound inputs in order or by name, and bound ones by name."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        table, bound = program._table, program.bindings
+        self._dtypes = {name: table.types[index].dtype for name, index in table.inputs.items()}
+        leaves = {name: Parameter(name, LEAF, (name,)) for name in table.inputs}
+        nested = {name for parameter in program._parameters for name in parameter.inputs}
+        ordered = [*program._parameters, *(p for p in leaves.values() if p.name not in nested)]
+        self.positional = [p for p in ordered if not p.inputs or set(p.inputs) - set(bound)]
+        self.named = {**{p.name: p for p in program._parameters}, **leaves}
+        self._required = [name for name in table.inputs if name not in bound]
+
+    def match(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        """The array that the call gives for each input. Bindings that it leaves are left out."""
+        if len(args) > len(self.positional):
+            names = [parameter.name for parameter in self.positional]
+            raise ProgramBindingError.TooManyArguments(len(names), len(args), names=names)
+        for name in kwargs:
+            if name not in self.named:
+                raise ProgramBindingError.InvalidTarget(input=name, known=list(self.named))
+        keywords = ((self.named[name], item) for name, item in kwargs.items())
+        given: dict[str, Any] = {}
+        for parameter, item in (*zip(self.positional, args, strict=False), *keywords):
+            if (leaves := parameter.nest.match(item)) is None:
+                actual = str(flatten(item)[1])
+                raise ProgramBindingError.NestMismatch(parameter.name, str(parameter.nest), actual)
+            for name, leaf in zip(parameter.inputs, leaves, strict=True):
+                if name in given:
+                    raise ProgramBindingError.RepeatedArgument(name)
+                given[name] = as_tensor(leaf, self._dtypes[name], name)
+        if missing := [name for name in self._required if name not in given]:
+            raise ProgramBindingError.MissingArgument(missing)
+        return given
+
+    def check(self, given: Mapping[str, Any]) -> dict[str, int]:
+        """Checks dtypes, shapes and guards, and gives the size of each dimension."""
+        program = self._program
+        defaults = {name: array for name, array in program.bindings.items() if name not in given}
+        sizes = verify_tensors(program._table, {**defaults, **given})
+        for name, (_, site) in program._table.dims.items():
+            if name not in sizes:  # Only a body, run apart from its op, can get here.
+                raise ProgramFinishError.UndeterminedDimension(name)._at(site)
+        verify_guards(program._guards, sizes)
+        return sizes

@@ -1,0 +1,152 @@
+"""The one walk over a program, and the copy that import and every pass are built on.
+
+`walk` visits operations in order and tracks what each value has become: an array when a backend
+walks, and a value of another table when a `Copy` does.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+from semprog.errors import ProgramBuildError
+from semprog.errors.location import Site
+from semprog.ir.bodies import RegionOp, close_bodies, record_body
+from semprog.ir.nodes import Node, make_node
+from semprog.ir.op import Op, Require
+from semprog.ir.program import Program
+from semprog.ir.table import Table
+from semprog.types import Extent, Guard, TensorType
+from semprog.types.dims import Substitution, substitute
+from semprog.types.tensor import map_shape
+
+_T = TypeVar("_T")
+
+
+def walk(
+    program: Program,
+    inputs: Iterable[_T],
+    step: Callable[[int, Node, tuple[_T, ...]], Sequence[_T]],
+    order: Iterable[int] | None = None,
+    forget: Mapping[int, Iterable[int]] | None = None,
+) -> list[_T]:
+    """Calls `step(index, node, operands)` for each operation, and gives what each value became.
+
+    `order` picks the operations. `forget` lists the values to let go of after each one.
+    """
+    table = program._table
+    nodes, operands, firsts = table.nodes, table.operands, table.firsts
+    known: list[Any] = [None] * len(table.types)
+    for value, item in zip(table.inputs.values(), inputs, strict=True):
+        known[value] = item
+    lookup = known.__getitem__
+    for index in range(len(nodes)) if order is None else order:
+        results = step(index, nodes[index], tuple(map(lookup, operands[index])))
+        if len(results) == 1:
+            known[firsts[index]] = results[0]
+        else:
+            known[firsts[index] : firsts[index] + len(results)] = results
+        if forget is not None:
+            for value in forget.get(index, ()):
+                known[value] = None
+    return known
+
+
+def needed_operations(program: Program, roots: Iterable[int]) -> tuple[list[int], set[int]]:
+    """The operations that the roots, the effects and the guards need, and the values they read."""
+    table = program._table
+    live, needed = set(roots), []
+    for index in reversed(range(len(table.nodes))):
+        node = table.nodes[index]
+        if (
+            table.firsts[index] in live
+            if len(node.result_types) == 1
+            else not live.isdisjoint(table.results(index))
+        ) or (node.effects or node.guards):
+            needed.append(index)
+            live.update(table.operands[index])
+    return needed[::-1], live
+
+
+def inherit(old: Node, op: Op, types: tuple[TensorType, ...], guards: Iterable[Guard]) -> Node:
+    """A node for `op` that takes over these guards and the effect identity of `old`."""
+    node = make_node(op, types).guarded(guards)
+    return replace(node, identity=old.identity) if node.effects and old.effects else node
+
+
+def require_guards(table: Table, guards: Iterable[Guard], site: Site) -> None:
+    """Adds an op to hold each guard that is not proved."""
+    for guard in guards:
+        if guard.decide() is not True:
+            table.append(make_node(Require(guard.lhs, guard.relation, guard.rhs), ()), (), site)
+
+
+class Copy:
+    """Copies programs into a table, replacing dimensions on the way. A pass overrides `visit`."""
+
+    enters_bodies = True
+    """Whether to copy bodies operation by operation, and not to share them when that is right."""
+
+    def __init__(self, table: Table, substitution: Substitution | None = None) -> None:
+        self.table = table
+        self.substitution = substitution or {}
+        if substitution:
+            table.substitutions.append(substitution)
+
+    def extent(self, extent: Extent) -> Extent:
+        return substitute(extent, self.substitution) if self.substitution else extent
+
+    def type(self, type: TensorType) -> TensorType:
+        return map_shape(type, self.extent) if self.substitution else type
+
+    def guards(self, node: Node) -> list[Guard]:
+        return [guard._map(self.extent) for guard in node.guards]
+
+    def select(self, source: Program) -> Iterable[int] | None:
+        """The operations of `source` to visit; None for all."""
+        return None
+
+    def block(self, source: Program, inputs: Iterable[int]) -> list[int]:
+        """Copies a program or a body onto these inputs, and gives what each value became."""
+        return walk(source, inputs, partial(self.visit, source), self.select(source))
+
+    def inline(self, source: Program, inputs: Iterable[int]) -> list[int]:
+        """Copies a program or a body onto these inputs, and gives its outputs."""
+        copied = self.block(source, inputs)
+        return [copied[value] for value in source._outputs]
+
+    def emit(
+        self, source: Program, index: int, node: Node, operands: tuple[int, ...]
+    ) -> Sequence[int]:
+        """Adds an operation of `source` as it is, on new operands."""
+        table, op, site = self.table, node.op, source._table.sites[index]
+        if op.bodies and (self.enters_bodies or self.substitution):
+            assert isinstance(op, RegionOp)
+            op, operands = self._copy_bodies(op, operands)
+        types = tuple(map(table.types.__getitem__, operands))
+        if op is not node.op or types != node.operand_types or self.substitution:
+            try:
+                node = inherit(node, op._map_dims(self.extent), types, self.guards(node))
+            except ProgramBuildError as error:
+                raise error._at(site) from error.__cause__
+        return table.append(node, operands, site)
+
+    visit = emit
+    """Gives the results of one operation of the source. By default it copies the operation."""
+
+    def _copy_bodies(self, op: RegionOp, operands: tuple[int, ...]) -> tuple[Op, tuple[int, ...]]:
+        """Records each body again, with the outer values themselves in place of its captures."""
+        count = op.parameter_count
+        split = len(operands) - (len(op.bodies[0].inputs) - count)
+
+        def fill(body: Program, parameters: range) -> list[int]:
+            return self.inline(body, (*parameters, *operands[split:]))
+
+        fragments = []
+        for body in op.bodies:
+            types = [self.type(value.type) for value in body.inputs[:count]]
+            fragments.append(record_body(self.table, types, partial(fill, body)))
+        bodies, captures = close_bodies(self.table, fragments)
+        return op.with_bodies(*bodies), (*operands[:split], *captures)

@@ -1,0 +1,177 @@
+"""Nodes: an op together with everything that inference found for given operand types.
+
+A program stores one reference to a node for each operation. Nodes of core ops are memoised, so a
+long program holds few distinct ones, and copying an operation to equal types infers nothing.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from semprog.errors import ArgumentError, InferenceError, ProgramBuildError, SemprogError
+from semprog.errors.base import describe
+from semprog.ir import extension
+from semprog.ir.attributes import leaves
+from semprog.ir.constraints import Constraints
+from semprog.ir.effects import Alias, Effect
+from semprog.ir.extension import ExtensionOp
+from semprog.ir.op import CoreOp, Op
+from semprog.types import Dim, DType, Extent, Guard, TensorType
+from semprog.types.dims import dimensions, divisor_guards
+from semprog.types.tensor import write_types
+
+CACHE_SIZE = 8192
+_CACHED_BYTES = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """A checked use of an op."""
+
+    op: Op
+    operand_types: tuple[TensorType, ...]
+    result_types: tuple[TensorType, ...]
+    guards: tuple[Guard, ...]
+    effects: tuple[Effect, ...]
+    aliases: tuple[Alias, ...]
+    dims: tuple[Dim, ...]
+    """The dimensions that the operation mentions and its operands do not."""
+    identity: object
+    """For an op with effects, a token that its copies share. Otherwise None."""
+
+    @cached_property
+    def digest(self) -> bytes:
+        """A hash of all that is structure."""
+        guards = sorted(str(guard) for guard in self.guards)
+        parts = (self.op.name, self.op._spelling, self.result_types, guards, self.effects)
+        return hashlib.sha256(repr((*parts, self.aliases)).encode()).digest()
+
+    @cached_property
+    def computation(self) -> tuple[object, ...]:
+        """Equal for two nodes only if they compute the same from the same operands."""
+        state = tuple(map(id, extension.instance_state(self.op).values()))
+        inner = tuple(tuple(map(id, body._extensions)) for body in self.op.bodies)
+        return type(self.op), self.op.name, self.op._spelling, state, inner
+
+    def guarded(self, guards: Iterable[Guard]) -> Node:
+        """The node with further guards. Those that are proved add nothing."""
+        added = []
+        for guard in guards:
+            for needed in (*divisor_guards((guard.lhs, guard.rhs)), guard):
+                if (answer := needed.decide()) is False:
+                    raise ProgramBuildError.GuardRefuted(needed)
+                if answer is None and needed not in self.guards and needed not in added:
+                    added.append(needed._tidied())
+        if not added:
+            return self
+        dims = {**dict.fromkeys(self.dims), **dimensions(_sides(added))}
+        return replace(self, guards=(*self.guards, *added), dims=tuple(dims))
+
+
+_CACHE: dict[tuple[object, ...], Node] = {}
+
+
+def make_node(op: Op, types: tuple[TensorType, ...]) -> Node:
+    """Checks `op` on operands of these types, in the order that `spec/errors.md` gives."""
+    if not isinstance(op, CoreOp) or op.bodies:
+        return _check(op, types)
+    key = (op.name, op._spelling, types)
+    node = _CACHE.get(key)
+    if node is None:
+        node = _check(op, types)
+        if all(getattr(x, "nbytes", 0) <= _CACHED_BYTES for x in op.attributes.values()):
+            if len(_CACHE) >= CACHE_SIZE:
+                _CACHE.clear()
+            _CACHE[key] = node
+    return node
+
+
+def as_op(op: object) -> Op:
+    """A user's op, checked to be one."""
+    if isinstance(op, ExtensionOp):
+        return extension.validate(op)
+    if not isinstance(op, CoreOp):
+        raise ArgumentError.WrongType("the op", "an op instance, such as ops.Add()", describe(op))
+    return op
+
+
+def metadata_error(source: InferenceError, op: str, types: Iterable[object]) -> SemprogError:
+    """The error for a failed inference."""
+    return ProgramBuildError.Metadata(source, op=op, operands=write_types(types))
+
+
+def require_identity(dtype: DType, site: str) -> None:
+    """A program carries no external scalar that lacks an identity."""
+    if dtype.kind == "external" and dtype.identity is None:
+        raise ProgramBuildError.ExternalScalarWithoutIdentity(dtype, site)
+
+
+def _sides(guards: Iterable[Guard]) -> list[Extent]:
+    return [side for guard in guards for side in (guard.lhs, guard.rhs)]
+
+
+def _check(op: Op, types: tuple[TensorType, ...]) -> Node:
+    if op.arity is not None and op.arity != len(types):
+        raise ProgramBuildError.Arity(op.arity, len(types), op=op.name)
+    effects, aliases = _declarations(op, len(types))
+    c = Constraints()
+    try:
+        results = _infer(op, c, types)
+    except InferenceError as error:
+        raise metadata_error(error, op.name, types) from error
+    if op.result_count not in (None, len(results)):
+        raise ProgramBuildError.OutputMetadataCount(op.result_count or 0, len(results), op=op.name)
+    if aliases is None:
+        aliases = tuple(Alias.fresh(output) for output in range(len(results)))
+    elif op.result_count is None:
+        extension.check_aliases(op, aliases, len(types), len(results))
+    for position, result in enumerate(results):
+        require_identity(result.dtype, f"result {position} of {op.name}")
+
+    guards = dict.fromkeys([*c.guards, *(guard for body in op.bodies for guard in body.guards)])
+    inner = [dim for body in op.bodies for dim in body._table.dimensions()]
+    extents = [*op._extents, *inner, *_sides(guards), *(e for t in results for e in t.shape)]
+    known = dimensions(extent for type in types for extent in type.shape)
+    dims = tuple(dim for dim in dimensions(extents) if dim not in known)
+    identity = object() if effects else None
+    return Node(op, types, results, tuple(guards), effects, aliases, dims, identity)
+
+
+def _declarations(op: Op, operands: int) -> tuple[tuple[Effect, ...], tuple[Alias, ...] | None]:
+    if not isinstance(op, ExtensionOp):
+        return tuple(dict.fromkeys(e for body in op.bodies for e in body._effects)), None
+    if (effects := extension.declared(op, "effects", Effect)) is None:
+        raise ProgramBuildError.UndeclaredExtensionEffects(op.name)
+    if (aliases := extension.declared(op, "aliases", Alias)) is None:
+        raise ProgramBuildError.UndeclaredExtensionAliases(op.name)
+    if op.result_count is not None:
+        extension.check_aliases(op, aliases, operands, op.result_count)
+    return effects, aliases
+
+
+def _infer(op: Op, c: Constraints, types: tuple[TensorType, ...]) -> tuple[TensorType, ...]:
+    for guard in divisor_guards(op._extents):
+        c.relation(None, guard.lhs, ">=", 1, "the divisor of an extent must be positive")
+    if isinstance(op, CoreOp):
+        _refuse_external_scalars(op, types)
+        inferred = op._infer(c, *types)
+        return (inferred,) if isinstance(inferred, TensorType) else tuple(inferred)
+    assert isinstance(op, ExtensionOp)
+    results = extension.infer(op, c, types)
+    given = {extent for type in types for extent in type.shape}
+    computed = [extent for type in results for extent in type.shape if extent not in given]
+    c.extents(None, [guard.lhs - 1 for guard in divisor_guards(computed + _sides(c.guards))])
+    c.extents(None, computed)
+    return tuple(results)
+
+
+def _refuse_external_scalars(op: CoreOp, types: tuple[TensorType, ...]) -> None:
+    """Core ops do not compute on external scalars, though control flow may carry them."""
+    attributes = [x for x in leaves(tuple(op.attributes.values())) if isinstance(x, DType)]
+    for dtype in attributes if op.bodies else [*attributes, *(type.dtype for type in types)]:
+        require_identity(dtype, f"core op {op.name}")
+        if dtype.kind == "external":
+            raise InferenceError.UnsupportedDType("built in, for a core op", dtype)

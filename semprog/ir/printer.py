@@ -1,0 +1,103 @@
+"""Writes a program as text. `spec/text.md` has the grammar."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from semprog.errors import ArgumentError
+from semprog.errors.base import describe
+from semprog.errors.location import resolve
+from semprog.ir.attributes import write_attribute
+from semprog.ir.nodes import Node
+from semprog.ir.op import CoreOp, Op, fields
+from semprog.types.tensor import write_types
+
+if TYPE_CHECKING:
+    from semprog.ir.program import Program
+
+_PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.]*")
+
+
+def write_name(name: str) -> str:
+    """A name, quoted unless it is a plain word."""
+    return name if _PLAIN_NAME.fullmatch(name) else json.dumps(name)
+
+
+def write_attributes(op: Op) -> list[str]:
+    """An op's attributes as `name = value`, without those that a core op has by default."""
+    written = {name: write_attribute(value) for name, value in op.attributes.items()}
+    for field in fields(op) if isinstance(op, CoreOp) else ():
+        optional = field.name in written and field.default is not dataclasses.MISSING
+        if optional and written[field.name] == write_attribute(field.default):
+            del written[field.name]
+    return [f"{write_name(name)} = {text}" for name, text in written.items()]
+
+
+class Printer:
+    """One set of printing options."""
+
+    def __init__(self, indent: int, types: bool, attributes: bool, locations: bool) -> None:
+        if type(indent) is not int or indent < 0:
+            raise ArgumentError.InvalidValue("indent", "a count of spaces", describe(indent))
+        self._indent = " " * indent
+        self._types, self._attributes, self._locations = types, attributes, locations
+        self._written: dict[Node, tuple[str, str]] = {}
+
+    def write(self, program: Program) -> str:
+        table = program._table
+        names = self._names(program)
+        for name, index in table.inputs.items():
+            names[index] = f"%{write_name(name)}"
+        inputs = [
+            f"{names[index]}: {table.types[index]}{' bound' * (name in program.bindings)}"
+            for name, index in table.inputs.items()
+        ]
+        if sum(map(len, inputs)) > 80:
+            inputs = [f"\n{self._indent * 2}{text}" for text in inputs]
+        header = f"program @{write_name(program.name)}({', '.join(inputs)}) {{"
+        bounded = sorted((dim for dim in table.dimensions() if dim.max is not None), key=str)
+        bounds = [f"{self._indent}dim {dim} <= {dim.max}" for dim in bounded]
+        lines = self._block(program, names, self._indent)
+        return "\n".join([header.replace(", \n", ",\n"), *bounds, *lines, "}"])
+
+    def _names(self, program: Program) -> list[str]:
+        return [f"%{number}" for number in program._table.numbering()]
+
+    def _block(self, program: Program, names: list[str], margin: str) -> Iterator[str]:
+        table = program._table
+        for index, node in enumerate(table.nodes):
+            if node not in self._written:
+                self._written[node] = self._node(node)
+            name, details = self._written[node]
+            results = ", ".join([names[value] for value in table.results(index)])
+            operands = ", ".join([names[value] for value in table.operands[index]])
+            line = f"{margin}{results}{' = ' if results else ''}{name}({operands}){details}"
+            if self._locations:
+                place = resolve(table.sites[index])
+                line += f" loc({json.dumps(place.file)}, {place.line}, {place.column})"
+            yield line
+            for body in node.op.bodies:
+                yield from self._body(body, margin + self._indent)
+        yield f"{margin}return {', '.join(names[value] for value in program._outputs)}".rstrip()
+
+    def _body(self, body: Program, margin: str) -> Iterator[str]:
+        names = self._names(body)
+        inputs = ", ".join(f"{names[value._index]}: {value.type}" for value in body.inputs)
+        yield f"{margin}body({inputs}) {{"
+        yield from self._block(body, names, margin + self._indent)
+        yield f"{margin}}}"
+
+    def _node(self, node: Node) -> tuple[str, str]:
+        """The text before an operation's operands, and the text after them."""
+        op, details = node.op, ""
+        if self._attributes and (attributes := write_attributes(op)):
+            details += f" {{{', '.join(attributes)}}}"
+        if self._types and node.result_types:
+            details += f" : {write_types(node.result_types)}"
+        if node.guards:
+            details += f" where {write_types(node.guards)}"
+        return op.name if isinstance(op, CoreOp) else json.dumps(op.name), details

@@ -1,0 +1,287 @@
+"""The immutable program, and the questions that it answers."""
+
+from __future__ import annotations
+
+import hashlib
+from array import array
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from itertools import chain
+from typing import TYPE_CHECKING, Any, NoReturn, overload
+
+from semprog.errors import ArgumentError, ProgramBindingError, ProgramQueryError
+from semprog.errors.base import describe
+from semprog.errors.location import Site
+from semprog.ir import printer
+from semprog.ir.arrays import Array, as_tensor, hold
+from semprog.ir.effects import Effect
+from semprog.ir.extension import ExtensionOp
+from semprog.ir.nests import Nest, Parameter
+from semprog.ir.nodes import Node
+from semprog.ir.table import Table
+from semprog.ir.value import Operation, Value
+from semprog.ir.verifier import verify_guards, verify_tensors
+from semprog.types import Guard, TensorType
+
+if TYPE_CHECKING:
+    from semprog.remarks import Remark
+
+
+class Bindings(Mapping[str, Array]):
+    """A program's read-only arrays, by input name."""
+
+    def __init__(self, arrays: Mapping[str, Any]) -> None:
+        self._arrays = {name: hold(array) for name, array in arrays.items()}
+
+    def __getitem__(self, name: str) -> Array:
+        return self._arrays[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._arrays)
+
+    def __len__(self) -> int:
+        return len(self._arrays)
+
+    def __repr__(self) -> str:
+        return f"<bindings of {list(self)}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Bindings, (self._arrays,)
+
+
+class Operations(Sequence[Operation]):
+    """A program's operations in order, each made when it is asked for."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def __len__(self) -> int:
+        return len(self._table.nodes)
+
+    @overload
+    def __getitem__(self, index: int) -> Operation: ...
+    @overload
+    def __getitem__(self, index: slice) -> tuple[Operation, ...]: ...
+    def __getitem__(self, index: int | slice) -> Operation | tuple[Operation, ...]:
+        if isinstance(index, slice):
+            return tuple(Operation(self._table, i) for i in range(len(self))[index])
+        return Operation(self._table, range(len(self))[index])
+
+    def __iter__(self) -> Iterator[Operation]:
+        return map(partial(Operation, self._table), range(len(self)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and tuple(self) == tuple(other)
+
+    def __hash__(self) -> int:
+        return len(self)
+
+    def __repr__(self) -> str:
+        return repr(tuple(self))
+
+
+class Program:
+    """A valid, immutable tensor program. `Builder.freeze` makes one."""
+
+    _table: Table
+    _outputs: tuple[int, ...]
+    _nest: Nest
+    _parameters: tuple[Parameter, ...]
+    """The leading arguments of a call, where any is a nest. Other inputs follow them."""
+    _bindings: Bindings
+    _remarks: tuple[Remark, ...]
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        raise ArgumentError.Signature("Program", "make one with Builder.freeze or sp.trace")
+
+    @classmethod
+    def _of(cls, table: Table, outputs: Iterable[int], nest: Nest) -> Program:
+        self = object.__new__(cls)
+        vars(self).update(_table=table, _outputs=tuple(outputs), _nest=nest)
+        return self._with(_parameters=(), _bindings=Bindings({}), _remarks=())
+
+    def _with(self, **changes: object) -> Program:
+        """The same structure with other things beside it."""
+        other = object.__new__(Program)
+        vars(other).update(vars(self), **changes)
+        return other
+
+    @property
+    def name(self) -> str:
+        """The builder's name."""
+        return self._table.name
+
+    @property
+    def inputs(self) -> tuple[Value, ...]:
+        """All inputs in order, the bound ones too."""
+        return tuple(map(self._table.value, self._table.inputs.values()))
+
+    @property
+    def outputs(self) -> tuple[Value, ...]:
+        """The outputs, flat."""
+        return tuple(map(self._table.value, self._outputs))
+
+    @property
+    def operations(self) -> Sequence[Operation]:
+        """The operations, in the order that they run."""
+        return Operations(self._table)
+
+    @property
+    def bindings(self) -> Mapping[str, Array]:
+        """The read-only array bound to each input that has one."""
+        return self._bindings
+
+    @property
+    def guards(self) -> tuple[Guard, ...]:
+        """What the sizes must satisfy for the program to run, each guard once."""
+        return tuple(self._guards)
+
+    @property
+    def remarks(self) -> tuple[Remark, ...]:
+        """A summary from each transform that led to this program."""
+        return self._remarks
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A SHA-256 of the structure, without bindings, locations, nests or the program's name."""
+        return hashlib.sha256(ascii((self._digest, list(self._table.inputs))).encode()).hexdigest()
+
+    def input(self, name: str) -> Value:
+        """The input with this name."""
+        if not isinstance(name, str) or name not in self._table.inputs:
+            raise ProgramQueryError.UnknownName("input", name, list(self._table.inputs))
+        return self._table.value(self._table.inputs[name])
+
+    def unflatten(self, items: Iterable[Any]) -> Any:
+        """One item for each output, nested as the outputs were."""
+        if not isinstance(items, Iterable) or len(flat := list(items)) != len(self._outputs):
+            expected = f"a sequence of {len(self._outputs)}, one for each output"
+            raise ArgumentError.InvalidValue("items", expected, describe(items))
+        return self._nest.build(flat)
+
+    def type_of(self, value: Value) -> TensorType:
+        """The type of one of this program's values."""
+        return self._table.types[self._own(value)]
+
+    def users(self, value: Value) -> tuple[Operation, ...]:
+        """The operations that read a value, in order, each once."""
+        return tuple(Operation(self._table, i) for i in self._users.get(self._own(value), ()))
+
+    def with_bindings(self, bindings: Mapping[str, Any]) -> Program:
+        """The same structure with these bindings merged in. None unbinds an input."""
+        if not isinstance(bindings, Mapping):
+            raise ArgumentError.WrongType("bindings", "a dict by input name", describe(bindings))
+        table = self._table
+        for name in bindings:
+            if name not in table.inputs:
+                raise ProgramBindingError.InvalidTarget(input=name, known=list(table.inputs))
+        merged = {**self._bindings, **bindings}
+        arrays = Bindings(
+            {
+                name: as_tensor(merged[name], table.types[index].dtype, name)
+                for name, index in table.inputs.items()
+                if merged.get(name) is not None
+            }
+        )
+        verify_guards(self._guards, verify_tensors(table, arrays))
+        return self._with(_bindings=arrays)
+
+    def to_text(
+        self,
+        *,
+        indent: int = 2,
+        types: bool = True,
+        attributes: bool = True,
+        locations: bool = False,
+    ) -> str:
+        """The program as text. `sp.parse` reads it back, unless attributes are left out."""
+        return printer.Printer(indent, types, attributes, locations).write(self)
+
+    def _own(self, value: Value) -> int:
+        if not isinstance(value, Value):
+            raise ArgumentError.WrongType("value", "a Value", describe(value))
+        if value._table is not self._table:
+            raise ProgramQueryError.ForeignValue(value=repr(value), program=self.name)
+        return value._index
+
+    @cached_property
+    def _distinct_nodes(self) -> tuple[Node, ...]:
+        return tuple(dict.fromkeys(self._table.nodes))
+
+    @cached_property
+    def _effects(self) -> tuple[Effect, ...]:
+        return tuple(dict.fromkeys(e for node in self._distinct_nodes for e in node.effects))
+
+    @cached_property
+    def _extensions(self) -> tuple[ExtensionOp, ...]:
+        """The extension op of each operation that has one, in order, bodies included."""
+        found: list[ExtensionOp] = []
+        for node in self._table.nodes:
+            if isinstance(node.op, ExtensionOp):
+                found.append(node.op)
+            for body in node.op.bodies:
+                found += body._extensions
+        return tuple(found)
+
+    @cached_property
+    def _guards(self) -> dict[Guard, tuple[str, Site]]:
+        """Each guard, with the name and site of the first op that needs it."""
+        found: dict[Guard, tuple[str, Site]] = {}
+        if any(node.guards for node in self._distinct_nodes):
+            for node, site in zip(self._table.nodes, self._table.sites, strict=True):
+                for guard in node.guards:
+                    inner = (b._guards[guard] for b in node.op.bodies if guard in b._guards)
+                    found.setdefault(guard, next(inner, (node.op.name, site)))
+        return found
+
+    @cached_property
+    def _users(self) -> dict[int, list[int]]:
+        users: dict[int, list[int]] = {}
+        for operation, operands in enumerate(self._table.operands):
+            for value in set(operands):
+                users.setdefault(value, []).append(operation)
+        return users
+
+    @cached_property
+    def _last_uses(self) -> dict[int, list[int]]:
+        """For each operation, the values that nothing needs after it."""
+        last = {v: i for i, operands in enumerate(self._table.operands) for v in operands}
+        dying: dict[int, list[int]] = {}
+        for value in last.keys() - set(self._outputs):
+            dying.setdefault(last[value], []).append(value)
+        return dying
+
+    @cached_property
+    def _digest(self) -> str:
+        """A hash of the structure that leaves out the inputs' names, which a body does not have."""
+        table = self._table
+        inputs = [table.types[index] for index in table.inputs.values()]
+        bounds = sorted((str(dim), str(dim.max)) for dim in table.dimensions())
+        digest = hashlib.sha256(repr((inputs, bounds, len(table.nodes))).encode())
+        digest.update(b"".join(node.digest for node in table.nodes))
+        digest.update(array("q", map(len, table.operands)))
+        references = chain(chain.from_iterable(table.operands), self._outputs)
+        digest.update(array("q", map(table.numbering().__getitem__, references)))
+        return digest.hexdigest()
+
+    def __setattr__(self, name: str, value: object = None) -> NoReturn:
+        raise AttributeError("a Program is immutable; see with_bindings and sp.apply")
+
+    __delattr__ = __setattr__
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: item for name, item in vars(self).items() if not hasattr(Program, name)}
+
+    def __str__(self) -> str:
+        return self.to_text()
+
+    def __repr__(self) -> str:
+        counts = f"{len(self._table.inputs)} inputs, {len(self._table.nodes)} operations"
+        return f"<Program {self.name!r}: {counts}, {len(self._outputs)} outputs>"
+
+
+def as_program(program: object, argument: str = "the program") -> Program:
+    """A user's program, checked to be one."""
+    if not isinstance(program, Program):
+        raise ArgumentError.WrongType(argument, "a Program (freeze a builder)", describe(program))
+    return program

@@ -1,0 +1,272 @@
+"""The flat storage behind a builder, and behind the program that it becomes.
+
+A value is an index into `types`. An operation is an index into four parallel columns. Both only
+grow at the end, so undoing a failed call is cutting the columns back to where they were.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
+from sys import _getframe
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, NoReturn, Self
+
+from semprog.errors import ArgumentError, ProgramBuildError
+from semprog.errors.base import describe
+from semprog.errors.location import Site, caller_site, is_plumbing, resolve, user_frame
+from semprog.ir.arrays import Array
+from semprog.ir.nodes import Node
+from semprog.ir.value import Value
+from semprog.types import Dim, Extent, TensorType
+from semprog.types.dims import Substitution, dimensions, substitute
+
+if TYPE_CHECKING:
+    from semprog.ir.builder import Builder
+
+CLOSED = -1
+"""The `limit` of a table that takes no more values."""
+
+_new = object.__new__
+
+
+class Table:
+    """Values, operations, inputs, dimensions and bindings."""
+
+    def __init__(self, name: str, limit: int) -> None:
+        self.name = name
+        self.limit = limit
+        self.types: list[TensorType] = []
+
+        self.nodes: list[Node] = []
+        self.operands: list[tuple[int, ...]] = []
+        self.firsts: list[int] = []
+        """Each operation's first result; its other results follow that one."""
+        self.sites: list[Site] = []
+
+        self.inputs: dict[str, int] = {}
+        self.input_names: dict[int, str] = {}
+        self.dims: dict[str, tuple[Dim, Site]] = {}
+
+        # The rest serves only while building.
+        self.builder: Builder | None = None
+        self.bindings: dict[str, tuple[Array, Site]] = {}
+        self.substitutions: list[Substitution] = []
+        """How each import renamed or fixed dimensions, and so what became of its guards."""
+        self.site: Site | None = None
+        """The site that new operations take, in place of the caller's."""
+        self.open_bodies = 0
+        self.journal: list[Value | Callable[[], object]] | None = None
+        """Within a transaction: the values handed out, and steps that undo edits in place."""
+
+    def value(self, index: int) -> Value:
+        value = _new(Value)
+        value._table, value._index, value._type = self, index, self.types[index]
+        if self.journal is not None:
+            self.journal.append(value)
+        return value
+
+    def results(self, operation: int) -> range:
+        first = self.firsts[operation]
+        return range(first, first + len(self.nodes[operation].result_types))
+
+    def producer(self, value: int) -> int | None:
+        operation = bisect_right(self.firsts, value) - 1
+        return operation if operation >= 0 and value in self.results(operation) else None
+
+    def number(self, value: int) -> int:
+        """What a result is called in text and files, where all inputs come first."""
+        return value + sum(index > value for index in self.inputs.values())
+
+    def numbering(self) -> list[int]:
+        """The numbers of all values."""
+        numbers = [0] * len(self.types)
+        results = (value for value in range(len(numbers)) if value not in self.input_names)
+        for number, value in enumerate((*self.inputs.values(), *results)):
+            numbers[value] = number
+        return numbers
+
+    def dimensions(self) -> list[Dim]:
+        return [dim for dim, _ in self.dims.values()]
+
+    def here(self) -> Site:
+        return self.site or caller_site()
+
+    def require_open(self) -> None:
+        if self.limit == CLOSED:
+            raise ProgramBuildError.Frozen(self.name)
+
+    def require_own(self, value: object, argument: str = "an operand") -> int:
+        """The index of a value of this table."""
+        if not isinstance(value, Value):
+            raise ArgumentError.WrongType(argument, "a Value", describe(value))
+        if value._table is not self or value._index >= len(self.types):
+            raise ProgramBuildError.ForeignValue(value=repr(value))
+        return value._index
+
+    def _refuse(self) -> NoReturn:
+        self.require_open()
+        raise ProgramBuildError.TooManyValues(limit=self.limit)
+
+    def resolve_dims(self, extent: Extent) -> Extent:
+        """`extent` with each bare name replaced by the bounded dimension of that name, if any."""
+        bare = [dim.name for dim in dimensions([extent]) if dim.max is None]
+        known = {name: self.dims[name][0] for name in bare if name in self.dims}
+        return substitute(extent, known) if known else extent
+
+    def declare(self, dims: Iterable[Dim], site: Site) -> None:
+        """Records named dimensions. A name has one bound."""
+        added: dict[str, tuple[Dim, Site]] = {}
+        for dim in dims:
+            name = dim.name or ""
+            known = (self.dims.get(name) or added.setdefault(name, (dim, site)))[0]
+            if known != dim:
+                raise ProgramBuildError.ConflictingBound(name, str(known.max), str(dim.max))
+        self.dims.update(added)
+
+    def add_parameter(self, type: TensorType) -> int:
+        """Adds a value that no operation makes."""
+        if len(self.types) >= self.limit:
+            self._refuse()
+        self.types.append(type)
+        return len(self.types) - 1
+
+    def add_input(self, name: str, type: TensorType, site: Site) -> int:
+        if name in self.inputs:
+            raise ProgramBuildError.DuplicateInput(name)
+        self.declare(dimensions(type.shape), site)
+        index = self.inputs[name] = self.add_parameter(type)
+        self.input_names[index] = name
+        return index
+
+    def append(self, node: Node, operands: tuple[int, ...], site: Site) -> range:
+        """Adds an operation, and gives its results. Call this within a transaction."""
+        types = self.types
+        first = len(types)
+        end = first + len(node.result_types)
+        if end > self.limit:
+            self._refuse()
+        if node.dims:
+            self.declare(node.dims, site)
+        types += node.result_types
+        self.nodes.append(node)
+        self.operands.append(operands)
+        self.firsts.append(first)
+        self.sites.append(site)
+        return range(first, end)
+
+    def append_simple(self, node: Node, operands: tuple[int, ...]) -> Value:
+        """The fast path of `append`, for a node with one result and no new dimensions.
+
+        It needs no transaction. Its caller is the function that the user called.
+        """
+        index = len(self.types)
+        if index >= self.limit:
+            self._refuse()
+        site = self.site
+        if site is None:
+            frame = _getframe(2)
+            if is_plumbing(frame.f_globals.get("__name__")):
+                frame = user_frame(frame)
+            site = frame.f_code, frame.f_lasti
+        value = _new(Value)
+        value._table = self
+        value._index = index
+        value._type = type = node.result_types[0]
+        if self.journal is not None:
+            self.journal.append(value)
+        try:
+            self.operands.append(operands)
+            self.firsts.append(index)
+            self.sites.append(site)
+            self.nodes.append(node)
+            self.types.append(type)
+        except BaseException:
+            if len(self.types) == index:
+                self.truncate(len(self.operands) - 1, index)
+            raise
+        return value
+
+    def assign(self, container: Any, key: Any, item: Any) -> None:
+        """Sets `container[key]`, or deletes it for None, in a way that a transaction can undo."""
+
+        def put(item: Any) -> None:
+            if item is None:
+                del container[key]
+            else:
+                container[key] = item
+
+        old = container.get(key) if isinstance(container, dict) else container[key]
+        put(item)
+        if self.journal is not None:
+            self.journal.append(lambda: put(old))
+
+    def truncate(self, operations: int, values: int) -> None:
+        for column in (self.nodes, self.operands, self.firsts, self.sites):
+            del column[operations:]
+        del self.types[values:]
+
+    def close(self) -> None:
+        """Ends building."""
+        self.limit, self.builder, self.site = CLOSED, None, None
+        self.bindings, self.substitutions = {}, []
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self.limit != CLOSED:
+            raise ArgumentError.WrongType("what is pickled", "frozen", "an open builder's")
+        dims = {name: (dim, resolve(site)) for name, (dim, site) in self.dims.items()}
+        shared: dict[Site, Site] = {}
+        sites = [shared.setdefault(place, place) for place in map(resolve, self.sites)]
+        return {**vars(self), "sites": sites, "dims": dims}
+
+
+class Transaction:
+    """Undoes everything done to a table within it, if it ends with an exception."""
+
+    __slots__ = ("_entries", "_outermost", "_sizes", "_table", "operations", "values")
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def __enter__(self) -> Self:
+        table = self._table
+        table.require_open()
+        self.operations, self.values = len(table.nodes), len(table.types)
+        self._sizes = len(table.inputs), len(table.dims), len(table.substitutions)
+        self._outermost = table.journal is None
+        if table.journal is None:
+            table.journal = []
+        self._entries = len(table.journal)
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if error is not None:
+            self.roll_back()
+        if self._outermost:
+            self._table.journal = None
+
+    def roll_back(self) -> None:
+        """Returns to the start. The values made since then become foreign for ever."""
+        table = self._table
+        journal = table.journal or []
+        nowhere, survivors = None, []
+        for entry in reversed(journal[self._entries :]):
+            if not isinstance(entry, Value):
+                entry()
+            elif entry._index < self.values:
+                survivors.append(entry)
+            else:
+                entry._table = nowhere = nowhere or Table("", CLOSED)
+        journal[self._entries :] = survivors
+        table.truncate(self.operations, self.values)
+        inputs, dims, substitutions = self._sizes
+        while len(table.inputs) > inputs:
+            table.input_names.pop(table.inputs.popitem()[1], None)
+        while len(table.dims) > dims:
+            table.dims.popitem()
+        del table.substitutions[substitutions:]

@@ -1,0 +1,3 @@
+"""Functions of the contraction family."""
+
+__all__: list[str] = []

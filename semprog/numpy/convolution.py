@@ -1,0 +1,3 @@
+"""Functions of the convolution family."""
+
+__all__: list[str] = []

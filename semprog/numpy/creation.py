@@ -1,0 +1,3 @@
+"""Functions of the creation family."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Functions of the fft family."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Functions of the indexing family."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Functions of the linalg family."""
+
+__all__: list[str] = []

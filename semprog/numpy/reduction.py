@@ -1,0 +1,3 @@
+"""Functions of the reduction family."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Functions of the shape family."""
+
+__all__: list[str] = []

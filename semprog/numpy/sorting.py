@@ -1,0 +1,3 @@
+"""Functions of the sorting family."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Functions of the special family."""
+
+__all__: list[str] = []

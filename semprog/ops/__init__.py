@@ -1,0 +1,15 @@
+"""The core ops. `spec/ops/` gives the semantics and constraints of each."""
+
+from semprog.ops.contraction import *
+from semprog.ops.convolution import *
+from semprog.ops.creation import *
+from semprog.ops.elementwise import *
+from semprog.ops.fft import *
+from semprog.ops.indexing import *
+from semprog.ops.linalg import *
+from semprog.ops.random import *
+from semprog.ops.reduction import *
+from semprog.ops.shape import *
+from semprog.ops.sorting import *
+from semprog.ops.special import *
+from semprog.ops.window import *

@@ -1,0 +1,3 @@
+"""Ops of the contraction family."""
+
+__all__: list[str] = []

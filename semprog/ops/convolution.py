@@ -1,0 +1,3 @@
+"""Ops of the convolution family."""
+
+__all__: list[str] = []

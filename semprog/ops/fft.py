@@ -1,0 +1,3 @@
+"""Ops of the fft family."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Ops of the indexing family."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Ops of the linalg family."""
+
+__all__: list[str] = []

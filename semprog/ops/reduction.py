@@ -1,0 +1,3 @@
+"""Ops of the reduction family."""
+
+__all__: list[str] = []

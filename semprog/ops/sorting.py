@@ -1,0 +1,3 @@
+"""Ops of the sorting family."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Ops of the special family."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Ops of the window family."""
+
+__all__: list[str] = []

@@ -1,0 +1,320 @@
+"""Symbolic extents, and the relations between them.
+
+An extent is an `int` or a `Dim`. Arithmetic that leaves no dimension gives an `int` again, so code
+written for integers works on both. Comparing extents gives a `Guard`, which is proved, refuted or
+undecided; an undecided one is never taken for true or false.
+"""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from math import gcd, prod
+from typing import Any, Literal, NoReturn, SupportsIndex, TypeAlias
+
+import numpy as np
+
+from semprog.errors import ArgumentError, DimensionError
+from semprog.errors.base import describe
+from semprog.types import notation, simplify
+from semprog.types import polynomials as P
+from semprog.types.polynomials import Atom, Poly
+from semprog.types.proofs import never_negative, never_zero
+
+Relation: TypeAlias = Literal["==", "<=", ">="]
+
+_SHORTHAND = re.compile(r"[^\W\d][\w./]*")
+
+
+def _arithmetic(
+    function: Callable[[Poly, Poly], Poly], *, reflected: bool = False
+) -> Callable[[Dim, Extent], Extent]:
+    def method(self: Dim, other: Extent) -> Extent:
+        if isinstance(other, float | complex):
+            raise DimensionError.NotConcrete(str(self), "arithmetic with a float")
+        if not is_extent(other):
+            return NotImplemented  # type: ignore[no-any-return]
+        a, b = self._poly, to_poly(other)
+        return from_poly(function(b, a) if reflected else function(a, b))
+
+    return method
+
+
+def _comparison(relation: Relation, offset: int) -> Callable[[Dim, Extent], Guard]:
+    def method(self: Dim, other: Extent) -> Guard:
+        return Guard(self, relation, other + offset) if is_extent(other) else NotImplemented
+
+    return method
+
+
+class Dim:
+    """A named dimension, or an expression of them in canonical form. Make one with `sp.dim`.
+
+    `==` compares forms. `<`, `<=`, `>` and `>=` give a `Guard`.
+    """
+
+    __slots__ = ("_hash", "_poly")
+    __array_ufunc__ = None
+
+    def __init__(self, poly: Poly) -> None:
+        if not isinstance(poly, tuple):
+            raise ArgumentError.Signature("Dim", "make a dimension with sp.dim(name)")
+        self._poly = poly
+        self._hash = hash(poly)
+
+    @property
+    def name(self) -> str | None:
+        """The name of a bare dimension; None for an expression."""
+        atom = P.as_atom(self._poly)
+        return atom.name if atom and atom.name else None
+
+    @property
+    def max(self) -> Extent | None:
+        """The bound of a bare dimension, if it has one."""
+        atom = P.as_atom(self._poly)
+        return from_poly(atom.lhs) if atom and atom.kind == "bounded" else None
+
+    __add__ = __radd__ = _arithmetic(P.add)
+    __mul__ = __rmul__ = _arithmetic(P.multiply)
+    __sub__ = _arithmetic(P.subtract)
+    __rsub__ = _arithmetic(P.subtract, reflected=True)
+    __floordiv__ = _arithmetic(simplify.floor_divide)
+    __rfloordiv__ = _arithmetic(simplify.floor_divide, reflected=True)
+    __mod__ = _arithmetic(simplify.remainder)
+    __rmod__ = _arithmetic(simplify.remainder, reflected=True)
+    __le__ = _comparison("<=", 0)
+    __lt__ = _comparison("<=", -1)
+    __ge__ = _comparison(">=", 0)
+    __gt__ = _comparison(">=", 1)
+
+    def __neg__(self) -> Dim:
+        return Dim(P.negate(self._poly))
+
+    def __pow__(self, exponent: int) -> Extent:
+        if isinstance(exponent, int) and 0 <= exponent <= P.MAX_SIZE:
+            return product([self] * exponent)
+        return self.__truediv__(exponent)  # type: ignore[no-any-return]
+
+    def __truediv__(self, other: object) -> Any:
+        if isinstance(other, int | float | complex | np.number | Dim):
+            raise DimensionError.NotConcrete(str(self), "arithmetic that may give a fraction")
+        return NotImplemented
+
+    __rtruediv__ = __truediv__
+
+    def __bool__(self) -> bool:
+        return not Guard(self, "==", 0)
+
+    def __index__(self) -> NoReturn:
+        raise DimensionError.NotConcrete(str(self), "place of a Python number")
+
+    def __eq__(self, other: object) -> bool:
+        return self._poly == other._poly if isinstance(other, Dim) else NotImplemented
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __repr__(self) -> str:
+        return notation.write(self._poly)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Dim, (self._poly,)
+
+
+Extent: TypeAlias = int | Dim
+ExtentLike: TypeAlias = int | str | Dim
+Substitution: TypeAlias = Mapping[str, Extent]
+
+
+def dim(name: str, *, max: int | None = None) -> Dim:
+    """The dimension called `name`, whose size is between 0 and `max`."""
+    if not isinstance(name, str) or not name:
+        raise ArgumentError.WrongType("a dimension's name", "a nonempty string", describe(name))
+    if max is None:
+        return Dim(P.of_atom(Atom(0, "free", name)))
+    return Dim(P.of_atom(Atom(0, "bounded", name, P.constant(as_size(max, "max")))))
+
+
+def min_dim(first: ExtentLike, /, *others: ExtentLike) -> Extent:
+    """The least of some extents."""
+    return from_poly(reduce(simplify.minimum, (to_poly(as_extent(e)) for e in (first, *others))))
+
+
+def max_dim(first: ExtentLike, /, *others: ExtentLike) -> Extent:
+    """The greatest of some extents."""
+    return from_poly(reduce(simplify.maximum, (to_poly(as_extent(e)) for e in (first, *others))))
+
+
+@dataclass(frozen=True, eq=False, repr=False, init=False)
+class Guard:
+    """A relation between extents that must hold for a program to run.
+
+    Guards that say the same are equal: `n >= 1`, `1 <= n` and `n - 1 >= 0`.
+    """
+
+    lhs: Extent
+    relation: Relation
+    rhs: Extent
+
+    def __init__(self, lhs: ExtentLike, relation: Relation, rhs: ExtentLike) -> None:
+        if not isinstance(relation, str) or relation not in _RELATIONS:
+            raise ArgumentError.InvalidValue("a relation", "'==', '<=' or '>='", describe(relation))
+        vars(self).update(lhs=as_extent(lhs), relation=relation, rhs=as_extent(rhs))
+
+    def decide(self) -> bool | None:
+        """True if it holds for all sizes, False if for none, and None if neither is proved."""
+        if isinstance(self.lhs, int) and isinstance(self.rhs, int):
+            return _RELATIONS[self.relation](self.lhs, self.rhs)
+        poly, equality = self._normal_form
+        if not equality:
+            if never_negative(poly):
+                return True
+            return False if never_negative(P.shift(P.negate(poly), -1)) else None
+        if never_negative(poly) and never_negative(P.negate(poly)):
+            return True
+        return False if never_zero(poly) else None
+
+    @cached_property
+    def _normal_form(self) -> tuple[Poly, bool]:
+        """The `p` of `p == 0` or `p >= 0` in lowest terms, and whether it is the former."""
+        poly = P.subtract(to_poly(self.lhs), to_poly(self.rhs))
+        equality = self.relation == "=="
+        if self.relation == "<=" or (equality and poly and poly[0][1] < 0):
+            poly = P.negate(poly)
+        scale = gcd(*(c for monomial, c in poly if monomial)) or 1
+        if equality and any(c % scale for _, c in poly):
+            return P.constant(1), True
+        return P.collect((monomial, c // scale) for monomial, c in poly), equality
+
+    def _tidied(self) -> Guard:
+        """The one spelling that all equal guards share, such as `n >= 1` or `n <= 8`."""
+        poly, equality = self._normal_form
+        above = from_poly(tuple(term for term in poly if term[1] > 0))
+        below = from_poly(P.negate(tuple(term for term in poly if term[1] < 0)))
+        if isinstance(above, int):
+            return Guard(below, "==" if equality else "<=", above)
+        return Guard(above, "==" if equality else ">=", below)
+
+    def _map(self, function: Callable[[Extent], Extent]) -> Guard:
+        return Guard(function(self.lhs), self.relation, function(self.rhs))
+
+    def __bool__(self) -> bool:
+        if (answer := self.decide()) is None:
+            raise DimensionError.Undecided(self)
+        return answer
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Guard) and self._normal_form == other._normal_form
+
+    def __hash__(self) -> int:
+        return hash(self._normal_form)
+
+    def __repr__(self) -> str:
+        return f"{self.lhs} {self.relation} {self.rhs}"
+
+
+_RELATIONS: dict[str, Callable[[int, int], bool]] = {
+    "==": operator.eq,
+    "<=": operator.le,
+    ">=": operator.ge,
+}
+
+
+def is_extent(thing: object) -> bool:
+    return isinstance(thing, int | np.integer | Dim) and not isinstance(thing, bool)
+
+
+def to_poly(extent: Extent) -> Poly:
+    return extent._poly if isinstance(extent, Dim) else P.constant(int(extent))
+
+
+def from_poly(poly: Poly) -> Extent:
+    value = P.as_constant(poly)
+    return Dim(poly) if value is None else value
+
+
+def as_int(thing: object, argument: str) -> int:
+    """A user's integer, Python's or NumPy's. A bool is not one."""
+    if isinstance(thing, SupportsIndex) and not isinstance(thing, bool):
+        try:
+            return operator.index(thing)
+        except TypeError:
+            pass
+    raise ArgumentError.WrongType(argument, "an integer", describe(thing))
+
+
+def as_size(thing: object, argument: str) -> int:
+    """A user's count, which fits in 63 bits."""
+    if not 0 <= (size := as_int(thing, argument)) < 2**63:
+        raise ArgumentError.InvalidValue(argument, "between 0 and 2**63 - 1", describe(size))
+    return size
+
+
+def as_extent(thing: object) -> Extent:
+    """A user's extent or offset: an integer of either sign, a `Dim` or a dimension's name."""
+    if type(thing) is int or isinstance(thing, Dim):
+        return thing
+    if is_extent(thing):
+        return as_int(thing, "an extent")
+    if not isinstance(thing, str):
+        raise ArgumentError.WrongType("an extent", "an integer, a name or a Dim", describe(thing))
+    if not _SHORTHAND.fullmatch(thing):
+        expected = "one word (write arithmetic as sp.dim('n') + 1)"
+        raise ArgumentError.InvalidValue("a dimension's name", expected, repr(thing))
+    return dim(thing)
+
+
+def product(extents: Iterable[Extent]) -> Extent:
+    """The product of some extents; 1 for none."""
+    return reduce(operator.mul, extents, 1)
+
+
+def proves(lhs: Extent, relation: Relation, rhs: Extent) -> bool:
+    """Whether a relation holds for all sizes. False may mean only that it is undecided."""
+    return lhs == rhs or Guard(lhs, relation, rhs).decide() is True
+
+
+def dimensions(extents: Iterable[object]) -> dict[Dim, None]:
+    """The named dimensions in some extents, as an ordered set."""
+    found = (atom for e in extents if isinstance(e, Dim) for atom in P.atoms(e._poly))
+    return {Dim(P.of_atom(atom)): None for atom in found if atom.name}
+
+
+def divisor_guards(extents: Iterable[object]) -> list[Guard]:
+    """What must hold for these extents to have a value: each divisor is positive."""
+    found = (atom for e in extents if isinstance(e, Dim) for atom in P.atoms(e._poly))
+    return [Guard(from_poly(atom.rhs), ">=", 1) for atom in found if atom.kind == "quotient"]
+
+
+def substitute(extent: Extent, substitution: Substitution) -> Extent:
+    """`extent` with the named dimensions replaced, all at once."""
+    if not isinstance(extent, Dim):
+        return extent
+
+    def replace(atom: Atom) -> Poly:
+        return to_poly(substitution[atom.name]) if atom.name in substitution else P.of_atom(atom)
+
+    return from_poly(simplify.substitute(extent._poly, replace))
+
+
+def measure(
+    extent: Extent, sizes: Mapping[str, Any], maximum: Callable[[Any, Any], Any] = max
+) -> Any:
+    """The size of `extent`, given all of its dimensions'. Sizes need only act like integers."""
+
+    def of_poly(poly: Poly) -> Any:
+        return sum(c * prod(map(of_atom, monomial)) for monomial, c in poly)
+
+    def of_atom(atom: Atom) -> Any:
+        if atom.name:
+            return sizes[atom.name]
+        if atom.kind == "positive":
+            return maximum(of_poly(atom.lhs), 0)
+        if isinstance(divisor := of_poly(atom.rhs), int) and divisor < 1:
+            raise DimensionError.InvalidDivisor(divisor)
+        return of_poly(atom.lhs) // divisor
+
+    return of_poly(extent._poly) if isinstance(extent, Dim) else extent

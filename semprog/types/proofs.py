@@ -1,0 +1,106 @@
+"""Proves that a polynomial is never negative, from its dimensions' bounds alone.
+
+The method removes one atom at a time. With `p = factor * atom + rest`, the atom is replaced by a
+lower bound if `factor >= 0`, by an upper bound if `factor <= 0`, and otherwise by both ends of its
+range. It is sound but not complete: False means "not proved", never "disproved".
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+from math import prod
+
+from semprog.errors import DimensionError
+from semprog.types import polynomials as P
+from semprog.types.polynomials import ZERO, Atom, Poly
+
+_STEPS = 400
+_SAMPLES = (0, 1, 1009)
+
+
+@lru_cache(maxsize=4096)
+def never_negative(poly: Poly) -> bool:
+    """Whether `poly >= 0` is proved for all sizes within their bounds."""
+    try:
+        return _Search().proves(poly)
+    except DimensionError.TooComplex:
+        return False
+
+
+def _sample(poly: Poly, size: int) -> int:
+    """The value of `poly` when each dimension is `size`, or its bound if that is less."""
+    return sum(c * prod(_sample_atom(atom, size) for atom in monomial) for monomial, c in poly)
+
+
+def _sample_atom(atom: Atom, size: int) -> int:
+    if atom.kind == "free":
+        return size
+    lhs = _sample(atom.lhs, size)
+    if atom.kind == "quotient":
+        return lhs // max(_sample(atom.rhs, size), 1)
+    return max(lhs, 0) if atom.kind == "positive" else min(lhs, size)
+
+
+def _samples(poly: Poly) -> Iterator[int]:
+    """Values that `poly` really takes, which cut the search short when one is negative."""
+    divisors = [atom.rhs for atom in P.atoms(poly) if atom.kind == "quotient"]
+    for size in _SAMPLES:
+        if all(_sample(divisor, size) >= 1 for divisor in divisors):
+            yield _sample(poly, size)
+
+
+class _Search:
+    """One proof attempt, which gives up after a fixed number of steps."""
+
+    def __init__(self) -> None:
+        self._steps = _STEPS
+
+    def proves(self, poly: Poly) -> bool:
+        if (value := P.as_constant(poly)) is not None:
+            return value >= 0
+        self._steps -= 1
+        if self._steps < 0:
+            return False
+        outer = sorted({atom for monomial, _ in poly for atom in monomial}, reverse=True)
+        if all(c > 0 for _, c in poly) and all(map(self._natural, outer)):
+            return True
+        if any(value < 0 for value in _samples(poly)):
+            return False
+        return any(
+            all(map(self.proves, cases)) for atom in outer for cases in self._remove(poly, atom)
+        )
+
+    def _natural(self, atom: Atom) -> bool:
+        return atom.kind != "quotient" or self.proves(atom.lhs)
+
+    def _remove(self, poly: Poly, atom: Atom) -> Iterator[list[Poly]]:
+        """Lists of simpler polynomials; if none in a list is ever negative, neither is `poly`."""
+        factor, rest = P.factor_out(poly, atom)
+        if atom.kind == "quotient":
+            yield from self._remove_quotient(atom, factor, rest)
+        if not self._natural(atom):
+            return
+        low, high = rest, P.add(rest, P.multiply(factor, atom.lhs))
+        if self.proves(factor):
+            yield [low]
+            if atom.kind == "positive":
+                yield [high]
+        elif atom.kind != "free":
+            yield [low, high]
+
+    def _remove_quotient(self, atom: Atom, factor: Poly, rest: Poly) -> Iterator[list[Poly]]:
+        # divisor * atom lies between dividend - divisor + 1 and dividend.
+        dividend, divisor = atom.lhs, atom.rhs
+        if (exact := P.divide_exactly(factor, divisor)) is not None:
+            factor = exact
+        else:  # An integer is at least 0 exactly when `divisor` times it exceeds `-divisor`.
+            rest = P.shift(P.multiply(P.shift(rest, 1), divisor), -1)
+        least = P.shift(P.subtract(dividend, divisor), 1)
+        low, high = (P.add(rest, P.multiply(factor, end)) for end in (least, dividend))
+        yield [low] if self.proves(factor) else [low, high]
+
+
+def never_zero(poly: Poly) -> bool:
+    """Whether `poly != 0` is proved."""
+    return poly != ZERO and any(never_negative(P.shift(p, -1)) for p in (poly, P.negate(poly)))

@@ -1,0 +1,109 @@
+"""Tensor types. They are interned, so comparing or hashing one costs a pointer."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+from weakref import WeakValueDictionary
+
+from semprog.errors import ArgumentError
+from semprog.errors.base import describe
+from semprog.types.dims import Dim, Extent, as_extent, as_size, product, proves
+from semprog.types.dtypes import DType, DTypeLike, as_dtype
+
+MAX_RANK = 64
+"""NumPy's limit on the number of axes."""
+
+
+@dataclass(frozen=True)
+class UpTo:
+    """An unnamed extent with a bound."""
+
+    max: int
+
+    def __repr__(self) -> str:
+        return f"upto({self.max})"
+
+
+def upto(max: int) -> UpTo:
+    """An extent of at most `max`. Each input axis that has one gets a dimension of its own."""
+    return UpTo(as_size(max, "the bound"))
+
+
+Shape: TypeAlias = tuple[Extent, ...]
+AxisLike: TypeAlias = int | str | Dim | UpTo | None
+
+_INTERNED: WeakValueDictionary[tuple[str, Shape], TensorType] = WeakValueDictionary()
+_INTERNING = threading.RLock()
+
+
+@dataclass(frozen=True, eq=False, repr=False, init=False)
+class TensorType:
+    """A dtype and a shape. `sp.f32[2, "n"]` is short for `TensorType(sp.f32, (2, "n"))`.
+
+    A type written for an input may hold `None` or `sp.upto(8)`; the type of a value never does.
+    """
+
+    dtype: DType
+    shape: Shape
+
+    def __new__(cls, dtype: DTypeLike, shape: Iterable[AxisLike]) -> TensorType:
+        if isinstance(shape, str | bytes) or not isinstance(shape, Iterable):
+            raise ArgumentError.WrongType("a shape", "a sequence of extents", describe(shape))
+        element, extents = as_dtype(dtype), tuple(map(_as_axis, shape))
+        if len(extents) > MAX_RANK:
+            raise ArgumentError.InvalidValue("a rank", f"at most {MAX_RANK}", str(len(extents)))
+        with _INTERNING:
+            self = _INTERNED.get((element.name, extents))
+            if self is None:
+                self = object.__new__(cls)
+                vars(self).update(dtype=element, shape=extents)
+                _INTERNED[element.name, extents] = self
+            return self
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self.shape)
+
+    @property
+    def size(self) -> Extent:
+        """The number of elements."""
+        return product(self.shape)
+
+    def __repr__(self) -> str:
+        return f"{self.dtype}[{', '.join(map(str, self.shape))}]"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TensorType, (self.dtype, self.shape)
+
+
+def _as_axis(axis: object) -> Any:
+    if axis is None or isinstance(axis, UpTo):
+        return axis
+    extent = as_extent(axis)
+    if isinstance(extent, int):
+        return as_size(extent, "an extent")
+    if extent.name is None and proves(extent, "<=", -1):
+        raise ArgumentError.InvalidValue("an extent", "at least 0", str(extent))
+    return extent
+
+
+def map_shape(type: TensorType, function: Callable[[Extent], Extent]) -> TensorType:
+    """`type` with `function` applied to each extent."""
+    return TensorType(type.dtype, map(function, type.shape))
+
+
+def same_type(a: TensorType, b: TensorType) -> bool:
+    """Whether two types are proved to be the same for all sizes."""
+    if a is b:
+        return True
+    alike = a.dtype == b.dtype and a.ndim == b.ndim
+    return alike and all(proves(m, "==", n) for m, n in zip(a.shape, b.shape, strict=True))
+
+
+def write_types(types: Iterable[object]) -> str:
+    """Types as a list in a message."""
+    return ", ".join(map(str, types))
