@@ -1,32 +1,124 @@
 """Ops that compute each element of the result from the same element of each operand."""
 
-from typing import ClassVar
+from typing import Literal
 
+from semprog.errors import InferenceError
 from semprog.ir.constraints import Constraints
 from semprog.ir.op import CoreOp, Inferred
+from semprog.ops._elementwise import Elementwise as Elementwise  # noqa: PLC0414
+from semprog.ops._transcendental import (
+    Acos,
+    Acosh,
+    Asin,
+    Asinh,
+    Atan,
+    Atan2,
+    Atanh,
+    Cbrt,
+    Cos,
+    Cosh,
+    Exp,
+    Exp2,
+    Expm1,
+    Log,
+    Log1p,
+    Logistic,
+    Rsqrt,
+    Sin,
+    Sinh,
+    Sqrt,
+    Tan,
+    Tanh,
+)
 from semprog.types import DType, TensorType
-from semprog.types.dtypes import ANY, INEXACT, NUMBER, Kind
+from semprog.types.dtypes import (
+    ANY,
+    BITS,
+    FLOAT,
+    INEXACT,
+    INTEGER,
+    NUMBER,
+    ORDERED,
+    REAL,
+    bool_,
+    c64,
+    c128,
+    f32,
+    f64,
+    real_part,
+)
 
-__all__ = ["Add", "Convert", "Mul", "Tanh"]
-
-
-class Elementwise(CoreOp, abstract=True):
-    """Operands of one type, whose dtype is of one of `kinds`, and a result of their shape."""
-
-    kinds: ClassVar[tuple[Kind, ...]] = ANY
-
-    def _result_dtype(self, dtype: DType) -> DType:
-        return dtype
-
-    def _infer(self, c: Constraints, first: TensorType, *others: TensorType) -> Inferred:
-        c.kind("C1", first.dtype, self.kinds)
-        for position, other in enumerate(others, 1):
-            c.type("C2", f"operand {position}", other, first)
-        return TensorType(self._result_dtype(first.dtype), first.shape)
+__all__ = [
+    "Abs",
+    "Acos",
+    "Acosh",
+    "Add",
+    "And",
+    "Asin",
+    "Asinh",
+    "Atan",
+    "Atan2",
+    "Atanh",
+    "Bitcast",
+    "Cbrt",
+    "Ceil",
+    "Clamp",
+    "Compare",
+    "Complex",
+    "Conj",
+    "Convert",
+    "Cos",
+    "Cosh",
+    "CountLeadingZeros",
+    "Div",
+    "Exp",
+    "Exp2",
+    "Expm1",
+    "Floor",
+    "Imag",
+    "IntegerPow",
+    "IsFinite",
+    "Log",
+    "Log1p",
+    "Logistic",
+    "Maximum",
+    "Minimum",
+    "Mul",
+    "Neg",
+    "Nextafter",
+    "Not",
+    "Or",
+    "PopulationCount",
+    "Pow",
+    "Real",
+    "ReducePrecision",
+    "Rem",
+    "Round",
+    "Rsqrt",
+    "Select",
+    "ShiftLeft",
+    "ShiftRightArithmetic",
+    "ShiftRightLogical",
+    "Sign",
+    "Sin",
+    "Sinh",
+    "Sqrt",
+    "StopGradient",
+    "Sub",
+    "Tan",
+    "Tanh",
+    "Xor",
+]
 
 
 class Add(Elementwise):
     """The sum."""
+
+    arity, kinds = 2, NUMBER
+
+
+class Sub(Elementwise):
+    """The difference."""
 
     arity, kinds = 2, NUMBER
 
@@ -37,16 +129,262 @@ class Mul(Elementwise):
     arity, kinds = 2, NUMBER
 
 
-class Tanh(Elementwise):
-    """The hyperbolic tangent."""
+class Div(Elementwise):
+    """The quotient. For integers it is rounded toward zero."""
+
+    arity, kinds = 2, NUMBER
+
+
+class Rem(Elementwise):
+    """The remainder, which has the sign of the dividend."""
+
+    arity, kinds = 2, REAL
+
+
+class Pow(Elementwise):
+    """The first operand to the power of the second."""
+
+    arity, kinds = 2, NUMBER
+
+
+class IntegerPow(Elementwise):
+    """The operand to a fixed power, by multiplication."""
+
+    exponent: int
+    kinds = NUMBER
+
+    def _check_dtype(self, c: Constraints, dtype: DType) -> None:
+        super()._check_dtype(c, dtype)
+        reason = f"an integer has no negative power such as {self.exponent}; convert it to a float"
+        c.attribute("C2", self.exponent >= 0 or dtype.kind in INEXACT, reason)
+
+
+class Neg(Elementwise):
+    """The negation."""
+
+    kinds = NUMBER
+
+
+class Sign(Elementwise):
+    """The operand divided by its magnitude. A zero stays as it is."""
+
+    kinds = NUMBER
+
+
+class Maximum(Elementwise):
+    """The greater operand, or NaN if either is NaN."""
+
+    arity, kinds = 2, ORDERED
+
+
+class Minimum(Elementwise):
+    """The lesser operand, or NaN if either is NaN."""
+
+    arity, kinds = 2, ORDERED
+
+
+class Clamp(Elementwise):
+    """`minimum(maximum(x, low), high)`, from operands `low`, `x` and `high`."""
+
+    arity, kinds = 3, ORDERED
+
+
+class Floor(Elementwise):
+    """The greatest whole number that is not greater."""
+
+    kinds = FLOAT
+
+
+class Ceil(Elementwise):
+    """The least whole number that is not less."""
+
+    kinds = FLOAT
+
+
+class Round(Elementwise):
+    """The nearest whole number. A tie goes to the even one, or away from zero."""
+
+    ties: Literal["even", "away"] = "even"
+    kinds = FLOAT
+
+
+class _Measure(Elementwise, abstract=True):
+    """An op whose result is real even if its operand is complex."""
+
+    kinds = INEXACT
+
+    def _result_dtype(self, dtype: DType) -> DType:
+        return real_part(dtype)
+
+
+class Abs(_Measure):
+    """The magnitude."""
+
+    kinds = NUMBER
+
+
+class Real(_Measure):
+    """The real part."""
+
+
+class Imag(_Measure):
+    """The imaginary part."""
+
+
+class Conj(Elementwise):
+    """The complex conjugate."""
 
     kinds = INEXACT
 
 
+class Complex(Elementwise):
+    """The complex number with these real and imaginary parts."""
+
+    arity = 2
+
+    def _check_dtype(self, c: Constraints, dtype: DType) -> None:
+        if dtype not in (f32, f64):
+            c.fail("C1", InferenceError.UnsupportedDType("f32 or f64", dtype))
+
+    def _result_dtype(self, dtype: DType) -> DType:
+        return c64 if dtype is f32 else c128
+
+
+class And(Elementwise):
+    """The bits that are set in both operands."""
+
+    arity, kinds = 2, BITS
+
+
+class Or(Elementwise):
+    """The bits that are set in either operand."""
+
+    arity, kinds = 2, BITS
+
+
+class Xor(Elementwise):
+    """The bits that are set in exactly one operand."""
+
+    arity, kinds = 2, BITS
+
+
+class Not(Elementwise):
+    """Every bit inverted."""
+
+    kinds = BITS
+
+
+class ShiftLeft(Elementwise):
+    """The first operand's bits moved up by the second."""
+
+    arity, kinds = 2, INTEGER
+
+
+class ShiftRightLogical(Elementwise):
+    """The first operand's bits moved down by the second, with zeros coming in."""
+
+    arity, kinds = 2, INTEGER
+
+
+class ShiftRightArithmetic(Elementwise):
+    """The first operand's bits moved down by the second, with copies of the top bit coming in."""
+
+    arity, kinds = 2, INTEGER
+
+
+class PopulationCount(Elementwise):
+    """The number of bits that are set."""
+
+    kinds = INTEGER
+
+
+class CountLeadingZeros(Elementwise):
+    """The number of clear bits above the highest one that is set."""
+
+    kinds = INTEGER
+
+
+class Compare(Elementwise):
+    """Whether a relation holds. The total order ranks NaNs and signed zeros too."""
+
+    direction: Literal["eq", "ne", "lt", "le", "gt", "ge"]
+    total_order: bool = False
+    arity = 2
+
+    def _check_dtype(self, c: Constraints, dtype: DType) -> None:
+        unordered = self.direction in ("eq", "ne") and not self.total_order
+        c.kind("C1", dtype, ANY if unordered else ORDERED)
+
+    def _result_dtype(self, dtype: DType) -> DType:
+        return bool_
+
+
+class IsFinite(Elementwise):
+    """Whether the operand is neither infinite nor NaN."""
+
+    kinds = FLOAT
+
+    def _result_dtype(self, dtype: DType) -> DType:
+        return bool_
+
+
+class Select(Elementwise):
+    """The second operand where the first is true, and the third elsewhere."""
+
+    arity = 3
+
+    def _infer(self, c: Constraints, first: TensorType, *others: TensorType) -> Inferred:
+        on_true, on_false = others
+        c.type("C1", "the predicate", first, TensorType(bool_, on_true.shape))
+        c.type("C2", "operand 2", on_false, on_true)
+        return on_true
+
+
 class Convert(Elementwise):
-    """The same numbers in another dtype."""
+    """The same numbers in another dtype. A float that an integer cannot hold saturates."""
 
     dtype: DType
 
     def _result_dtype(self, dtype: DType) -> DType:
         return self.dtype
+
+
+class Bitcast(CoreOp):
+    """The same bits in another dtype. A narrower one adds a last axis; a wider one takes it."""
+
+    dtype: DType
+
+    def _infer(self, c: Constraints, x: TensorType) -> Inferred:
+        c.kind("C1", x.dtype, REAL)
+        c.kind("C1", self.dtype, REAL)
+        old, new = x.dtype.itemsize, self.dtype.itemsize
+        if new <= old:
+            return TensorType(self.dtype, x.shape if new == old else (*x.shape, old // new))
+        if not x.shape:
+            c.fail("C2", InferenceError.RankMismatch("the operand", "at least 1", 0))
+        requirement = f"the last axis must hold the {x.dtype} pieces of one {self.dtype}"
+        c.relation("C2", x.shape[-1], "==", new // old, requirement)
+        return TensorType(self.dtype, x.shape[:-1])
+
+
+class ReducePrecision(Elementwise):
+    """The operand rounded to a narrower float format, in its own dtype."""
+
+    exponent_bits: int
+    mantissa_bits: int
+    kinds = FLOAT
+
+    def _check_dtype(self, c: Constraints, dtype: DType) -> None:
+        super()._check_dtype(c, dtype)
+        c.attribute("C2", self.exponent_bits >= 1, "exponent_bits must be at least 1")
+        c.attribute("C2", self.mantissa_bits >= 0, "mantissa_bits must be at least 0")
+
+
+class Nextafter(Elementwise):
+    """The float next to the first operand, in the direction of the second."""
+
+    arity, kinds = 2, FLOAT
+
+
+class StopGradient(Elementwise):
+    """The operand, taken to be a constant by differentiation."""
