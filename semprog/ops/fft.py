@@ -1,3 +1,44 @@
-"""Ops of the fft family."""
+"""The discrete Fourier transform."""
 
-__all__: list[str] = []
+from typing import Literal, TypeAlias
+
+from semprog.errors import InferenceError
+from semprog.ir.constraints import Constraints
+from semprog.ir.op import CoreOp, Inferred
+from semprog.types import DType, Extent, TensorType
+from semprog.types.dtypes import c64, c128, f32, f64, real_part
+
+__all__ = ["Fft"]
+
+FftKind: TypeAlias = Literal["fft", "ifft", "rfft", "irfft"]
+
+MAX_AXES = 3
+"""The most axes that XLA transforms at once."""
+
+
+def complex_of(dtype: DType) -> DType:
+    """The complex dtype whose precision is that of f32, f64, c64 or c128."""
+    return c128 if real_part(dtype) == f64 else c64
+
+
+class Fft(CoreOp):
+    """A Fourier transform over the last axes. `lengths` are the signal's extents along them."""
+
+    kind: FftKind
+    lengths: tuple[Extent, ...]
+
+    def _infer(self, c: Constraints, x: TensorType) -> Inferred:
+        single, double = (f32, f64) if self.kind == "rfft" else (c64, c128)
+        if x.dtype not in (single, double):
+            c.fail("C1", InferenceError.UnsupportedDType(f"{single} or {double}", x.dtype))
+        count = len(self.lengths)
+        c.attribute("C2", 1 <= count <= MAX_AXES, f"there must be 1 to {MAX_AXES} lengths")
+        c.extents("C3", self.lengths)
+        if x.ndim < count:
+            c.fail("C4", InferenceError.RankMismatch("the operand", f"at least {count}", x.ndim))
+        signal = (*x.shape[:-count], *self.lengths)
+        half = (*signal[:-1], signal[-1] // 2 + 1)
+        c.shape("C4", "the operand", x.shape, half if self.kind == "irfft" else signal)
+        if self.kind == "irfft":
+            return real_part(x.dtype)[signal]
+        return complex_of(x.dtype)[half if self.kind == "rfft" else signal]

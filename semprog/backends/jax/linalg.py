@@ -1,5 +1,84 @@
-"""Rules for the linalg ops."""
+"""JAX rules for the matrix ops."""
 
-from semprog.backends.rules import Rules
+from collections.abc import Callable, Sequence
+from typing import Any
 
-RULES: Rules = {}
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from semprog import ops
+from semprog.backends.rules import Rules, plain
+
+
+def _hermitian(a: jax.Array, *, lower: bool) -> jax.Array:
+    """The Hermitian matrices that one triangle of `a` stands for.
+
+    LAPACK reads one triangle by itself, but JAX's derivative rules read both.
+    """
+    row, column = (lax.broadcasted_iota(jnp.int32, a.shape, a.ndim - i) for i in (2, 1))
+    mirrored = lax.select(row > column if lower else row < column, a, a.mT.conj())
+    return jnp.where(row == column, a.real, mirrored) if jnp.iscomplexobj(a) else mirrored
+
+
+def _where_finite(factor: Callable[[jax.Array], Sequence[Any]], a: jax.Array) -> list[jax.Array]:
+    """The results of an iterative method, which may never stop unless it is kept from infinities.
+
+    A matrix that is not finite has its results multiplied by NaN, so its gradient is NaN too.
+    """
+    finite = jnp.isfinite(a)
+    scale = jnp.where(finite.all((-2, -1)), 1, jnp.nan)
+    return [
+        x * lax.expand_dims(scale.astype(x.dtype), range(scale.ndim, x.ndim))
+        for x in factor(jnp.where(finite, a, 0))
+    ]
+
+
+def _cholesky(a: jax.Array) -> jax.Array:
+    return lax.linalg.cholesky(_hermitian(a, lower=True), symmetrize_input=False)
+
+
+def _pivots_to_permutation(op: Any, pivots: jax.Array) -> jax.Array:
+    return lax.linalg.lu_pivots_to_permutation(jnp.clip(pivots, 0, op.size - 1), op.size)
+
+
+def _svd(op: ops.Svd, a: jax.Array) -> list[jax.Array]:
+    def factor(a: jax.Array) -> Sequence[jax.Array]:
+        if op.compute_uv:
+            return lax.linalg.svd(a, full_matrices=op.full_matrices, compute_uv=True)
+        return [lax.linalg.svd(a, full_matrices=False, compute_uv=False)]
+
+    return _where_finite(factor, a)
+
+
+def _eigh(op: ops.Eigh, a: jax.Array) -> list[jax.Array]:
+    def factor(a: jax.Array) -> Sequence[jax.Array]:
+        vectors, values = lax.linalg.eigh(a, lower=op.lower, symmetrize_input=False)
+        return values, vectors
+
+    return _where_finite(factor, _hermitian(a, lower=op.lower))
+
+
+def _eig(op: ops.Eig, a: jax.Array) -> list[jax.Array]:
+    def factor(a: jax.Array) -> Sequence[jax.Array]:
+        return lax.linalg.eig(
+            a,
+            compute_left_eigenvectors=op.left,
+            compute_right_eigenvectors=op.right,
+            enable_eigvec_derivs=True,
+        )
+
+    return _where_finite(factor, a)
+
+
+RULES: Rules = {
+    ops.Cholesky: plain(_cholesky),
+    ops.Eig: _eig,
+    ops.Eigh: _eigh,
+    ops.Lu: plain(lax.linalg.lu),
+    ops.PivotsToPermutation: _pivots_to_permutation,
+    ops.Qr: lambda op, a: lax.linalg.qr(a, full_matrices=op.full_matrices),
+    ops.Svd: _svd,
+    ops.TriangularSolve: lambda op, a, b: lax.linalg.triangular_solve(a, b, **op.attributes),
+    ops.TridiagonalSolve: plain(lax.linalg.tridiagonal_solve),
+}
