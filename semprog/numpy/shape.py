@@ -1,3 +1,154 @@
-"""Functions of the shape family."""
+"""Functions that rearrange elements. The larger groups have modules of their own."""
 
-__all__: list[str] = []
+from semprog import ops
+from semprog.errors import InferenceError
+from semprog.ir.arrays import as_literal, is_array
+from semprog.ir.value import Operand, Value
+from semprog.numpy._joining import (
+    array_split,
+    concat,
+    concatenate,
+    cut,
+    flip,
+    hstack,
+    joined,
+    repeat,
+    roll,
+    split,
+    stack,
+    tile,
+    unstack,
+    vstack,
+)
+from semprog.numpy._padding import pad
+from semprog.numpy._promotion import as_axis, asvalue, broadcast, extent_of, promote
+from semprog.numpy._recording import emit, recorded
+from semprog.numpy._reshaping import (
+    atleast_1d,
+    atleast_2d,
+    broadcast_arrays,
+    broadcast_to,
+    expand_dims,
+    matrix_transpose,
+    moveaxis,
+    permute_dims,
+    ravel,
+    replaced,
+    reshape,
+    squeeze,
+    swapaxes,
+    transpose,
+)
+from semprog.types import Dim, Extent, ExtentLike, Shape
+from semprog.types.dims import as_size, max_dim, product
+
+__all__ = [
+    "array_split",
+    "atleast_1d",
+    "atleast_2d",
+    "broadcast_arrays",
+    "broadcast_to",
+    "concat",
+    "concatenate",
+    "diag",
+    "diagonal",
+    "diff",
+    "expand_dims",
+    "flip",
+    "hstack",
+    "matrix_transpose",
+    "moveaxis",
+    "ndim",
+    "pad",
+    "permute_dims",
+    "ravel",
+    "repeat",
+    "reshape",
+    "roll",
+    "shape",
+    "size",
+    "split",
+    "squeeze",
+    "stack",
+    "swapaxes",
+    "tile",
+    "transpose",
+    "tril",
+    "triu",
+    "unstack",
+    "vstack",
+]
+
+
+def shape(a: Operand) -> Shape:
+    """The extents, each an int or a `Dim`. Like `ndim` and `size`, it needs no builder."""
+    if isinstance(a, Value) or is_array(a):
+        return tuple(a.shape)  # type: ignore[union-attr]
+    return () if isinstance(a, Dim | int | float | complex) else as_literal(a).shape
+
+
+def ndim(a: Operand) -> int:
+    """The number of axes."""
+    return len(shape(a))
+
+
+def size(a: Operand, axis: int | None = None) -> Extent:
+    """The number of elements, in all or along one axis."""
+    extents = shape(a)
+    return product(extents) if axis is None else extents[as_axis(axis, len(extents))]
+
+
+@recorded
+def diagonal(a: Operand, offset: ExtentLike = 0, axis1: int = 0, axis2: int = 1) -> Value:
+    """The elements at `i` on `axis1` and `i + offset` on `axis2`, as a new last axis."""
+    x = asvalue(a)
+    op = ops.ExtractDiagonal(as_axis(axis1, x.ndim), as_axis(axis2, x.ndim), extent_of(offset))
+    return emit(op, x)
+
+
+@recorded
+def diag(v: Operand, k: ExtentLike = 0) -> Value:
+    """Diagonal `k` of a matrix; or for a vector, the square matrix that has it there."""
+    x = asvalue(v)
+    if x.ndim not in (1, 2):
+        raise InferenceError.RankMismatch("the operand", "1 or 2", x.ndim)
+    return emit((ops.EmbedDiagonal if x.ndim == 1 else ops.ExtractDiagonal)(0, 1, extent_of(k)), x)
+
+
+@recorded
+def tril(m: Operand, k: ExtentLike = 0) -> Value:
+    """Zeroes what is above diagonal `k` of the last two axes."""
+    return emit(ops.Tril(extent_of(k)), asvalue(m))
+
+
+@recorded
+def triu(m: Operand, k: ExtentLike = 0) -> Value:
+    """Zeroes what is below diagonal `k` of the last two axes."""
+    return emit(ops.Triu(extent_of(k)), asvalue(m))
+
+
+@recorded
+def diff(
+    a: Operand,
+    n: int = 1,
+    axis: int = -1,
+    prepend: Operand | None = None,
+    append: Operand | None = None,
+) -> Value:
+    """Each element less the one before it, taken `n` times; for bools, whether the two differ.
+
+    `prepend` and `append` are joined to `a` first. A scalar stands for one slice.
+    """
+    x, order = asvalue(a), as_size(n, "n")
+    axis = as_axis(axis, x.ndim)
+    if order == 0:
+        return x
+    parts = promote(*(part for part in (prepend, x, append) if part is not None))
+    one_slice = replaced(x.shape, axis, 1)
+    x = joined([part if part.ndim else broadcast(part, one_slice) for part in parts], axis)
+    difference = ops.Xor() if x.dtype.kind == "bool" else ops.Sub()
+    for _ in range(order):
+        extent = x.shape[axis]
+        shorter = max_dim(extent - 1, 0)
+        x = emit(difference, cut(x, axis, extent - shorter, extent), cut(x, axis, 0, shorter))
+    return x

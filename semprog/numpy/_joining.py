@@ -1,0 +1,212 @@
+"""Functions that join tensors, cut them apart and repeat them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+from semprog import ops
+from semprog.errors import ArgumentError, DimensionError, InferenceError
+from semprog.errors.base import describe
+from semprog.ir.arrays import is_array
+from semprog.ir.constraints import Constraints
+from semprog.ir.value import Operand, Value
+from semprog.numpy._literals import cast
+from semprog.numpy._promotion import as_axes, as_axis, as_shape, asvalue, extent_of, promote
+from semprog.numpy._recording import current, emit, recorded
+from semprog.numpy._reshaping import Axes, ShapeLike, ravel, replaced, reshaped, with_rank
+from semprog.types import DTypeLike, Extent, ExtentLike, Guard
+from semprog.types.dims import Relation, as_int, max_dim, min_dim, proves
+from semprog.types.dtypes import as_dtype
+
+Arrays: TypeAlias = Sequence[Operand] | Operand
+"""A list or tuple of operands, or one operand that stands for its rows."""
+
+
+def require(lhs: Extent, relation: Relation, rhs: Extent, requirement: str) -> None:
+    """A relation that a function needs and none of its ops does: proved, refuted or guarded."""
+    guard = Guard(lhs, relation, rhs)
+    if (answer := guard.decide()) is None:
+        current().add_op(ops.Require(lhs, relation, rhs))
+    elif not answer:
+        raise InferenceError.ExtentMismatch(requirement, guard)
+
+
+def cut(x: Value, axis: int, start: Extent, limit: Extent) -> Value:
+    """The part of `x` between two places on an axis."""
+    if (start, limit) == (0, x.shape[axis]):
+        return x
+    starts, limits = replaced((0,) * x.ndim, axis, start), replaced(x.shape, axis, limit)
+    return emit(ops.Slice(starts, limits, (1,) * x.ndim), x)
+
+
+def joined(parts: Sequence[Value], axis: int) -> Value:
+    """Values of one dtype, one after another along an axis that may count from the end."""
+    axis = as_axis(axis, parts[0].ndim)
+    return parts[0] if len(parts) == 1 else emit(ops.Concatenate(axis), *parts)
+
+
+def repeated(x: Value, counts: Sequence[Extent], *, tiled: bool) -> Value:
+    """`x` with each axis repeated by its count: as a whole if `tiled`, else element by element."""
+    shape: list[Extent] = []
+    axes = []
+    for extent, count in zip(x.shape, counts, strict=True):
+        separate = extent != 1 and count != 1
+        axes.append(len(shape) + (separate and tiled))
+        shape += ([count, extent] if tiled else [extent, count]) if separate else [extent * count]
+    Constraints().extents(None, counts)
+    stretched = x if x.shape == tuple(shape) else emit(ops.BroadcastInDim((*shape,), (*axes,)), x)
+    return reshaped(stretched, [e * count for e, count in zip(x.shape, counts, strict=True)])
+
+
+def _parts(arrays: Any, dtype: DTypeLike | None) -> list[Value]:
+    """What is to be joined, in one dtype."""
+    if isinstance(arrays, Value) or is_array(arrays):
+        arrays = unstack(arrays)
+    if not isinstance(arrays, tuple | list):
+        raise ArgumentError.WrongType("what is joined", "a list or a tuple", describe(arrays))
+    if not arrays:
+        raise ArgumentError.InvalidValue("what is joined", "at least one array", "empty")
+    return promote(*arrays) if dtype is None else [cast(x, as_dtype(dtype)) for x in arrays]
+
+
+@recorded
+def concatenate(
+    arrays: Arrays, /, axis: int | None = 0, *, dtype: DTypeLike | None = None
+) -> Value:
+    """Joins arrays along an axis that they have. With `axis=None` they are flattened first."""
+    parts = _parts(arrays, dtype)
+    return joined([ravel(part) for part in parts], 0) if axis is None else joined(parts, axis)
+
+
+@recorded
+def concat(arrays: Arrays, /, axis: int | None = 0, *, dtype: DTypeLike | None = None) -> Value:
+    """The array API's name for `concatenate`."""
+    return concatenate(arrays, axis, dtype=dtype)
+
+
+@recorded
+def stack(arrays: Arrays, axis: int = 0, *, dtype: DTypeLike | None = None) -> Value:
+    """Joins arrays of one shape along a new axis."""
+    parts = _parts(arrays, dtype)
+    axis = as_axis(axis, parts[0].ndim + 1)
+    for position, part in enumerate(parts):
+        Constraints().shape(None, f"array {position}", part.shape, parts[0].shape)
+    return joined([reshaped(x, (*x.shape[:axis], 1, *x.shape[axis:])) for x in parts], axis)
+
+
+@recorded
+def hstack(tup: Arrays, *, dtype: DTypeLike | None = None) -> Value:
+    """Joins scalars and vectors end to end, and other arrays along their second axis."""
+    parts = [with_rank(part, 1) for part in _parts(tup, dtype)]
+    return joined(parts, 0 if parts[0].ndim == 1 else 1)
+
+
+@recorded
+def vstack(tup: Arrays, *, dtype: DTypeLike | None = None) -> Value:
+    """Joins arrays along their first axis. A scalar or a vector is one row."""
+    return joined([with_rank(part, 2) for part in _parts(tup, dtype)], 0)
+
+
+@recorded
+def unstack(x: Operand, /, *, axis: int = 0) -> tuple[Value, ...]:
+    """The slices along an axis, without that axis. Its extent must be a literal."""
+    value = asvalue(x)
+    axis = as_axis(axis, value.ndim)
+    if not isinstance(count := value.shape[axis], int):
+        raise DimensionError.NotConcrete(str(count), "place of a number of results")
+    shape = value.shape[:axis] + value.shape[axis + 1 :]
+    return tuple(reshaped(cut(value, axis, i, i + 1), shape) for i in range(count))
+
+
+@recorded
+def split(
+    ary: Operand, indices_or_sections: int | Sequence[ExtentLike], axis: int = 0
+) -> list[Value]:
+    """Cuts an axis into that many equal parts, or at those indices, which act as in slices."""
+    return _split(asvalue(ary), indices_or_sections, axis, equal=True)
+
+
+@recorded
+def array_split(
+    ary: Operand, indices_or_sections: int | Sequence[ExtentLike], axis: int = 0
+) -> list[Value]:
+    """Like `split`, but the first parts are longer by one if the count does not divide the axis."""
+    return _split(asvalue(ary), indices_or_sections, axis, equal=False)
+
+
+def _split(x: Value, where: Any, axis: int, *, equal: bool) -> list[Value]:
+    axis = as_axis(axis, x.ndim)
+    extent = x.shape[axis]
+    if isinstance(where, tuple | list | range) or getattr(where, "ndim", 0):
+        places = [0, *(_place(index, extent) for index in as_shape(where)), extent]
+        return [cut(x, axis, start, max_dim(start, limit)) for start, limit in pairwise(places)]
+    if (count := as_int(where, "the number of sections")) < 1:
+        raise ArgumentError.InvalidValue("the number of sections", "at least 1", str(count))
+    if equal:
+        requirement = f"{count} equal parts of extent {extent} must leave nothing over"
+        require(extent % count, "==", 0, requirement)
+    longer = 0 if equal else extent % count
+    places = [i * (extent // count) + min_dim(i, longer) for i in range(count + 1)]
+    return [cut(x, axis, start, limit) for start, limit in pairwise(places)]
+
+
+def _place(index: Extent, extent: Extent) -> Extent:
+    """Where a slice's bound falls. A symbolic one is guarded to count from one end only."""
+    if index != 0 and proves(index, "<=", 0):
+        require(index, "<=", -1, "an index that counts from the end must be negative")
+        return max_dim(extent + index, 0)
+    require(index, ">=", 0, "an index that counts from the start must be at least 0")
+    return min_dim(index, extent)
+
+
+@recorded
+def flip(m: Operand, axis: Axes | None = None) -> Value:
+    """Reverses the order of the elements along these axes, or by default along all."""
+    x = asvalue(m)
+    axes = sorted(place for place in as_axes(axis, x.ndim) if x.shape[place] not in (0, 1))
+    return emit(ops.Reverse(tuple(axes)), x) if axes else x
+
+
+@recorded
+def roll(a: Operand, shift: ShapeLike, axis: Axes | None = None) -> Value:
+    """Shifts elements along axes, and what leaves one end enters at the other.
+
+    Without `axis` it shifts the elements in row-major order. A shift is an integer or a `Dim`.
+    """
+    x, shifts = asvalue(a), as_shape(shift)
+    if axis is None:
+        return reshaped(_rolled(ravel(x), 0, sum(shifts)), x.shape)
+    listed = axis if isinstance(axis, tuple | list | range) else [axis]
+    axes = [as_axis(place, x.ndim) for place in listed]
+    count = len(axes) if len(shifts) == 1 else len(shifts)
+    if len(axes) not in (1, count):
+        raise ArgumentError.InvalidValue("shift", f"one shift, or {len(axes)}", str(shifts))
+    for i in range(count):
+        x = _rolled(x, axes[i % len(axes)], shifts[i % len(shifts)])
+    return x
+
+
+def _rolled(x: Value, axis: int, shift: Extent) -> Value:
+    extent = x.shape[axis]
+    middle = -shift % max_dim(extent, 1)
+    return (
+        x if middle == 0 else joined([cut(x, axis, middle, extent), cut(x, axis, 0, middle)], axis)
+    )
+
+
+@recorded
+def tile(A: Operand, reps: ShapeLike) -> Value:
+    """Repeats the whole of `A` along each of its last axes, or along new first ones."""
+    counts = as_shape(reps)
+    x = with_rank(asvalue(A), len(counts))
+    return repeated(x, (1,) * (x.ndim - len(counts)) + counts, tiled=True)
+
+
+@recorded
+def repeat(a: Operand, repeats: ExtentLike, axis: int | None = None) -> Value:
+    """Repeats each element the same number of times. Without `axis` it flattens `a` first."""
+    x = ravel(a) if axis is None else asvalue(a)
+    along = as_axis(0 if axis is None else axis, x.ndim)
+    return repeated(x, replaced((1,) * x.ndim, along, extent_of(repeats)), tiled=False)

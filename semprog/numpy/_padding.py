@@ -1,0 +1,109 @@
+"""`pad`, whose modes other than `constant` are margins cut from the operand and joined to it."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias, get_args
+
+import numpy as np
+
+from semprog import ops
+from semprog.errors import ArgumentError
+from semprog.errors.base import describe
+from semprog.ir.value import Operand, Value
+from semprog.numpy._joining import cut, flip, joined, repeated, require
+from semprog.numpy._literals import cast
+from semprog.numpy._promotion import asvalue, extent_of
+from semprog.numpy._recording import emit, recorded
+from semprog.numpy._reshaping import replaced
+from semprog.types import Extent, ExtentLike
+from semprog.types.dims import max_dim, proves
+
+Mode: TypeAlias = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
+Widths: TypeAlias = ExtentLike | Sequence[ExtentLike] | Sequence[Sequence[ExtentLike]]
+Fills: TypeAlias = Operand | Sequence[Operand] | Sequence[Sequence[Operand]]
+
+
+@recorded
+def pad(
+    array: Operand,
+    pad_width: Widths,
+    mode: Mode = "constant",
+    *,
+    constant_values: Fills | None = None,
+) -> Value:
+    """Adds a margin before and after each axis.
+
+    `pad_width` and `constant_values` (0 by default) each give one item for all margins, one pair
+    for all axes, or a pair for each axis. The other modes repeat the outermost element (`edge`),
+    mirror the axis about that element (`reflect`) or about its end (`symmetric`), or repeat the
+    axis (`wrap`).
+    """
+    x = asvalue(array)
+    if not isinstance(mode, str) or mode not in get_args(Mode):
+        raise ArgumentError.InvalidValue("mode", f"one of {get_args(Mode)}", describe(mode))
+    widths = [extent_of(width) for width in _for_each_margin(pad_width, x.ndim, "pad_width")]
+    for width in widths:
+        require(width, ">=", 0, "a margin's width must be at least 0")
+    if mode == "constant":
+        return _pad_with(x, widths, 0 if constant_values is None else constant_values)
+    if constant_values is not None:
+        raise ArgumentError.Signature("snp.pad", f"mode {mode!r} takes no constant_values")
+    for axis, (low, high) in enumerate(zip(widths[::2], widths[1::2], strict=True)):
+        before = [_margin(x, axis, low, mode, before=True)] if low != 0 else []
+        after = [_margin(x, axis, high, mode, before=False)] if high != 0 else []
+        x = joined([*before, x, *after], axis)
+    return x
+
+
+def _for_each_margin(given: Any, rank: int, argument: str) -> list[Any]:
+    """An item for the margin before axis 0, then for that after it, and so on."""
+
+    def stretched(items: Any, count: int) -> list[Any]:
+        items = list(items) if _is_sequence(items) else [items]
+        if len(items) not in (1, count):
+            expected = f"one item, one pair, or a pair for each of {rank} axes"
+            raise ArgumentError.InvalidValue(argument, expected, describe(given))
+        return items if len(items) == count else items * count
+
+    nested = _is_sequence(given) and any(map(_is_sequence, given))
+    pairs = stretched(given if nested else [given], rank)
+    return [item for pair in pairs for item in stretched(pair, 2)]
+
+
+def _is_sequence(thing: object) -> bool:
+    return isinstance(thing, tuple | list) or (isinstance(thing, np.ndarray) and thing.ndim > 0)
+
+
+def _pad_with(x: Value, widths: Sequence[Extent], fills: Any) -> Value:
+    """Fills all margins at once, or else one by one, so that a later axis takes the corners."""
+    steps = [(widths, fills)]
+    if _is_sequence(fills):
+        each = enumerate(_for_each_margin(fills, x.ndim, "constant_values"))
+        steps = [(replaced([0] * len(widths), i, widths[i]), fill) for i, fill in each]
+    for margins, fill in steps:
+        if any(width != 0 for width in margins):
+            op = ops.Pad(tuple(margins[::2]), tuple(margins[1::2]), (0,) * x.ndim)
+            x = emit(op, x, cast(fill, x.dtype))
+    return x
+
+
+def _margin(x: Value, axis: int, width: Extent, mode: Mode, *, before: bool) -> Value:
+    """What goes on one side of `x`: the near end of a pattern that repeats away from `x`."""
+
+    def end(y: Value, count: Extent, *, near: bool) -> Value:
+        start = y.shape[axis] - count if near == before else 0
+        return cut(y, axis, start, start + count)
+
+    def cycle(period: Value) -> Value:
+        count = (width + period.shape[axis] - 1) // period.shape[axis]
+        tiles = repeated(period, replaced((1,) * x.ndim, axis, count), tiled=True)
+        return end(tiles, width, near=True)
+
+    extent = x.shape[axis]
+    require(extent, ">=", 1, f"mode {mode!r} needs an element on axis {axis}")
+    length = {"edge": 1, "reflect": max_dim(extent - 1, 1)}.get(mode, extent)
+    mirrored = mode in ("reflect", "symmetric")
+    first = end(flip(x, axis) if mirrored else x, length, near=False)
+    if proves(width, "<=", length):
+        return end(first, width, near=True)
+    pieces = [first, end(x, length, near=False)] if mirrored else [first]
+    return cycle(joined(pieces[::-1] if before else pieces, axis))
