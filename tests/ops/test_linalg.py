@@ -9,7 +9,7 @@ import pytest
 import semprog as sp
 from semprog import ops
 from semprog.backends.jax.table import RULES as JAX_RULES
-from semprog.errors import InferenceError, ProgramBindingError
+from semprog.errors import InferenceError, LoweringError, ProgramBindingError
 from tests.support import (
     ROOT,
     assert_close,
@@ -240,6 +240,14 @@ def test_gradients_match_differences_under_vmap(op, shapes):
         gradients = jax.jit(jax.vmap(jax.grad(lambda xs: loss(sp.lower(one)(*xs)))))(arrays)
     change = sum((np.asarray(g) * h).real.sum() for g, h in zip(gradients, steps, strict=True))
     assert change == pytest.approx((moved(1) - moved(-1)) / 2, rel=1e-7)
+
+
+def test_the_full_svd_of_a_rectangle_has_no_gradient():
+    fn = sp.lower(build_op(ops.Svd(full_matrices=True), sp.f32[m, n]))
+    gradient = jax.grad(lambda a: fn(a)[1].sum())
+    assert_close(gradient(np.diag(np.float32([2, -1]))), np.diag(np.float32([1, -1])))
+    with pytest.raises(LoweringError.NotDifferentiable):
+        gradient(np.ones((3, 2), np.float32))
 
 
 def test_the_gradient_of_a_matrix_that_is_not_finite_is_not_finite():

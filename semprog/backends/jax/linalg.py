@@ -1,7 +1,7 @@
 """JAX rules for the matrix ops."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +9,7 @@ from jax import lax
 
 from semprog import ops
 from semprog.backends.rules import Rules, plain
+from semprog.errors import LoweringError
 
 
 def _hermitian(a: jax.Array, *, lower: bool) -> jax.Array:
@@ -42,11 +43,24 @@ def _pivots_to_permutation(op: Any, pivots: jax.Array) -> jax.Array:
     return lax.linalg.lu_pivots_to_permutation(jnp.clip(pivots, 0, op.size - 1), op.size)
 
 
+@jax.custom_jvp
+def _full_svd(a: jax.Array) -> Sequence[jax.Array]:
+    return lax.linalg.svd(a, full_matrices=True, compute_uv=True)
+
+
+@_full_svd.defjvp
+def _refuse_full_svd(primals: Any, tangents: Any) -> NoReturn:
+    reason = "the extra vectors of a matrix that is not square are arbitrary"
+    raise LoweringError.NotDifferentiable("svd", f"{reason}; use full_matrices=False")
+
+
 def _svd(op: ops.Svd, a: jax.Array) -> list[jax.Array]:
     def factor(a: jax.Array) -> Sequence[jax.Array]:
-        if op.compute_uv:
-            return lax.linalg.svd(a, full_matrices=op.full_matrices, compute_uv=True)
-        return [lax.linalg.svd(a, full_matrices=False, compute_uv=False)]
+        if not op.compute_uv:
+            return [lax.linalg.svd(a, full_matrices=False, compute_uv=False)]
+        if op.full_matrices and a.shape[-2] != a.shape[-1]:
+            return _full_svd(a)
+        return lax.linalg.svd(a, full_matrices=False, compute_uv=True)
 
     return _where_finite(factor, a)
 
