@@ -1,3 +1,248 @@
-"""Functions of the indexing family."""
+"""Reading and updating parts of a tensor.
 
-__all__: list[str] = []
+A literal index that is out of range is an error, or breaks a guard. An index that a value holds
+counts from the end if it is negative. If it is still out of range, a read takes the nearest
+element and an update is dropped.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from semprog import ops
+from semprog.errors import ArgumentError, InferenceError
+from semprog.errors.base import describe
+from semprog.ir.value import Operand, Value
+from semprog.numpy._indices import (
+    as_value,
+    from_start,
+    gather,
+    reshaped,
+    scatter,
+    widened,
+    with_scalar,
+)
+from semprog.numpy._promotion import (
+    as_axis,
+    as_shape,
+    asvalue,
+    broadcast,
+    broadcast_shapes,
+    result_dtype,
+)
+from semprog.numpy._recording import emit, recorded
+from semprog.numpy._subscripts import Indices, Selector, Span, Subscript, as_indices
+from semprog.ops.indexing import Combine
+from semprog.types import Dim, Extent, Shape
+from semprog.types.dims import ExtentLike
+
+__all__ = ["dynamic_slice", "dynamic_update_slice", "take", "take_along_axis"]
+
+_BREADTH = {"bool": 0, "signed": 1, "unsigned": 1, "float": 2, "complex": 3}
+_ON_BOOLS: dict[Combine, Combine] = {"add": "max", "mul": "min"}
+
+
+@recorded
+def _getitem(x: Value, index: object, /) -> Value:
+    """`x[index]`, as in NumPy."""
+    subscript = Subscript(index, x.shape)
+    x = _slice(x, subscript)
+
+    extents, shape = iter(x.shape), []
+    arrays: dict[int, Indices] = {}
+    for selector in subscript.selectors:
+        extent = 1 if selector is None else next(extents)
+        if isinstance(selector, Value | np.ndarray):
+            arrays[len(shape)] = selector
+        if not isinstance(selector, int | Dim):
+            shape.append(extent)
+    x = reshaped(x, tuple(shape))
+    if not arrays and not subscript.batch:
+        return x
+    indices = {axis: from_start(array, shape[axis]) for axis, array in arrays.items()}
+    return gather(x, indices, subscript.batch, subscript.batch_axis)
+
+
+def _slice(x: Value, subscript: Subscript) -> Value:
+    """`x` cut by the subscript's slices and literal positions, with all of its axes kept."""
+    selectors = [selector for selector in subscript.selectors if selector is not None]
+    spans = [_as_span(*pair) for pair in zip(selectors, x.shape, strict=True)]
+    if backward := [axis for axis, span in enumerate(spans) if span.backward]:
+        x = emit(ops.Reverse(tuple(backward)), x)
+    if all(span.length == extent for span, extent in zip(spans, x.shape, strict=True)):
+        subscript.hold_guards()
+        return x
+    x = emit(ops.Slice(*zip(*((s.start, s.limit, s.step) for s in spans), strict=True)), x)
+    subscript.hold_guards(x.producer.guards if x.producer else ())
+    return x
+
+
+def _as_span(selector: Selector, extent: Extent) -> Span:
+    if isinstance(selector, int | Dim):
+        return Span(selector, selector + 1)
+    return selector if isinstance(selector, Span) else Span(0, extent)
+
+
+def _along(a: Operand, axis: int | None) -> tuple[Value, int]:
+    """An operand and an axis of it. None means the only axis of the flattened operand."""
+    x = asvalue(a)
+    return (reshaped(x, (x.size,)), 0) if axis is None else (x, as_axis(axis, x.ndim))
+
+
+@recorded
+def take(
+    a: Operand,
+    indices: Operand,
+    axis: int | None = None,
+    *,
+    mode: Literal["clip", "wrap"] | None = None,
+) -> Value:
+    """The elements at `indices` along an axis, or of the flattened array.
+
+    By default an index means what it does in a subscript. With `mode="clip"` it is clamped, a
+    negative one to 0. With `mode="wrap"` it is taken modulo the extent.
+    """
+    x, axis = _along(a, axis)
+    given, extent = as_indices(indices), x.shape[axis]
+    if mode is None:
+        return _getitem(x, (*[slice(None)] * axis, given))
+    if not isinstance(mode, str) or mode not in ("clip", "wrap"):
+        raise ArgumentError.InvalidValue("mode", "None, 'clip' or 'wrap'", describe(mode))
+    value = as_value(given)
+    if mode == "wrap":
+        value = from_start(with_scalar(ops.Rem(), widened(value), extent), extent)
+    return gather(x, {axis: value}, value.shape, axis)
+
+
+@recorded
+def take_along_axis(arr: Operand, indices: Operand, axis: int | None = -1) -> Value:
+    """From each line of `arr` along an axis, the elements at the same line of `indices`."""
+    x, axis = _along(arr, axis)
+    given, extent = as_indices(indices), x.shape[axis]
+    Subscript(given, (extent,)).hold_guards()
+    value = from_start(given, extent)
+    if value.ndim != x.ndim:
+        raise InferenceError.RankMismatch("the indices", x.ndim, value.ndim)
+    others = tuple(other for other in range(x.ndim) if other != axis)
+    lines = broadcast_shapes(*(tuple(v.shape[other] for other in others) for v in (x, value)))
+    x, value = (broadcast(v, (*lines[:axis], v.shape[axis], *lines[axis:])) for v in (x, value))
+    return emit(ops.Gather((), (axis,), (axis,), (1,) * x.ndim, others, others, x.ndim), x, value)
+
+
+@recorded
+def dynamic_slice(
+    x: Operand, starts: Sequence[Operand] | Operand, sizes: Sequence[ExtentLike]
+) -> Value:
+    """The window of shape `sizes` at `starts`, as in `jax.lax`.
+
+    A negative start counts from the end. Every start, a literal too, is clamped so that the window
+    fits.
+    """
+    x = asvalue(x)
+    return emit(ops.DynamicSlice(as_shape(sizes)), x, *_starts(starts, x.shape))
+
+
+@recorded
+def dynamic_update_slice(x: Operand, update: Operand, starts: Sequence[Operand] | Operand) -> Value:
+    """`x` with `update` written at `starts`, which are read as `dynamic_slice` reads them."""
+    x = asvalue(x)
+    update = _as_update(x, update, "set")
+    return emit(ops.DynamicUpdateSlice(), x, update, *_starts(starts, x.shape))
+
+
+def _starts(starts: object, shape: Shape) -> list[Value]:
+    """One scalar for each axis, from a sequence or a vector."""
+    if not isinstance(starts, tuple | list):
+        vector = as_indices(starts)
+        if isinstance(vector, int | Dim) or vector.shape != (len(shape),):
+            expected = f"a sequence or a vector of length {len(shape)}"
+            raise ArgumentError.InvalidValue("starts", expected, describe(starts))
+        starts = [vector[axis] for axis in range(len(shape))]
+    if len(starts) != len(shape):
+        raise ArgumentError.InvalidValue("starts", f"{len(shape)} long", describe(starts))
+    return [from_start(as_indices(s), extent) for s, extent in zip(starts, shape, strict=True)]
+
+
+@dataclass(frozen=True)
+class At:
+    """What `x.at` is. `x.at[index].set(y)` and its like give an updated copy of `x`."""
+
+    _x: Value
+
+    def __getitem__(self, index: object) -> Selection:
+        return Selection(self._x, index)
+
+    __iter__ = None
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """What `x.at[index]` is.
+
+    An update broadcasts to the shape of `x[index]`, and the result has the type of `x`. An element
+    that is selected several times gets each of its updates. `unique_indices` promises that none is.
+    """
+
+    _x: Value
+    _index: object
+
+    def get(self) -> Value:
+        """`x[index]`."""
+        return _getitem(self._x, self._index)
+
+    def set(self, y: Operand, *, unique_indices: bool = False) -> Value:
+        """Replaces the elements with `y`. The last of an element's updates wins."""
+        return _update(self._x, self._index, y, "set", unique_indices)
+
+    def add(self, y: Operand, *, unique_indices: bool = False) -> Value:
+        """Adds `y` to the elements."""
+        return _update(self._x, self._index, y, "add", unique_indices)
+
+    def subtract(self, y: Operand, *, unique_indices: bool = False) -> Value:
+        """Subtracts `y` from the elements."""
+        return _update(self._x, self._index, y, "sub", unique_indices)
+
+    def multiply(self, y: Operand, *, unique_indices: bool = False) -> Value:
+        """Multiplies the elements by `y`."""
+        return _update(self._x, self._index, y, "mul", unique_indices)
+
+    def min(self, y: Operand, *, unique_indices: bool = False) -> Value:
+        """Lowers the elements to `y`, where that is less."""
+        return _update(self._x, self._index, y, "min", unique_indices)
+
+    def max(self, y: Operand, *, unique_indices: bool = False) -> Value:
+        """Raises the elements to `y`, where that is greater."""
+        return _update(self._x, self._index, y, "max", unique_indices)
+
+
+def _at(x: Value, /) -> At:
+    """Indexed updates, as in JAX: `x.at[index].set(y)`, `.add`, `.multiply`, `.min` and so on."""
+    return At(x)
+
+
+def _as_update(x: Value, update: Operand, combine: Combine) -> Value:
+    """An update in the dtype in which it meets `x`. It cannot be of a broader kind than `x`."""
+    operand = (
+        update if isinstance(update, Dim | int | float | complex | np.generic) else asvalue(update)
+    )
+    dtype = result_dtype(x, operand)
+    if _BREADTH[dtype.kind] > _BREADTH[x.dtype.kind]:
+        raise InferenceError.DTypeMismatch("the update", x.dtype, dtype)
+    return asvalue(operand, x.dtype if combine == "set" else dtype)
+
+
+@recorded
+def _update(x: Value, index: object, y: Operand, combine: Combine, unique: bool) -> Value:
+    """`x` with `y` combined into `x[index]`."""
+    subscript = Subscript(index, x.shape)
+    subscript.hold_guards()
+    y = broadcast(_as_update(x, y, combine), subscript.shape)
+    if x.dtype.kind == "bool":
+        combine = _ON_BOOLS.get(combine, combine)
+    if not isinstance(unique, bool):
+        raise ArgumentError.WrongType("unique_indices", "a bool", describe(unique))
+    return asvalue(scatter(asvalue(x, y.dtype), subscript, y, combine, unique), x.dtype)
