@@ -1,6 +1,7 @@
 """Numbers and arrays in a dtype that the user asked for, converted as NumPy converts them.
 
-They are converted before they enter the program, so a 64-bit source leaves no trace in it.
+They are converted before they enter the program, so that a 64-bit source leaves no trace in it.
+The exception is an array that would lose its fractions or imaginary parts, which `Convert` defines.
 """
 
 import math
@@ -11,7 +12,7 @@ import numpy as np
 from semprog.ir.arrays import as_literal, is_array
 from semprog.ir.value import Value
 from semprog.numpy._promotion import asvalue
-from semprog.types import DType
+from semprog.types import Dim, DType
 from semprog.types.dtypes import BY_STORAGE, INEXACT, INTEGER, as_dtype
 
 
@@ -34,10 +35,12 @@ def cast(item: object, dtype: DType) -> Value:
     """A number, array, extent or value as a value of `dtype`. An integer must fit in it."""
     if is_number(item):
         return asvalue(cast_number(item, dtype), dtype)
-    if is_array(item):
+    if isinstance(item, Dim) and dtype.kind == "bool":
+        item = asvalue(item)
+    elif is_array(item):
         array = as_literal(item)
         kind = as_dtype(array.dtype).kind
-        if kind not in INEXACT or dtype.kind in (kind, "complex"):
+        if kind not in INEXACT or dtype.kind in (kind, "complex", "bool"):
             with np.errstate(over="ignore"):
                 item = array.astype(dtype.storage, copy=False)
     return asvalue(item, dtype)

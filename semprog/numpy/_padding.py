@@ -89,21 +89,17 @@ def _pad_with(x: Value, widths: Sequence[Extent], fills: Any) -> Value:
 def _margin(x: Value, axis: int, width: Extent, mode: Mode, *, before: bool) -> Value:
     """What goes on one side of `x`: the near end of a pattern that repeats away from `x`."""
 
-    def end(y: Value, count: Extent, *, near: bool) -> Value:
-        start = y.shape[axis] - count if near == before else 0
+    def near_end(y: Value, count: Extent, skipped: Extent = 0) -> Value:
+        start = y.shape[axis] - skipped - count if before else skipped
         return cut(y, axis, start, start + count)
-
-    def cycle(period: Value) -> Value:
-        count = (width + period.shape[axis] - 1) // period.shape[axis]
-        tiles = repeated(period, replaced((1,) * x.ndim, axis, count), tiled=True)
-        return end(tiles, width, near=True)
 
     extent = x.shape[axis]
     require(extent, ">=", 1, f"mode {mode!r} needs an element on axis {axis}")
+    copies = [flip(x, axis), x] if mode in ("reflect", "symmetric") else [x]
     length = {"edge": 1, "reflect": max_dim(extent - 1, 1)}.get(mode, extent)
-    mirrored = mode in ("reflect", "symmetric")
-    first = end(flip(x, axis) if mirrored else x, length, near=False)
     if proves(width, "<=", length):
-        return end(first, width, near=True)
-    pieces = [first, end(x, length, near=False)] if mirrored else [first]
-    return cycle(joined(pieces[::-1] if before else pieces, axis))
+        return near_end(copies[0], width, extent - length)
+    pieces = [near_end(copy, length, extent - length) for copy in copies]
+    period = joined(pieces[::-1] if before else pieces, axis)
+    count = (width + period.shape[axis] - 1) // period.shape[axis]
+    return near_end(repeated(period, replaced((1,) * x.ndim, axis, count), tiled=True), width)

@@ -15,6 +15,7 @@ from semprog.ir.arrays import as_literal
 from semprog.ir.constraints import Constraints
 from semprog.ir.op import Op
 from semprog.ir.value import Operand, Value
+from semprog.numpy._joining import require
 from semprog.numpy._literals import cast, cast_number, is_number
 from semprog.numpy._promotion import (
     asvalue,
@@ -44,8 +45,9 @@ def arange(
 ) -> Value:
     """The numbers from `start` in steps of `step`, short of `stop`; `arange(n)` counts from 0.
 
-    An integer dtype must hold them all. Beside a symbolic bound a float is read as the decimal that
-    it prints as, so that `arange(0, n, 0.1)` has `10 * n` elements.
+    An integer dtype must hold them all. A symbolic step is guarded to have one sign. Beside a
+    symbolic bound a float is read as the decimal that it prints as, so that `arange(0, n, 0.1)`
+    has `10 * n` elements.
     """
     given = (0, start) if stop is None else (start, stop)
     first, limit, stride = bounds = [_bound(x) for x in (*given, 1 if step is None else step)]
@@ -84,6 +86,7 @@ def _count(*bounds: Any) -> Extent:
     scale = math.lcm(*(x.denominator for x in exact if isinstance(x, Fraction)))
     start, stop, step = (x * scale if isinstance(x, Dim) else int(x * scale) for x in exact)
     span, step = (start - stop, -step) if proves(step, "<=", 0) else (stop - start, step)
+    require(step, ">=", 1, "a step must not be 0")
     return max_dim((span + step - 1) // step, 0)
 
 

@@ -26,6 +26,7 @@ from semprog.numpy.shape import shape as shape_of
 from semprog.types import Dim, DType, DTypeLike, ExtentLike, dtypes
 from semprog.types.dims import as_size
 from semprog.types.dtypes import WIDE, as_dtype
+from semprog.types.tensor import MAX_RANK
 
 __all__ = [
     "arange",
@@ -93,7 +94,9 @@ def array(
     object: Operand | Sequence[Any], dtype: DTypeLike | None = None, *, ndmin: int = 0
 ) -> Value:
     """Like `asarray`, with leading axes added up to rank `ndmin`. Values need no copying."""
-    return with_rank(asarray(object, dtype), as_size(ndmin, "ndmin"))
+    if (rank := as_size(ndmin, "ndmin")) > MAX_RANK:
+        raise ArgumentError.InvalidValue("ndmin", f"at most {MAX_RANK}", str(rank))
+    return with_rank(asarray(object, dtype), rank)
 
 
 def _leaves(data: object) -> Iterator[Any]:

@@ -1,8 +1,9 @@
 """Functions that rearrange elements. The larger groups have modules of their own."""
 
 from semprog import ops
-from semprog.errors import InferenceError
-from semprog.ir.arrays import as_literal, is_array
+from semprog.errors import ArgumentError, InferenceError
+from semprog.errors.base import describe
+from semprog.ir.arrays import is_array
 from semprog.ir.value import Operand, Value
 from semprog.numpy._joining import (
     array_split,
@@ -20,6 +21,7 @@ from semprog.numpy._joining import (
     unstack,
     vstack,
 )
+from semprog.numpy._literals import is_number
 from semprog.numpy._padding import pad
 from semprog.numpy._promotion import as_axis, asvalue, broadcast, extent_of, promote
 from semprog.numpy._recording import emit, recorded
@@ -84,7 +86,12 @@ def shape(a: Operand) -> Shape:
     """The extents, each an int or a `Dim`. Like `ndim` and `size`, it needs no builder."""
     if isinstance(a, Value) or is_array(a):
         return tuple(a.shape)  # type: ignore[union-attr]
-    return () if isinstance(a, Dim | int | float | complex) else as_literal(a).shape
+    if isinstance(a, Dim) or is_number(a):
+        return ()
+    if isinstance(a, list | tuple | range) and len(inner := set(map(shape, a))) <= 1:
+        return (len(a), *next(iter(inner), ()))
+    expected = "a value, an array, a number or a rectangular list of those"
+    raise ArgumentError.WrongType("an operand", expected, describe(a))
 
 
 def ndim(a: Operand) -> int:
