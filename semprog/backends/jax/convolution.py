@@ -1,5 +1,34 @@
-"""Rules for the convolution ops."""
+"""The JAX rule for convolution."""
 
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from semprog import ops
 from semprog.backends.rules import Rules
 
-RULES: Rules = {}
+
+def _convolution(op: ops.Convolution, lhs: jax.Array, rhs: jax.Array) -> jax.Array:
+    g = op._geometry(lhs.ndim)
+    convolve = partial(
+        lax.conv_general_dilated,
+        window_strides=g.strides,
+        padding=g.padding,  # type: ignore[arg-type]
+        lhs_dilation=g.lhs_dilation,
+        rhs_dilation=g.rhs_dilation,
+        dimension_numbers=lax.ConvDimensionNumbers(g.lhs_layout, g.rhs_layout, g.result_layout),
+        feature_group_count=op.feature_groups,
+        batch_group_count=op.batch_groups,
+        precision=lax.Precision[op.precision.upper()],
+        preferred_element_type=op.dtype.storage if op.dtype else None,
+    )
+    result = jax.eval_shape(convolve, lhs, rhs)
+    if 0 in (*lhs.shape, *rhs.shape, *result.shape):
+        # XLA refuses an empty window, which the gradient of any of these cases would have too.
+        return jnp.zeros(result.shape, result.dtype)
+    return convolve(lhs, rhs)
+
+
+RULES: Rules = {ops.Convolution: _convolution}

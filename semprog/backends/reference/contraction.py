@@ -11,7 +11,7 @@ from semprog.types import DType
 from semprog.types.dtypes import as_dtype, bf16, f16, f32
 
 
-def accumulator(dtype: DType) -> DType:
+def _accumulator(dtype: DType) -> DType:
     """The dtype in which products are summed, for a result of this dtype."""
     return f32 if dtype in (f16, bf16) else dtype
 
@@ -22,11 +22,12 @@ def _merge(x: Array, *groups: tuple[int, ...]) -> Array:
     return x.transpose([axis for group in groups for axis in group]).reshape(shape)
 
 
-def _dot_general(op: ops.DotGeneral, lhs: Array, rhs: Array) -> Array:
+def dot_general(op: ops.DotGeneral, lhs: Array, rhs: Array) -> Array:
+    """The rule of `DotGeneral`: one batched matrix product."""
     dtype = op.dtype or as_dtype(lhs.dtype)
     rows, columns = op._free_axes(lhs.ndim, rhs.ndim)
     shape = [*(lhs.shape[i] for i in op.lhs_batch + rows), *(rhs.shape[i] for i in columns)]
-    lhs, rhs = (x.astype(accumulator(dtype).storage, copy=False) for x in (lhs, rhs))
+    lhs, rhs = (x.astype(_accumulator(dtype).storage, copy=False) for x in (lhs, rhs))
     sums: Array = np.matmul(
         _merge(lhs, op.lhs_batch, rows, op.lhs_contracting),
         _merge(rhs, op.rhs_batch, op.rhs_contracting, columns),
@@ -34,4 +35,4 @@ def _dot_general(op: ops.DotGeneral, lhs: Array, rhs: Array) -> Array:
     return sums.reshape(shape).astype(dtype.storage, copy=False)
 
 
-RULES: Rules = {ops.DotGeneral: _dot_general}
+RULES: Rules = {ops.DotGeneral: dot_general}
