@@ -51,8 +51,10 @@ def _rem(x: jax.Array, y: jax.Array) -> jax.Array:
 
 
 def _pow(x: jax.Array, y: jax.Array) -> jax.Array:
-    if _kind(x) in INEXACT:
+    if _kind(x) == "float":
         return lax.pow(x, y)
+    if _kind(x) == "complex":  # XLA gives NaN for these powers of zero.
+        return jnp.where((x == 0) & (y.real > 0) & (y.imag != 0), 0, lax.pow(x, y))
     # Higher bits of the exponent change no odd base's power, and make an even base's power 0.
     width = 8 * x.dtype.itemsize
     power, square = lax.full_like(x, 1), x
@@ -61,6 +63,12 @@ def _pow(x: jax.Array, y: jax.Array) -> jax.Array:
         square = square * square
     vanishes = (y >= width) & (x & 1 == 0) | (y < 0) & (jnp.abs(x) != 1)
     return lax.select(vanishes, lax.full_like(x, 0), power)
+
+
+def _sign(x: jax.Array) -> jax.Array:
+    if _kind(x) != "float":
+        return lax.sign(x)
+    return lax.select(x == 0, lax.stop_gradient(x), lax.sign(x))  # XLA folds sign(-0.0) to 0.0.
 
 
 def _rank_in_total_order(x: jax.Array) -> jax.Array:
@@ -131,7 +139,7 @@ RULES: Rules = {
     ops.ShiftLeft: plain(lax.shift_left),
     ops.ShiftRightArithmetic: plain(lax.shift_right_arithmetic),
     ops.ShiftRightLogical: plain(lax.shift_right_logical),
-    ops.Sign: plain(lax.sign),
+    ops.Sign: plain(_sign),
     ops.Sin: plain(lax.sin),
     ops.Sinh: plain(lax.sinh),
     ops.Sqrt: plain(lax.sqrt),

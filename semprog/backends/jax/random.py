@@ -1,5 +1,8 @@
-"""Rules for the random ops."""
+"""The JAX rule for random bits."""
 
-from semprog.backends.rules import Rules
+from jax.extend.random import threefry2x32_p
 
-RULES: Rules = {}
+from semprog import ops
+from semprog.backends.rules import Rules, plain
+
+RULES: Rules = {ops.Threefry2x32: plain(threefry2x32_p.bind)}

@@ -90,6 +90,14 @@ def _complex(real: Array, imag: Array) -> Array:
     return result
 
 
+def _log1p(x: Array) -> Any:
+    if _kind(x) != "complex":
+        return np.log1p(x)
+    small = np.log1p(x.real * (2 + x.real) + x.imag * x.imag) / 2  # NumPy loses these digits.
+    result = np.log1p(x)
+    return _complex(np.where(abs(x) < 0.5, small, result.real), result.imag)
+
+
 def _shift(function: np.ufunc, view: Callable[[Array], Array]) -> Rule:
     """NumPy, like StableHLO, shifts every bit out if the count is negative or too large."""
     return lambda op, x, count: function(view(x), view(count)).astype(x.dtype)
@@ -172,7 +180,7 @@ _FUNCTIONS: dict[type[Op], Callable[..., Any]] = {
     ops.Expm1: np.expm1,
     ops.Floor: np.floor,
     ops.Log: np.log,
-    ops.Log1p: np.log1p,
+    ops.Log1p: _log1p,
     ops.Logistic: lambda x: 1 / (1 + np.exp(-x)),
     ops.Maximum: _maximum,
     ops.Minimum: _minimum,
@@ -204,7 +212,7 @@ RULES: Rules = {
     ops.Imag: lambda op, x: x.imag if _kind(x) == "complex" else np.zeros_like(x),
     ops.IntegerPow: _integer_pow,
     ops.IsFinite: plain(np.isfinite),
-    ops.Nextafter: plain(np.nextafter),
+    ops.Nextafter: lambda op, x, y: np.where(x == y, y, np.nextafter(x, y)),
     ops.Real: lambda op, x: x.real if _kind(x) == "complex" else x,
     ops.ReducePrecision: _reduce_precision,
     ops.Round: lambda op, x: _rounded_once(np.rint if op.ties == "even" else _round_away)(op, x),
