@@ -53,7 +53,8 @@ class Subscript:
 
         items = [_item(item) for item in (index if isinstance(index, tuple) else (index,))]
         omitted = _omitted_axes(items, len(shape))
-        extents, shapes = iter(shape), []
+        extents = iter(shape)
+        shapes: list[Shape] = []
         for item in items if any(item is ... for item in items) else [*items, ...]:
             if item is ...:
                 self.selectors += [Span(0, next(extents)) for _ in range(omitted)]
@@ -128,19 +129,24 @@ class Subscript:
         if step == 0:
             raise InferenceError.InvalidIndex("a slice's step cannot be 0")
 
-        def clamp(bound: object, default: Extent) -> Extent:
+        def position(bound: object, default: Extent) -> Extent:
             if bound is None:
                 return default
             number = _slice_bound(bound)
             from_end = self._is_negative(number)
             if step < 0:  # Position `i` is position `-1 - i` of the reversed axis.
                 number, from_end = -1 - number, not from_end
-            return max_dim(extent + number, 0) if from_end else min_dim(number, extent)
+            return extent + number if from_end else number
 
-        start, limit = clamp(item.start, 0), clamp(item.stop, extent)
+        # Clamping no more than it must keeps `x[1:-1]` and `x[2:]` of one and the same form.
+        first, end = (
+            max_dim(position(item.start, 0), 0),
+            min_dim(position(item.stop, extent), extent),
+        )
+        start = min_dim(first, extent)
         if isinstance(extent, int):
             step = max(-extent - 1, min(step, extent + 1))
-        return Span(start, max_dim(start, limit), abs(step), step < 0)
+        return Span(start, start + max_dim(end - first, 0), abs(step), step < 0)
 
     def _mask(self, mask: Array, extents: Iterator[Extent]) -> Sequence[Array]:
         for size, extent in zip(mask.shape, extents, strict=False):

@@ -52,7 +52,8 @@ def _getitem(x: Value, index: object, /) -> Value:
     subscript = Subscript(index, x.shape)
     x = _slice(x, subscript)
 
-    extents, shape = iter(x.shape), []
+    extents = iter(x.shape)
+    shape: list[Extent] = []
     arrays: dict[int, Indices] = {}
     for selector in subscript.selectors:
         extent = 1 if selector is None else next(extents)

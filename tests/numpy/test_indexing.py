@@ -122,6 +122,11 @@ def test_slices_clamp_at_every_size_without_guards():
         assert [y.tolist() for y in sp.evaluate(program, x)] == [x[s].tolist() for s in slices]
 
 
+def test_the_slices_of_a_stencil_have_one_shape():
+    program = build(lambda x: [x[2:], x[1:-1], x[:-2], x[1:][:-1], x[-2:0:-1]], sp.f32[n])
+    assert {value.shape for value in program.outputs} == {(sp.types.dims.max_dim(n - 2, 0),)}
+
+
 def test_dims_serve_as_indices_and_bounds():
     def function(x, y):
         k = y.shape[0]

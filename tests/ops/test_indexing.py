@@ -267,6 +267,17 @@ def test_batching_axes_may_be_longer_than_the_index_dtype_counts():
     assert_close(scattered, x[:, [0, 0]])
 
 
+def test_every_window_counts_when_index_vectors_are_empty():
+    indices, updates = np.zeros((3, 0), np.int32), np.array([1, 2, 4], np.int32)
+    scalar, vector = np.array(8, np.int32), np.array([8, 8], np.int32)
+    cases = [
+        (ops.Scatter((), (), (), combine="add"), scalar, indices, updates),
+        (ops.Scatter((), (0,), (), combine="sub"), vector, indices, updates),
+        (ops.Scatter((1,), (), ()), vector, indices, updates.repeat(2).reshape(3, 2)),
+    ]
+    assert [result.tolist() for result in run_all(cases)] == [15, [1, 8], [4, 4]]
+
+
 def test_starts_may_differ_in_dtype():
     x = np.arange(12, dtype=np.float32).reshape(3, 4)
     starts = np.array(2**32 - 1, np.uint32), np.array(-128, np.int8)

@@ -78,7 +78,8 @@ def _unroll(
 
     Gives a row of coordinates for each piece, all -1 if its window does not fit, and the pieces.
     """
-    batch, sizes = indices.shape[:-1], layout.window_sizes(updates.shape)
+    batch = indices.shape[:-1]
+    sizes: Any = layout.window_sizes(updates.shape)
     grid: Any = (*batch, *(sizes[axis] for axis in axes))
     paired = layout.batching(indices.ndim)
     points, fits = jnp.zeros((*grid, len(axes)), indices.dtype), jnp.ones(grid, bool)
@@ -123,8 +124,6 @@ def _set_in_order(
     """Finds the last update of each place, and writes those alone."""
     axes = sorted(layout.index_map + layout.operand_batching_dims)
     points, pieces = _unroll(layout, x, indices, updates, axes)
-    if not axes:  # Every window starts at the origin.
-        return _write(x, points[-1:], pieces[-1:], axes)
     turns = lax.iota(points.dtype, points.shape[0])
     places = jnp.zeros([x.shape[axis] for axis in axes], turns.dtype)
     numbers = lax.ScatterDimensionNumbers(*_pointwise(range(len(axes)), len(axes)))
@@ -135,9 +134,18 @@ def _set_in_order(
 def _scatter(op: ops.Scatter, x: jax.Array, indices: jax.Array, updates: jax.Array) -> jax.Array:
     if 0 in (*x.shape, *updates.shape):
         return x
-    if x.ndim == 0:  # XLA fails to compile several updates of a scalar.
-        return _scatter(replace(op, inserted_window_dims=(0,)), x[None], indices, updates)[0]
     layout, indices = _vectors_last(op._layout, x, indices)
+    if layout.index_map:
+        return _combine(op, layout, x, indices, updates)
+    # Given empty index vectors, XLA applies only one window, so they index a new last axis.
+    layout = replace(layout, collapsed_dims=(*layout.collapsed_dims, x.ndim), index_map=(x.ndim,))
+    zeros = jnp.zeros((*indices.shape[:-1], 1), indices.dtype)
+    return lax.squeeze(_combine(op, layout, x[..., None], zeros, updates), [x.ndim])
+
+
+def _combine(
+    op: ops.Scatter, layout: Layout, x: jax.Array, indices: jax.Array, updates: jax.Array
+) -> jax.Array:
     batch = enumerate(indices.shape[:-1])
     lone = all(extent == 1 or axis in layout.indices_batching_dims for axis, extent in batch)
     unique = op.unique_indices or lone

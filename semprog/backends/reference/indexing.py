@@ -53,7 +53,7 @@ def _gather(op: Any, x: Array, indices: Array) -> Array:
     if 0 in shape or x.ndim == 0:
         return np.broadcast_to(x if x.ndim == 0 else np.zeros((), x.dtype), shape)
     starts = np.clip(_starts(layout, indices, x.ndim), 0, np.subtract(x.shape, sizes))
-    windows = sliding_window_view(x, sizes)[tuple(starts.T)]
+    windows: Array = sliding_window_view(x, sizes)[tuple(starts.T)]
     order = _window_axes_last(layout, len(shape))
     return windows.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))
 
