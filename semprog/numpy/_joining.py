@@ -139,7 +139,7 @@ def array_split(
 def _split(x: Value, where: Any, axis: int, *, equal: bool) -> list[Value]:
     axis = as_axis(axis, x.ndim)
     extent = x.shape[axis]
-    if isinstance(where, tuple | list | range) or getattr(where, "ndim", 0):
+    if isinstance(where, tuple | list | range) or (is_array(where) and where.ndim > 0):
         places = [0, *(_place(index, extent) for index in as_shape(where)), extent]
         return [cut(x, axis, start, max_dim(start, limit)) for start, limit in pairwise(places)]
     if (count := as_int(where, "the number of sections")) < 1:

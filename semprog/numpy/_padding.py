@@ -1,4 +1,4 @@
-"""`pad`, whose modes other than `constant` are margins cut from the operand and joined to it."""
+"""`pad`, whose modes other than `constant` are margins taken from the operand and joined to it."""
 
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias, get_args
@@ -9,11 +9,13 @@ from semprog import ops
 from semprog.errors import ArgumentError
 from semprog.errors.base import describe
 from semprog.ir.value import Operand, Value
-from semprog.numpy._joining import cut, flip, joined, repeated, require
+from semprog.numpy._joining import cut, flip, joined, repeat, require
 from semprog.numpy._literals import cast
 from semprog.numpy._promotion import asvalue, extent_of
+from semprog.numpy._ranges import arange
 from semprog.numpy._recording import emit, recorded
 from semprog.numpy._reshaping import replaced
+from semprog.numpy.elementwise import minimum, remainder, subtract
 from semprog.types import Extent, ExtentLike
 from semprog.types.dims import max_dim, proves
 
@@ -58,11 +60,11 @@ def _for_each_margin(given: Any, rank: int, argument: str) -> list[Any]:
     """An item for the margin before axis 0, then for that after it, and so on."""
 
     def stretched(items: Any, count: int) -> list[Any]:
-        items = list(items) if _is_sequence(items) else [items]
-        if len(items) not in (1, count):
+        listed = list(items) if _is_sequence(items) else [items]
+        if len(listed) not in (1, count):
             expected = f"one item, one pair, or a pair for each of {rank} axes"
             raise ArgumentError.InvalidValue(argument, expected, describe(given))
-        return items if len(items) == count else items * count
+        return listed if len(listed) == count else listed * count
 
     nested = _is_sequence(given) and any(map(_is_sequence, given))
     pairs = stretched(given if nested else [given], rank)
@@ -87,19 +89,24 @@ def _pad_with(x: Value, widths: Sequence[Extent], fills: Any) -> Value:
 
 
 def _margin(x: Value, axis: int, width: Extent, mode: Mode, *, before: bool) -> Value:
-    """What goes on one side of `x`: the near end of a pattern that repeats away from `x`."""
-
-    def near_end(y: Value, count: Extent, skipped: Extent = 0) -> Value:
-        start = y.shape[axis] - skipped - count if before else skipped
-        return cut(y, axis, start, start + count)
-
-    extent = x.shape[axis]
+    """What goes on one side of `x`: a slice where one is proved to be enough, else a gather."""
+    extent, skipped = x.shape[axis], int(mode == "reflect")
     require(extent, ">=", 1, f"mode {mode!r} needs an element on axis {axis}")
-    copies = [flip(x, axis), x] if mode in ("reflect", "symmetric") else [x]
-    length = {"edge": 1, "reflect": max_dim(extent - 1, 1)}.get(mode, extent)
-    if proves(width, "<=", length):
-        return near_end(copies[0], width, extent - length)
-    pieces = [near_end(copy, length, extent - length) for copy in copies]
-    period = joined(pieces[::-1] if before else pieces, axis)
-    count = (width + period.shape[axis] - 1) // period.shape[axis]
-    return near_end(repeated(period, replaced((1,) * x.ndim, axis, count), tiled=True), width)
+    if mode == "edge":
+        start = 0 if before else extent - 1
+        return repeat(cut(x, axis, start, start + 1), width, axis)
+    if proves(skipped + width, "<=", extent):
+        start = skipped if before != (mode == "wrap") else extent - skipped - width
+        piece = cut(x, axis, start, start + width)
+        return piece if mode == "wrap" else flip(piece, axis)
+    others = tuple(other for other in range(x.ndim) if other != axis)
+    op = ops.Gather(others, (axis,), (axis,), replaced(x.shape, axis, 1), index_vector_dim=1)
+    return emit(op, x, _sources(-width if before else extent, width, extent, mode))
+
+
+def _sources(start: Extent, count: Extent, extent: Extent, mode: Mode) -> Value:
+    """The indices that `count` places from `start` copy, when an axis is continued for ever."""
+    turn = 2 * extent - (2 if mode == "reflect" else 1)  # Place `i` mirrors place `turn - i`.
+    period = {"wrap": extent, "symmetric": 2 * extent, "reflect": max_dim(turn, 1)}[mode]
+    places = remainder(arange(start, start + count), period)
+    return places if mode == "wrap" else minimum(places, subtract(turn, places))

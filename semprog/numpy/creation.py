@@ -74,7 +74,7 @@ uint8, uint16, uint32, uint64 = dtypes.u8, dtypes.u16, dtypes.u32, dtypes.u64
 float16, bfloat16, float32, float64 = dtypes.f16, dtypes.bf16, dtypes.f32, dtypes.f64
 complex64, complex128 = dtypes.c64, dtypes.c128
 
-_LIST = list | tuple | range
+_LIST = (list, tuple, range)
 
 
 @recorded

@@ -16,6 +16,10 @@ def _pad(op: Any, x: jax.Array, padding: jax.Array) -> jax.Array:
     return lax.pad(x, padding, list(zip(op.low, op.high, op.interior, strict=True)))
 
 
+def _concatenate(op: ops.Concatenate, *parts: jax.Array) -> jax.Array:
+    return lax.concatenate(parts, op.axis)
+
+
 def _extract_diagonal(op: Any, x: jax.Array) -> jax.Array:
     x = jnp.moveaxis(x, (op.axis1, op.axis2), (-2, -1))
     offset = _clamp_offset(op.offset, x)
@@ -50,7 +54,7 @@ def _index(size: Any) -> jax.Array:
 
 RULES: Rules = {
     ops.BroadcastInDim: lambda op, x: lax.broadcast_in_dim(x, op.shape, op.axes),
-    ops.Concatenate: lambda op, *parts: lax.concatenate(parts, op.axis),
+    ops.Concatenate: _concatenate,
     ops.EmbedDiagonal: _embed_diagonal,
     ops.ExtractDiagonal: _extract_diagonal,
     ops.Pad: _pad,

@@ -29,6 +29,10 @@ def _pad(op: Any, x: Array, padding: Array) -> Array:
     return result
 
 
+def _concatenate(op: ops.Concatenate, *parts: Array) -> Array:
+    return np.concatenate(parts, op.axis)
+
+
 def _extract_diagonal(op: Any, x: Array) -> Array:
     offset = _clamp_offset(op.offset, x.shape[op.axis1], x.shape[op.axis2])
     return x.diagonal(offset, op.axis1, op.axis2)
@@ -48,7 +52,7 @@ def _clamp_offset(offset: int, rows: int, columns: int) -> int:
 
 RULES: Rules = {
     ops.BroadcastInDim: _broadcast_in_dim,
-    ops.Concatenate: lambda op, *parts: np.concatenate(parts, op.axis),
+    ops.Concatenate: _concatenate,
     ops.EmbedDiagonal: _embed_diagonal,
     ops.ExtractDiagonal: _extract_diagonal,
     ops.Pad: _pad,
