@@ -24,14 +24,13 @@ def _may_lose_nan(x: jax.Array) -> bool:
     return _CPU_LOSES_NAN and jnp.issubdtype(x.dtype, jnp.floating)
 
 
-def keep_nan(extreme: jax.Array, x: jax.Array, total: Unary) -> jax.Array:
-    """`extreme`, with NaN wherever it covers a NaN of `x`. `total` sums over the same elements."""
+def keep_nan(extreme: jax.Array, x: jax.Array, covers_nan: Unary) -> jax.Array:
+    """A maximum or minimum over `x`, made NaN wherever `covers_nan(x)` is true."""
     if not _may_lose_nan(x):
         return extreme
-    # Magnitudes sum to NaN only if one is NaN, and summing is faster than reducing `isnan`.
     lost = lax.platform_dependent(
         lax.stop_gradient(x),
-        cpu=lambda x: jnp.isnan(total(lax.abs(x))),
+        cpu=covers_nan,
         default=lambda x: jnp.zeros(extreme.shape, bool),
     )
     # Adding, unlike selecting, leaves the gradient as it is; and -0.0 changes no number.
@@ -65,7 +64,8 @@ def _arithmetic(reduce: Callable[..., jax.Array], op: Any, x: jax.Array) -> jax.
 
 
 def _extreme(reduce: Callable[..., jax.Array], op: Any, x: jax.Array) -> jax.Array:
-    return keep_nan(reduce(x, op.axes), x, partial(lax.reduce_sum, axes=op.axes))
+    # Magnitudes sum to NaN only if one is NaN, and summing is faster than reducing `isnan`.
+    return keep_nan(reduce(x, op.axes), x, lambda x: jnp.isnan(lax.reduce_sum(abs(x), op.axes)))
 
 
 def _cumulative(

@@ -1,5 +1,96 @@
-"""Rules for the window ops."""
+"""JAX rules for the ops that slide a window."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.extend.core import primitives
+
+from semprog import ops
+from semprog.backends.jax.reduction import combiner, keep_nan, on_numbers, widened
+from semprog.backends.reference.reduction import MAX, MIN, SUM, Monoid
 from semprog.backends.rules import Rules
+from semprog.ir.arrays import Array
 
-RULES: Rules = {}
+_SELECTIONS = {"max": (MAX, primitives.ge_p), "min": (MIN, primitives.le_p)}
+
+
+def _identity(monoid: Monoid, x: jax.Array) -> Array:
+    """A concrete identity, without which JAX does not pick its differentiable primitives."""
+    return monoid.neutral(np.empty(0, x.dtype))
+
+
+def _pool(monoid: Monoid, combine: Callable[..., jax.Array], op: Any, x: jax.Array) -> Any:
+    return lax.reduce_window(x, _identity(monoid, x), combine, *op.geometry) if op.window else x
+
+
+def _sum(op: Any, x: jax.Array) -> jax.Array:
+    return widened(partial(_pool, SUM, lax.add, op), x)
+
+
+def _extreme(monoid: Monoid, combine: Callable[..., jax.Array], op: Any, x: jax.Array) -> jax.Array:
+    extreme = on_numbers(partial(_pool, monoid, combine, op), x)
+
+    def covers_nan(x: jax.Array) -> Any:
+        """Searches the windows only if the whole operand, which is far quicker, may have a NaN."""
+        return lax.cond(
+            jnp.isnan(x.sum()),
+            lambda: jnp.isnan(_sum(op, abs(x))),
+            lambda: jnp.zeros(extreme.shape, bool),
+        )
+
+    return keep_nan(extreme, x, covers_nan)
+
+
+def _reduce_window(op: Any, run: Any, *operands: jax.Array) -> Any:
+    count = len(operands) // 2
+    return lax.reduce_window(operands[:count], operands[count:], combiner(op, run), *op.geometry)
+
+
+def _select_and_gather_add(op: Any, tangents: jax.Array, x: jax.Array) -> Any:
+    return primitives.select_and_gather_add_p.bind(
+        tangents,
+        x,
+        select_prim=_SELECTIONS[op.select][1],
+        window_dimensions=op.window,
+        window_strides=op.geometry.strides,
+        padding=op.geometry.padding,
+        base_dilation=op.geometry.base_dilation,
+        window_dilation=op.geometry.window_dilation,
+    )
+
+
+def _select_and_scatter_add(op: Any, source: jax.Array, x: jax.Array) -> jax.Array:
+    if not op.window:  # XLA's CPU compiler ends the process on scalars.
+        return source
+    monoid, comparison = _SELECTIONS[op.select]
+    # The primitive's own padding cannot be negative, so it is done here, and undone afterwards.
+    padding = op.geometry.padding
+    padded = lax.pad(x, _identity(monoid, x), [(low, high, 0) for low, high in padding])
+
+    def scatter(source: jax.Array) -> Any:
+        return primitives.select_and_scatter_add_p.bind(
+            source,
+            padded.astype(source.dtype),
+            select_prim=comparison,
+            window_dimensions=op.window,
+            window_strides=op.geometry.strides,
+            padding=((0, 0),) * x.ndim,
+        )
+
+    unpadding = [(-low, -high, 0) for low, high in padding]
+    return lax.pad(widened(scatter, source), _identity(SUM, x), unpadding)
+
+
+RULES: Rules = {
+    ops.ReduceWindow: _reduce_window,
+    ops.ReduceWindowMax: partial(_extreme, MAX, lax.max),
+    ops.ReduceWindowMin: partial(_extreme, MIN, lax.min),
+    ops.ReduceWindowSum: _sum,
+    ops.SelectAndGatherAdd: _select_and_gather_add,
+    ops.SelectAndScatterAdd: _select_and_scatter_add,
+}
