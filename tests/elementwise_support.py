@@ -39,16 +39,19 @@ def assert_same(actual, expected, what, tolerance=None):
         raise
 
 
-def assert_backends_agree(ops, numbers, tolerance=None):
+def assert_backends_agree(ops, numbers, tolerance=None, *, constant=False):
     """Runs each op on every combination of the numbers, in one program."""
     b = sp.Builder()
     arrays = {arity: grid(numbers, arity) for arity in {op.arity for op in ops}}
     inputs = {
-        arity: [b.input(f"x{arity}_{i}", type_of(x)) for i, x in enumerate(xs)]
+        arity: [
+            b.constant(x) if constant else b.input(f"x{arity}{i}", type_of(x))
+            for i, x in enumerate(xs)
+        ]
         for arity, xs in arrays.items()
     }
     program = b.freeze([b.add_op(op, *inputs[op.arity])[0] for op in ops])
-    args = [x for xs in arrays.values() for x in xs]
+    args = [] if constant else [x for xs in arrays.values() for x in xs]
     results = sp.evaluate(program, *args), sp.lower(program)(*args)
     for op, value, expected, actual in zip(ops, program.outputs, *results, strict=True):
         assert value.type == type_of(expected), op

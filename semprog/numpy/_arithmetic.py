@@ -139,7 +139,7 @@ def ceil(x: Operand, /) -> Value:
 @recorded
 def rint(x: Operand, /) -> Value:
     """The nearest whole number as a float. A tie goes to the even one."""
-    return round(*promote(x, to_inexact=True))
+    return round(promote(x, to_inexact=True)[0])
 
 
 @recorded
@@ -351,7 +351,7 @@ def nan_to_num(
         return emit(ops.Complex(), *parts)
     if x.dtype.kind != "float":
         return x
-    largest = float(ml_dtypes.finfo(x.dtype.storage).max)
+    largest = float(ml_dtypes.finfo(x.dtype.storage).max)  # type: ignore[no-untyped-call]
     result = where(isnan(x), asvalue(nan, x.dtype), x)
     for infinity, given in ((math.inf, posinf), (-math.inf, neginf)):
         number = math.copysign(largest, infinity) if given is None else given

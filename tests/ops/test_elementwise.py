@@ -84,6 +84,11 @@ def test_backends_agree_on_edges(name):
     assert_backends_agree(applicable(BY_NAME[name]), edges(BY_NAME[name]))
 
 
+@pytest.mark.parametrize("dtype", [sp.i16, sp.u64, sp.f32, sp.f64, sp.c128], ids=str)
+def test_backends_agree_on_constants_which_xla_folds_by_other_code(dtype):
+    assert_backends_agree(applicable(dtype), edges(dtype), constant=True)
+
+
 @pytest.mark.parametrize("dtype", BY_NAME.values(), ids=str)
 def test_scalars_and_empty_tensors_have_the_inferred_type(dtype):
     for x in (np.ones((), dtype), np.ones((2, 0), dtype)):

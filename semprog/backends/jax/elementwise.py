@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from semprog import ops
@@ -71,9 +72,20 @@ def _sign(x: jax.Array) -> jax.Array:
     return lax.select(x == 0, lax.stop_gradient(x), lax.sign(x))  # XLA folds sign(-0.0) to 0.0.
 
 
+def _count_leading_zeros(x: jax.Array) -> jax.Array:
+    """Counts in an unsigned dtype, because XLA folds a negative constant wrongly."""
+    return lax.clz(x.astype(f"u{x.dtype.itemsize}")).astype(x.dtype)
+
+
+def _reduce_precision(op: ops.ReducePrecision, x: jax.Array) -> jax.Array:
+    result = lax.reduce_precision(x, op.exponent_bits, op.mantissa_bits)
+    # Without a mantissa, XLA may turn NaN into infinity.
+    return result if op.mantissa_bits else lax.select(jnp.isnan(x), x, result)
+
+
 def _rank_in_total_order(x: jax.Array) -> jax.Array:
     bits = lax.bitcast_convert_type(x, jnp.dtype(f"i{x.dtype.itemsize}"))
-    return lax.select(bits < 0, bits ^ jnp.iinfo(bits.dtype).max, bits)
+    return lax.select(bits < 0, bits ^ np.iinfo(bits.dtype).max, bits)
 
 
 def _compare(op: ops.Compare, x: jax.Array, y: jax.Array) -> jax.Array:
@@ -109,7 +121,7 @@ RULES: Rules = {
     ops.Convert: _convert,
     ops.Cos: plain(lax.cos),
     ops.Cosh: plain(lax.cosh),
-    ops.CountLeadingZeros: plain(lax.clz),
+    ops.CountLeadingZeros: plain(_count_leading_zeros),
     ops.Div: plain(_div),
     ops.Exp: plain(lax.exp),
     ops.Exp2: rounded_once(lax.exp2),
@@ -131,7 +143,7 @@ RULES: Rules = {
     ops.PopulationCount: plain(lax.population_count),
     ops.Pow: plain(_pow),
     ops.Real: plain(jnp.real),
-    ops.ReducePrecision: lambda op, x: lax.reduce_precision(x, op.exponent_bits, op.mantissa_bits),
+    ops.ReducePrecision: _reduce_precision,
     ops.Rem: plain(_rem),
     ops.Round: lambda op, x: lax.round(x, _TIES[op.ties]),
     ops.Rsqrt: plain(lax.rsqrt),

@@ -28,7 +28,7 @@ def _named(name: str) -> Rule:
     return _in_double(lambda *xs: getattr(_scipy(), name)(*xs))
 
 
-def _igamma_grad_a(a: Array, x: Array) -> Array:
+def _igamma_grad_a(a: Array, x: Array) -> Any:
     """Differences the logarithm of the smaller tail, which is smooth, to about twelve digits."""
     special = _scipy()
     lower = special.gammainc(a, x) < 0.5
