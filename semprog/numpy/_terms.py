@@ -11,6 +11,7 @@ from semprog.errors.base import describe
 from semprog.ir.value import Operand, Value
 from semprog.numpy._promotion import asvalue, promote, result_dtype
 from semprog.numpy._recording import emit
+from semprog.numpy._reshaping import permuted, reshaped
 from semprog.ops.contraction import Precision, widens
 from semprog.types import DType, DTypeLike, Extent
 from semprog.types.dtypes import as_dtype
@@ -37,9 +38,7 @@ class Term(NamedTuple):
 
     def ordered(self, labels: Sequence[Hashable]) -> Value:
         """The value, with its axes in this order."""
-        if tuple(labels) == self.labels:
-            return self.value
-        return emit(ops.Transpose(self.axes(labels)), self.value)
+        return permuted(self.value, self.axes(labels))
 
     def squeezed(self, labels: Collection[Hashable]) -> Term:
         """The term without the axes among these whose extent is a literal 1."""
@@ -47,17 +46,17 @@ class Term(NamedTuple):
         return Term(reshaped(self.value, list(kept.values())), tuple(kept))
 
 
-def reshaped(x: Value, shape: Sequence[Extent]) -> Value:
-    """`x` in this shape."""
-    return x if x.shape == tuple(shape) else emit(ops.Reshape(tuple(shape)), x)
+def conjugated(x: Value) -> Value:
+    """The complex conjugate, which takes no op unless `x` is complex."""
+    return emit(ops.Conj(), x) if x.dtype.kind == "complex" else x
 
 
 def contract(
-    lhs: Term, rhs: Term, kept: Collection[Hashable], precision: Precision, dtype: DType | None
+    lhs: Term, rhs: Term, kept: Sequence[Hashable], precision: Precision, dtype: DType | None
 ) -> Term:
     """The product of two terms, summed over the labels that both have and `kept` lacks."""
     shared = [label for label in lhs.labels if label in rhs.labels]
-    batch = [label for label in shared if label in kept]
+    batch = [label for label in kept if label in shared]
     summed = [label for label in shared if label not in kept]
     free = [label for label in lhs.labels + rhs.labels if label not in shared]
     op = ops.DotGeneral(

@@ -12,15 +12,37 @@ from semprog import ops
 from semprog.errors import ArgumentError, InferenceError
 from semprog.errors.base import describe
 from semprog.ir.value import Operand, Value
+from semprog.numpy import reduction
+from semprog.numpy._einsum import einsum
 from semprog.numpy._promotion import as_axes, as_axis, promote
 from semprog.numpy._recording import emit, recorded
-from semprog.numpy._terms import Labels, Term, check_precision, contract, factors, reshaped
+from semprog.numpy._reshaping import reshaped
+from semprog.numpy._terms import (
+    Labels,
+    Term,
+    check_precision,
+    conjugated,
+    contract,
+    factors,
+)
 from semprog.numpy.elementwise import multiply
+from semprog.numpy.shape import diagonal
 from semprog.ops.contraction import Precision
 from semprog.types import DType, DTypeLike
-from semprog.types.dims import as_int
+from semprog.types.dims import ExtentLike, as_int
 
-__all__ = ["dot", "inner", "kron", "matmul", "outer", "tensordot", "vdot", "vecdot"]
+__all__ = [
+    "dot",
+    "einsum",
+    "inner",
+    "kron",
+    "matmul",
+    "outer",
+    "tensordot",
+    "trace",
+    "vdot",
+    "vecdot",
+]
 
 
 @recorded
@@ -56,7 +78,7 @@ def vecdot(
     (a, b), wider = factors((x1, x2), dtype)
     _require_axes(a, b)
     result = _stack(max(a.ndim, b.ndim) - 1)
-    return _stacked_product(vectors(_conjugate(a)), vectors(b), result, precision, wider)
+    return _stacked_product(vectors(conjugated(a)), vectors(b), result, precision, wider)
 
 
 @recorded
@@ -80,7 +102,7 @@ def vdot(a: Operand, b: Operand, /, *, precision: Precision = "highest") -> Valu
     if x.shape != y.shape:
         x, y = reshaped(x, [x.size]), reshaped(y, [y.size])
     axes = tuple(range(x.ndim))
-    return emit(ops.DotGeneral(axes, axes, precision=precision), _conjugate(x), y)
+    return emit(ops.DotGeneral(axes, axes, precision=precision), conjugated(x), y)
 
 
 @recorded
@@ -128,6 +150,18 @@ def kron(a: Operand, b: Operand) -> Value:
     return reshaped(multiply(spread(x, 0), spread(y, 1)), [m * n for m, n in pairs])
 
 
+@recorded
+def trace(
+    a: Operand,
+    offset: ExtentLike = 0,
+    axis1: int = 0,
+    axis2: int = 1,
+    dtype: DTypeLike | None = None,
+) -> Value:
+    """The sum of the diagonal of `axis1` and `axis2` that lies `offset` above the main one."""
+    return reduction.sum(diagonal(a, offset, axis1, axis2), -1, dtype)
+
+
 def _stack(rank: int) -> Labels:
     """Labels for axes that broadcast, counted from the last."""
     return tuple(range(-rank, 0))
@@ -149,10 +183,6 @@ def _along(x: Value, y: Value, axis: int, precision: Precision) -> Value:
     if not x.ndim or not y.ndim:
         return multiply(x, y)
     return emit(ops.DotGeneral((x.ndim - 1,), (axis,), precision=precision), x, y)
-
-
-def _conjugate(x: Value) -> Value:
-    return emit(ops.Conj(), x) if x.dtype.kind == "complex" else x
 
 
 def _require_axes(*operands: Value) -> None:

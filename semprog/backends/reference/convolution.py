@@ -37,7 +37,7 @@ def _spread(x: Array, dilation: Sequence[int], padding: Sequence[tuple[Any, Any]
 def _windows(
     x: Array, kernel: Sequence[int], strides: Sequence[int], dilation: Sequence[int]
 ) -> Array:
-    """A view of `x` whose spatial axes are replaced by a window's position and then its elements."""
+    """A view of `x` with axes for a window's position, and then for its elements."""
     spans = _dilated(kernel, dilation)
     positions = [max(size - span + 1, 0) for size, span in zip(x.shape[2:], spans, strict=True)]
     if 0 in positions:
@@ -53,14 +53,13 @@ def _convolution(op: ops.Convolution, lhs: Array, rhs: Array) -> Array:
     x = _spread(x, g.lhs_dilation, g.padding)
     windows = _windows(x, kernel.shape[2:], g.strides, g.rhs_dilation)
 
-    # Both operands gain a leading axis of groups.
+    # The windows' axes become (group, batch, *position, input, *element), and the kernel's
+    # (group, output, input, *element).
     groups, (outputs, inputs) = op.feature_groups * op.batch_groups, kernel.shape[:2]
     batch, rest = len(windows) // op.batch_groups, windows.shape[2:]
     windows = windows.reshape(op.batch_groups, batch, op.feature_groups, inputs, *rest)
     windows = np.moveaxis(windows, (2, 3), (1, rank + 1))
-    windows = windows.reshape(
-        groups, *windows.shape[2:]
-    )  # group, batch, *position, input, *element
+    windows = windows.reshape(groups, *windows.shape[2:])
     kernel = kernel.reshape(groups, outputs // groups, *kernel.shape[1:])
 
     summed = tuple(range(2, rank + 1)), tuple(range(rank, 2 * rank - 1))
