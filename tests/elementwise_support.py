@@ -1,5 +1,6 @@
 """Operands at the edges of each dtype, and programs that apply many elementwise ops to them."""
 
+import jax
 import numpy as np
 
 import semprog as sp
@@ -56,3 +57,16 @@ def assert_backends_agree(ops, numbers, tolerance=None, *, constant=False):
     for op, value, expected, actual in zip(ops, program.outputs, *results, strict=True):
         assert value.type == type_of(expected), op
         assert_same(actual, expected, op, tolerance)
+
+
+def assert_translated(functions, *args, tolerance=None):
+    """Named JAX functions import as core ops, which give JAX's results on NumPy."""
+
+    def together(*xs):
+        return {name: function(*xs) for name, function in functions.items()}
+
+    program = sp.from_jax(together, *args)
+    assert not [x.op for x in program.operations if isinstance(x.op, sp.ExtensionOp)]
+    actual, expected = sp.evaluate(program, *args), jax.jit(together)(*args)
+    for name in functions:
+        assert_same(actual[name], expected[name], name, tolerance)

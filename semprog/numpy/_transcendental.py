@@ -153,13 +153,17 @@ def arctanh(x: Operand, /) -> Value:
 @recorded
 def log2(x: Operand, /) -> Value:
     """The logarithm to base 2. It may miss a whole number by a rounding error."""
-    return _logarithm(x, 2)
+    return apply_inexact(ops.Log2(), x)
 
 
 @recorded
 def log10(x: Operand, /) -> Value:
     """The logarithm to base 10. It may miss a whole number by a rounding error."""
-    return _logarithm(x, 10)
+    (x,) = promote(x, to_inexact=True)
+    natural = log(widened(x))
+    if x.dtype.kind == "complex":  # Complex division would make NaN of the infinity at zero.
+        return emit(ops.Complex(), *(divide(part(natural), math.log(10)) for part in (real, imag)))
+    return asvalue(divide(natural, math.log(10)), x.dtype)
 
 
 @recorded
@@ -184,15 +188,6 @@ def deg2rad(x: Operand, /) -> Value:
 def rad2deg(x: Operand, /) -> Value:
     """Radians in degrees."""
     return multiply(checked(FLOAT, x, to_inexact=True)[0], 180 / math.pi)
-
-
-def _logarithm(x: Operand, base: int) -> Value:
-    (x,) = promote(x, to_inexact=True)
-    natural = log(widened(x))
-    if x.dtype.kind == "complex":  # Complex division would make NaN of the infinity at zero.
-        parts = (divide(part(natural), math.log(base)) for part in (real, imag))
-        return emit(ops.Complex(), *parts)
-    return asvalue(divide(natural, math.log(base)), x.dtype)
 
 
 def _log_of_sum(x1: Operand, x2: Operand, base: float) -> Value:

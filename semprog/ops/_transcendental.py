@@ -28,6 +28,12 @@ class Log(Elementwise):
     kinds = INEXACT
 
 
+class Log2(Elementwise):
+    """The logarithm to base 2."""
+
+    kinds = INEXACT
+
+
 class Log1p(Elementwise):
     """`log(1 + x)`, accurate near zero."""
 

@@ -132,6 +132,7 @@ RULES: Rules = {
     ops.IsFinite: plain(lax.is_finite),
     ops.Log: plain(lax.log),
     ops.Log1p: plain(lax.log1p),
+    ops.Log2: rounded_once(jnp.log2),
     ops.Logistic: plain(lax.logistic),
     ops.Maximum: plain(lax.max),
     ops.Minimum: plain(lax.min),

@@ -181,6 +181,7 @@ _FUNCTIONS: dict[type[Op], Callable[..., Any]] = {
     ops.Floor: np.floor,
     ops.Log: np.log,
     ops.Log1p: _log1p,
+    ops.Log2: np.log2,
     ops.Logistic: lambda x: 1 / (1 + np.exp(-x)),
     ops.Maximum: _maximum,
     ops.Minimum: _minimum,
