@@ -54,23 +54,22 @@ def seconds(function, arrays):
 def compare(instance):
     """JAX's and semprog's best run times, their compile times, and the largest relative error.
 
-    A compile time runs from the subscripts to the first result, less one run.
+    A compile time runs from the subscripts to the executable, so semprog's includes building.
     """
     arrays = operands(instance)
     path = [tuple(step) for step in instance["paths"]["opt_flops"]["path"]]
-    functions, first = [], []
+    functions, compiling = [], []
     for make in (with_jax, with_semprog):
         start = time.perf_counter()
         functions.append(make(instance["format_string"], path, arrays))
-        functions[-1](*arrays).block_until_ready()
-        first.append(time.perf_counter() - start)
+        jax.jit(functions[-1]).lower(*arrays).compile()
+        compiling.append(time.perf_counter() - start)
 
+    expected, actual = (np.asarray(function(*arrays)) for function in functions)
     rounds = []
     while len(rounds) < LEAST_ROUNDS or np.sum(rounds) < LEAST_SECONDS:
         rounds.append([seconds(function, arrays) for function in functions])
-    run = np.min(rounds, axis=0)
-    expected, actual = (np.asarray(function(*arrays)) for function in functions)
-    return run, np.array(first) - run, np.max(np.abs(actual / expected - 1))
+    return np.min(rounds, axis=0), compiling, np.max(np.abs(actual / expected - 1))
 
 
 def measure(folder: Path) -> list[tuple[str, ...]]:

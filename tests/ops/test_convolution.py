@@ -7,6 +7,7 @@ from jax import lax
 
 import semprog as sp
 from semprog import ops
+from semprog.backends.jax.convolution import RULES
 from semprog.backends.reference import convolution as reference
 from semprog.errors import InferenceError, ProgramBindingError
 from semprog.types.dtypes import BY_NAME
@@ -136,6 +137,19 @@ def test_symbolic_padding_and_groups_are_guarded():
     for shape in [(2, 1, 1), (3, 1, 5)]:
         with pytest.raises(ProgramBindingError.GuardViolated):
             sp.evaluate(program, np.ones(shape, np.int32), kernel)
+
+
+def test_symbolic_padding_is_exported():
+    op = Conv(padding=((n, -1),), lhs_dilation=(2,), lhs_layout=(2, 1, 0))
+    program = build_op(op, sp.f32[n, 1, 2], sp.f32[1, 1, 2])
+    x, kernel = np.arange(6, dtype="f").reshape(3, 1, 2), np.float32([[[10, 1]]])
+
+    def traced(x):
+        return RULES[Conv](op._map_dims(lambda _: x.shape[0]), x, kernel)
+
+    any_length = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n, 1, 2"), x.dtype)
+    exported = jax.export.export(jax.jit(traced))(any_length)
+    assert_close(exported.call(x), sp.evaluate(program, x, kernel)[0])
 
 
 def test_blocks_do_not_change_the_result(monkeypatch):

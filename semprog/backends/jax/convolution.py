@@ -1,6 +1,7 @@
 """The JAX rule for convolution."""
 
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -8,10 +9,23 @@ from jax import lax
 
 from semprog import ops
 from semprog.backends.rules import Rules
+from semprog.ops.convolution import Geometry, plain_geometry
+
+
+def _padded_first(lhs: jax.Array, g: Geometry) -> tuple[jax.Array, Geometry]:
+    """`lax.pad` takes JAX's symbolic sizes as amounts, which its convolution does not."""
+    amounts: list[Any] = [(0, 0, 0)] * lhs.ndim
+    for axis, edges, step in zip(g.lhs_layout[2:], g.padding, g.lhs_dilation, strict=True):
+        amounts[axis] = (*edges, step - 1)
+    plain = plain_geometry(lhs.ndim)
+    rest = g._replace(padding=plain.padding, lhs_dilation=plain.lhs_dilation)
+    return lax.pad(lhs, jnp.zeros((), lhs.dtype), amounts), rest
 
 
 def _convolution(op: ops.Convolution, lhs: jax.Array, rhs: jax.Array) -> jax.Array:
     g = op._geometry(lhs.ndim)
+    if not all(isinstance(amount, int) for pair in g.padding for amount in pair):
+        lhs, g = _padded_first(lhs, g)
     convolve = partial(
         lax.conv_general_dilated,
         window_strides=g.strides,
