@@ -33,7 +33,7 @@ def _igamma_grad_a(a: Array, x: Array) -> Any:
     special = _scipy()
     lower = special.gammainc(a, x) < 0.5
 
-    def tail(at: Array) -> Array:
+    def tail(at: Array) -> Any:
         return np.where(lower, special.gammainc(at, x), special.gammaincc(at, x))
 
     step = np.minimum(a, np.sqrt(a)) / 128
