@@ -207,7 +207,6 @@ class ScatterWith(RegionOp):
     scatter_indices_batching_dims: tuple[int, ...] = ()
     index_vector_dim: int | None = None
     unique_indices: bool = False
-    result_count = 1
 
     @property
     def parameter_count(self) -> int:

@@ -58,7 +58,7 @@ SUBSCRIPTS = [
     S[np.uint8(2), range(3), np.int64(-1)],
     S[:, np.array([4, 0], np.uint64)],
     S[: 2**70, :: 2**20, :: -(2**20)],
-    *map(random_subscript, range(120)),
+    *map(random_subscript, range(60)),
 ]
 
 

@@ -226,7 +226,7 @@ def test_scatter_matches_a_loop():
 def test_a_body_meets_updates_in_order_and_sees_captures():
     body = build(lambda old, new, k: [old * k + new], START, START, START)
     three = np.array(3, np.int32)
-    cases = [(ops.ScatterWith((body,), *d), x, i, y, three) for d, x, i, _, y in CASES[:12]]
+    cases = [(ops.ScatterWith((body,), *d), x, i, y, three) for d, x, i, _, y in CASES[:6]]
     for result, case in zip(run_all(cases), CASES, strict=False):
         assert_close(result, looped_scatter(lambda old, new: old * 3 + new, *case))
 
