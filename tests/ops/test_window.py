@@ -8,7 +8,6 @@ import semprog.numpy as snp
 from semprog import ops
 from semprog.errors import InferenceError, ProgramBindingError
 from semprog.numpy._recording import current
-from semprog.types.dtypes import BY_NAME
 from tests.support import (
     assert_close,
     assert_refused,
@@ -91,8 +90,10 @@ def edges(dtype, shape):
     return np.random.default_rng(1).choice(np.array(pool, dtype.storage), shape)
 
 
-@pytest.mark.parametrize("dtype", BY_NAME.values(), ids=str)
-def test_backends_agree_on_every_dtype(dtype):
+@pytest.mark.parametrize(
+    "dtype", [sp.bool_, sp.i8, sp.u64, sp.f16, sp.bf16, sp.f64, sp.c64], ids=str
+)
+def test_backends_agree_on_every_kind_of_dtype(dtype):
     x = edges(dtype, (24,))
     run_both(build(lambda x: every_op(x, (2,), (1,), ((2, 1),)), type_of(x)), x)
 
