@@ -1,5 +1,6 @@
 """JAX rules for the elementwise ops."""
 
+import math
 from collections.abc import Callable
 
 import jax
@@ -64,6 +65,13 @@ def _pow(x: jax.Array, y: jax.Array) -> jax.Array:
         square = square * square
     vanishes = (y >= width) & (x & 1 == 0) | (y < 0) & (jnp.abs(x) != 1)
     return lax.select(vanishes, lax.full_like(x, 0), power)
+
+
+def _log2(x: jax.Array) -> jax.Array:
+    if _kind(x) == "float":
+        return jnp.log2(x)
+    natural = lax.log(x)  # Scaled part by part, or the infinity at zero would make a NaN.
+    return lax.complex(natural.real / math.log(2), natural.imag / math.log(2))
 
 
 def _sign(x: jax.Array) -> jax.Array:
@@ -132,7 +140,7 @@ RULES: Rules = {
     ops.IsFinite: plain(lax.is_finite),
     ops.Log: plain(lax.log),
     ops.Log1p: plain(lax.log1p),
-    ops.Log2: rounded_once(jnp.log2),
+    ops.Log2: rounded_once(_log2),
     ops.Logistic: plain(lax.logistic),
     ops.Maximum: plain(lax.max),
     ops.Minimum: plain(lax.min),
