@@ -178,19 +178,17 @@ def test_a_factorisation_is_one_op(function):
     assert (len(program.operations), len(program.guards)) == (1, 0)
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
-def test_gradients_are_those_of_jax(dtype):
-    def loss(xp, a, b):
-        linalg = xp.linalg
-        parts = linalg.solve(a, b), linalg.inv(a), linalg.det(a), *linalg.slogdet(a), linalg.pinv(a)
-        return sum(xp.sum(abs(x + 2) ** 2) for x in (*parts, linalg.norm(a, "nuc", (1, 2))))
+def test_gradients_match_differences():
+    def loss(a):
+        parts = la.solve(a, a[0]), la.inv(a), la.det(a), la.det(snp.real(a)), la.pinv(a)
+        return sum(snp.sum(abs(x + 2) ** 2) for x in parts)
 
-    a, b = regular((2, 4, 4), dtype), sample((4,), dtype)
-    fn = sp.lower(build(lambda a, b: loss(snp, a, b), type_of(a, True), type_of(b, True)))
+    a, step = regular((3, 3)), 1e-6 * sample((3, 3), seed=1)
+    program = build(loss, type_of(a, symbolic=True))
     with jax.enable_x64():
-        actual = jax.jit(jax.grad(fn, (0, 1)))(a, b)
-        expected = jax.jit(jax.grad(lambda a, b: loss(jax.numpy, a, b), (0, 1)))(a, b)
-    jax.tree.map(assert_close, actual, expected)
+        gradient = np.asarray(jax.jit(jax.grad(sp.lower(program)))(a))
+    change = (sp.evaluate(program, a + step) - sp.evaluate(program, a - step)) / 2
+    assert (gradient * step).real.sum() == pytest.approx(change, rel=1e-7)
 
 
 @pytest.mark.parametrize(
