@@ -10,22 +10,29 @@ from semprog.errors.argument import ArgumentError
 from semprog.errors.base import SemprogError
 from semprog.errors.binding import ProgramBindingError
 from semprog.errors.build import ProgramBuildError
+from semprog.errors.check import CheckError
 from semprog.errors.dimension import DimensionError
 from semprog.errors.execution import ExecutionError
+from semprog.errors.file import FileError
 from semprog.errors.finish import ProgramFinishError
+from semprog.errors.frontend import FrontendError
 from semprog.errors.inference import InferenceError
 from semprog.errors.location import Location
 from semprog.errors.lowering import LoweringError
 from semprog.errors.query import ProgramQueryError
+from semprog.errors.remark import RemarkError
 from semprog.errors.resource import EffectResourceError
 from semprog.errors.structural import ProgramStructuralError
 from semprog.errors.transform import SemanticTransformError
 
 __all__ = [
     "ArgumentError",
+    "CheckError",
     "DimensionError",
     "EffectResourceError",
     "ExecutionError",
+    "FileError",
+    "FrontendError",
     "InferenceError",
     "Location",
     "LoweringError",
@@ -34,6 +41,7 @@ __all__ = [
     "ProgramFinishError",
     "ProgramQueryError",
     "ProgramStructuralError",
+    "RemarkError",
     "SemanticTransformError",
     "SemprogError",
 ]

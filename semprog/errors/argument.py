@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TypeAlias
+from typing import Any, TypeAlias, TypeVar, get_args
 
-from semprog.errors.base import SemprogError, variant
+from semprog.errors.base import SemprogError, describe, variant
 
 
 class ArgumentError(SemprogError):
@@ -33,3 +33,14 @@ class _InvalidValue(ArgumentError, ValueError):
 class _Signature(ArgumentError, TypeError):
     function: str
     reason: str
+
+
+_T = TypeVar("_T")
+
+
+def require_type(thing: _T, cls: Any, argument: str) -> _T:
+    """A user's argument, checked to be an instance of a class or of a union of classes."""
+    if not isinstance(thing, cls):
+        expected = " or ".join(option.__name__ for option in get_args(cls) or [cls])
+        raise ArgumentError.WrongType(argument, f"of type {expected}", describe(thing))
+    return thing

@@ -14,6 +14,8 @@ class LoweringError(SemprogError):
     X64Required: TypeAlias = "_X64Required"
     NotDifferentiable: TypeAlias = "_NotDifferentiable"
     NotBatchable: TypeAlias = "_NotBatchable"
+    NotExportable: TypeAlias = "_NotExportable"
+    InvalidPlacement: TypeAlias = "_InvalidPlacement"
 
 
 @variant("{e.op} has no way to run here: it needs {e.needs}")
@@ -39,3 +41,15 @@ class _NotDifferentiable(LoweringError, TypeError):
 @variant("{e.op} has effects, so it cannot run under jax.vmap; loop with jax.lax.map instead")
 class _NotBatchable(LoweringError, TypeError):
     op: str
+
+
+@variant("{e.what} cannot be exported: {e.reason}")
+class _NotExportable(LoweringError, TypeError):
+    what: str
+    reason: str
+
+
+@variant("{e.what} cannot be placed: {e.reason}")
+class _InvalidPlacement(LoweringError, ValueError):
+    what: str
+    reason: str

@@ -11,7 +11,7 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from semprog.errors import ArgumentError, InferenceError
 from semprog.errors.location import Site
@@ -38,6 +38,8 @@ class RegionOp(CoreOp, abstract=True):
     bodies: tuple[Program, ...] = dataclasses.field(compare=False)
     arity = None
     result_count = None
+    sealed: ClassVar[bool] = False
+    """Whether passes must leave the bodies as they are."""
 
     @property
     def parameter_count(self) -> int:
@@ -47,7 +49,7 @@ class RegionOp(CoreOp, abstract=True):
     def with_bodies(self, *bodies: Program) -> Self:
         """The same op around other bodies."""
         super().with_bodies(*bodies)
-        return type(self)(bodies, **self.attributes)
+        return dataclasses.replace(self, bodies=bodies)
 
     def _check_bodies(self, c: Constraints, id: str, inputs: Sequence[TensorType]) -> None:
         """Each body takes inputs of these types, and holds no bindings."""

@@ -92,7 +92,7 @@ class Copy:
     def __init__(self, table: Table, substitution: Substitution | None = None) -> None:
         self.table = table
         self.substitution = substitution or {}
-        if substitution:
+        if substitution and substitution not in table.substitutions:
             table.substitutions.append(substitution)
 
     def extent(self, extent: Extent) -> Extent:
@@ -122,9 +122,11 @@ class Copy:
     ) -> Sequence[int]:
         """Adds an operation of `source` as it is, on new operands."""
         table, op, site = self.table, node.op, source._table.sites[index]
-        if op.bodies and (self.enters_bodies or self.substitution):
-            assert isinstance(op, RegionOp)
-            op, operands = self._copy_bodies(op, operands)
+        if op.bodies and isinstance(op, RegionOp):
+            if self.enters_bodies and not op.sealed:
+                op, operands = self._copy_bodies(op, operands)
+            elif self.substitution:
+                op, operands = Copy(table, self.substitution)._copy_bodies(op, operands)
         types = tuple(map(table.types.__getitem__, operands))
         if op is not node.op or types != node.operand_types or self.substitution:
             try:
@@ -149,4 +151,4 @@ class Copy:
             types = [self.type(value.type) for value in body.inputs[:count]]
             fragments.append(record_body(self.table, types, partial(fill, body)))
         bodies, captures = close_bodies(self.table, fragments)
-        return op.with_bodies(*bodies), (*operands[:split], *captures)
+        return op._replace({"bodies": bodies}), (*operands[:split], *captures)

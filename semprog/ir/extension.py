@@ -26,6 +26,11 @@ class ExtensionOp(Op):
     family: ClassVar[str]
     """A versioned name, such as `"demo.log.v1"`."""
 
+    _unsavable: ClassVar[str] = ""
+    """Why a program with this op cannot be saved, if it cannot."""
+    _lowers_effects: ClassVar[bool] = False
+    """Whether `lower` gives JAX the op's effects, so that no host callback is needed."""
+
     @property
     def name(self) -> str:
         """The family."""
@@ -55,11 +60,6 @@ class ExtensionOp(Op):
 def has_rule(op: Op, rule: str) -> bool:
     """Whether an extension op defines `evaluate`, `lower` or `decompose`."""
     return callable(getattr(op, rule, None))
-
-
-def instance_state(op: Op) -> dict[str, Any]:
-    """The fields that belong to this instance, and not to the program's structure."""
-    return {field.name: getattr(op, field.name) for field in fields(op) if not field.compare}
 
 
 def validate(op: ExtensionOp) -> ExtensionOp:

@@ -48,11 +48,11 @@ def import_program(
     copy.whole, copy.order = source, order
 
     site, inputs = table.here(), dict(mapped)
-    for name in types:
+    for name, type in types.items():
         if name in names and name not in mapped:
             if table.open_bodies:
                 raise ProgramBuildError.BodyOpen(f"an import that adds the input {name!r}")
-            inputs[name] = table.add_input(prefix + name, copy.type(types[name]), site)
+            inputs[name] = table.add_input(prefix + name, copy.type(type), site)
             if name in bindings:
                 table.assign(table.bindings, prefix + name, (bindings[name], site))
     require_guards(table, _fit(source.name, types, given, substitution), site)

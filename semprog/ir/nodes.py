@@ -52,8 +52,8 @@ class Node:
     @cached_property
     def computation(self) -> tuple[object, ...]:
         """Equal for two nodes only if they compute the same from the same operands."""
-        state = tuple(map(id, extension.instance_state(self.op).values()))
-        inner = tuple(tuple(map(id, body._extensions)) for body in self.op.bodies)
+        state = tuple(map(id, self.op._state))
+        inner = tuple(tuple(map(id, body._python_objects)) for body in self.op.bodies)
         return type(self.op), self.op.name, self.op._spelling, state, inner
 
     def guarded(self, guards: Iterable[Guard]) -> Node:

@@ -67,6 +67,12 @@ class Op:
             raise ArgumentError.InvalidValue(argument, str(len(self.bodies)), str(len(bodies)))
         return self
 
+    @property
+    def _state(self) -> list[object]:
+        """What belongs to this instance, and not to the program's structure."""
+        own = (field.name for field in fields(self) if not field.compare)
+        return [getattr(self, name) for name in own if name != "bodies"]
+
     @cached_property
     def _spelling(self) -> str:
         """The op's attributes and bodies, in a form that two ops share only if they are equal."""

@@ -212,16 +212,25 @@ class Program:
     def _effects(self) -> tuple[Effect, ...]:
         return tuple(dict.fromkeys(e for node in self._distinct_nodes for e in node.effects))
 
+    def _all_operations(self) -> Iterator[tuple[Program, int, Node]]:
+        """Each operation, in order and with those in bodies: its program, index and node."""
+        for index, node in enumerate(self._table.nodes):
+            yield self, index, node
+            for body in node.op.bodies:
+                yield from body._all_operations()
+
     @cached_property
     def _extensions(self) -> tuple[ExtensionOp, ...]:
         """The extension op of each operation that has one, in order, bodies included."""
-        found: list[ExtensionOp] = []
-        for node in self._table.nodes:
-            if isinstance(node.op, ExtensionOp):
-                found.append(node.op)
-            for body in node.op.bodies:
-                found += body._extensions
-        return tuple(found)
+        if not any(n.op.bodies or isinstance(n.op, ExtensionOp) for n in self._distinct_nodes):
+            return ()
+        return tuple(n.op for *_, n in self._all_operations() if isinstance(n.op, ExtensionOp))
+
+    @cached_property
+    def _python_objects(self) -> tuple[object, ...]:
+        """All that decides what the program does, but that its fingerprint cannot show."""
+        holders = (node.op for *_, node in self._all_operations() if node.op.bodies)
+        return (*self._extensions, *(state for op in holders for state in op._state))
 
     @cached_property
     def _guards(self) -> dict[Guard, tuple[str, Site]]:

@@ -1,6 +1,7 @@
 """The core ops. `spec/ops/` gives the semantics and constraints of each."""
 
 from semprog.ops.contraction import *
+from semprog.ops.control import *
 from semprog.ops.convolution import *
 from semprog.ops.creation import *
 from semprog.ops.elementwise import *

@@ -20,6 +20,17 @@ class Tracer:
 
     def __init__(self, sizes: Mapping[str, Any]) -> None:
         self.sizes = sizes
+        self.status: jax.Array | None = None
+        """In a direct call with host callbacks: 0, or the ticket of the one that failed."""
+
+    def thread(self, body: Program, status: Any, inputs: Iterable[jax.Array]) -> tuple[Any, Any]:
+        """A body as a pure function of the status, for JAX's control flow to trace."""
+        outer, self.status = self.status, status
+        try:
+            outputs = self.call(body, inputs)
+            return self.status, outputs
+        finally:
+            self.status = outer
 
     def call(self, program: Program, inputs: Iterable[jax.Array]) -> list[jax.Array]:
         """The outputs of a program or a body."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -22,6 +23,21 @@ class Interpreter:
 
     def __init__(self, sizes: Mapping[str, int]) -> None:
         self.sizes = sizes
+        self.iterations: list[int] = []
+        """How many steps each loop that is running has finished, outermost first."""
+
+    @contextmanager
+    def loop(self) -> Iterator[Callable[[], None]]:
+        """Counts the steps of a loop, which calls what this gives after each."""
+
+        def next_iteration() -> None:
+            self.iterations[-1] += 1
+
+        self.iterations.append(0)
+        try:
+            yield next_iteration
+        finally:
+            self.iterations.pop()
 
     def call(self, program: Program, inputs: Iterable[Array]) -> list[Array]:
         """The outputs of a program or a body."""

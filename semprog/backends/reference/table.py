@@ -2,6 +2,7 @@
 
 from semprog.backends.reference import (
     contraction,
+    control,
     convolution,
     creation,
     elementwise,
@@ -19,6 +20,7 @@ from semprog.backends.rules import Rules
 
 RULES: Rules = {
     **contraction.RULES,
+    **control.RULES,
     **convolution.RULES,
     **creation.RULES,
     **elementwise.RULES,

@@ -1,0 +1,78 @@
+"""Stands JAX's symbolic sizes in for dimensions, for exporting and for differentiating."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import jax
+
+from semprog.types import Dim, Extent, Guard, TensorType
+from semprog.types.dims import dimensions, from_poly, measure, substitute
+
+
+class SymbolicSizes:
+    """A JAX size for each dimension. JAX takes each of its variables to be at least 1.
+
+    JAX never takes two variables for equal, so a guard `n == 2*m` makes `n` that expression. The
+    other guards, and the bounds, become constraints.
+    """
+
+    def __init__(self, dims: Iterable[Dim], guards: Iterable[Guard] = ()) -> None:
+        dims = list(dims)
+        facts = [*guards, *(Guard(dim, "<=", dim.max) for dim in dims if dim.max is not None)]
+        self.solved = _solve(facts)
+        """The dimensions that the guards make equal to an expression of the others."""
+        free = [dim for dim in dims if dim.name not in self.solved]
+        self.variables = {f"d{position}": dim for position, dim in enumerate(free)}
+        """The dimension that each of JAX's variables stands for."""
+        draft = self._sizes(())
+        remaining = [fact._map(lambda e: substitute(e, self.solved)) for fact in facts]
+        constraints = [text for fact in remaining for text in _constraints(fact, draft)]
+        self.sizes = self._sizes(sorted(set(constraints), key=constraints.index))
+        self.sizes.update({name: self.size(extent) for name, extent in self.solved.items()})
+
+    def _sizes(self, constraints: Iterable[str]) -> dict[str, Any]:
+        scope = jax.export.SymbolicScope(tuple(constraints))
+        sizes = jax.export.symbolic_shape(",".join(self.variables), scope=scope)
+        return {d.name or "": size for d, size in zip(self.variables.values(), sizes, strict=True)}
+
+    def size(self, extent: Extent) -> Any:
+        """An extent as JAX's size."""
+        return measure(extent, self.sizes, jax.core.max_dim)
+
+    def abstract(self, type: TensorType) -> Any:
+        """A type as JAX's description of an array."""
+        return jax.ShapeDtypeStruct(tuple(map(self.size, type.shape)), type.dtype.storage)
+
+
+def _solve(guards: Iterable[Guard]) -> dict[str, Extent]:
+    solved: dict[str, Extent] = {}
+    for guard in guards:
+        if guard.relation != "==":
+            continue
+        difference = substitute(guard.lhs - guard.rhs, solved)
+        for dim in reversed(dimensions([difference])):
+            solutions = (dim - difference, dim + difference)
+            found = next((e for e in solutions if dim not in dimensions([e])), None)
+            if found is not None:
+                step = {dim.name or "": found}
+                solved = {**{name: substitute(e, step) for name, e in solved.items()}, **step}
+                break
+    return solved
+
+
+def _constraints(guard: Guard, sizes: dict[str, Any]) -> list[str]:
+    if guard.decide() is True and guard.relation == "==":
+        return []
+    lhs, rhs = (measure(side, sizes, jax.core.max_dim) for side in (guard.lhs, guard.rhs))
+    if not jax.export.is_symbolic_dim(lhs - rhs):
+        return []
+    if guard.relation != "==":
+        return [f"{lhs} {guard.relation} {rhs}"]
+    # JAX rewrites the left side of an equality to the right, and the left must be one term.
+    terms = sorted(guard._normal_form[0], key=lambda term: [-atom.depth for atom in term[0]] or [1])
+    sign = 1 if terms[0][1] > 0 else -1
+    lead = from_poly(((terms[0][0], abs(terms[0][1])),))
+    rest = lead - sign * from_poly(guard._normal_form[0])
+    return [" == ".join(str(measure(side, sizes, jax.core.max_dim)) for side in (lead, rest))]

@@ -1,0 +1,58 @@
+"""NumPy rules for the ops that run bodies."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from semprog import ops
+from semprog.backends.rules import Rules
+from semprog.ir.arrays import Array
+from semprog.ir.bodies import output_types
+from semprog.ops.control import Branch
+from semprog.types.dims import measure
+
+if TYPE_CHECKING:
+    from semprog.backends.reference.interpreter import Interpreter
+
+
+def _branch(op: Branch, run: Interpreter, selector: Array, *captures: Array) -> list[Array]:
+    return run.call(op.bodies[op.chosen(selector.item())], captures)
+
+
+def _while(op: ops.While, run: Interpreter, *operands: Array) -> list[Array]:
+    test, step = op.bodies
+    carry, captures = list(operands[: op.parameter_count]), operands[op.parameter_count :]
+    with run.loop() as next_iteration:
+        while run.call(test, (*carry, *captures))[0]:
+            carry = run.call(step, (*carry, *captures))
+            next_iteration()
+    return carry
+
+
+def _scan(op: ops.Scan, run: Interpreter, *operands: Array) -> list[Array]:
+    (body,), count, length = op.bodies, op.carry_count, int(op.length)
+    carry, scanned = list(operands[:count]), operands[count : op.parameter_count]
+    stacked = [
+        np.empty([length, *(measure(extent, run.sizes) for extent in y.shape)], y.dtype.storage)
+        for y in output_types(body)[count:]
+    ]
+    with run.loop() as next_iteration:
+        for i in reversed(range(length)) if op.reverse else range(length):
+            slices = [x[i, ...] for x in scanned]
+            results = run.call(body, (*carry, *slices, *operands[op.parameter_count :]))
+            carry = results[:count]
+            for stack, y in zip(stacked, results[count:], strict=True):
+                stack[i] = y
+            next_iteration()
+    return carry + stacked
+
+
+RULES: Rules = {
+    ops.Cond: _branch,
+    ops.CustomDerivative: lambda op, run, *operands: run.call(op.bodies[0], operands),
+    ops.Scan: _scan,
+    ops.Switch: _branch,
+    ops.While: _while,
+}

@@ -1,0 +1,35 @@
+"""Faults that the testing and debugging tools find."""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+from semprog.errors.base import SemprogError, variant
+
+
+class CheckError(SemprogError):
+    """Something that was checked does not hold."""
+
+    BrokenDeclaration: TypeAlias = "_BrokenDeclaration"
+    NonFinite: TypeAlias = "_NonFinite"
+    NotEquivalent: TypeAlias = "_NotEquivalent"
+
+
+@variant("{e.op} breaks its declaration of {e.declaration}: {e.reason}")
+class _BrokenDeclaration(CheckError):
+    op: str
+    declaration: str
+    reason: str
+
+
+@variant("{e.context}: {e.nan_count} NaN and {e.inf_count} infinite among {e.total} elements")
+class _NonFinite(CheckError, FloatingPointError):
+    context: str
+    nan_count: int
+    inf_count: int
+    total: int
+
+
+@variant("the programs are not equivalent: {e.difference}")
+class _NotEquivalent(CheckError, AssertionError):
+    difference: str

@@ -1,0 +1,116 @@
+"""Faults in reading and writing text and files."""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+from semprog.errors.base import SemprogError, variant
+
+
+class FileError(SemprogError):
+    """Text or a file cannot be read or written."""
+
+    NotFound: TypeAlias = "_NotFound"
+    Unreadable: TypeAlias = "_Unreadable"
+    Unwritable: TypeAlias = "_Unwritable"
+    Syntax: TypeAlias = "_Syntax"
+    Foreign: TypeAlias = "_Foreign"
+    Truncated: TypeAlias = "_Truncated"
+    Corrupt: TypeAlias = "_Corrupt"
+    NewerVersion: TypeAlias = "_NewerVersion"
+    LimitExceeded: TypeAlias = "_LimitExceeded"
+    InvalidSpec: TypeAlias = "_InvalidSpec"
+    UnknownOp: TypeAlias = "_UnknownOp"
+    MissingExtension: TypeAlias = "_MissingExtension"
+    DeclarationMismatch: TypeAlias = "_DeclarationMismatch"
+    NotSavable: TypeAlias = "_NotSavable"
+
+
+@variant("there is no file {e.path!r}")
+class _NotFound(FileError, FileNotFoundError):
+    path: str
+
+
+@variant("cannot read {e.path!r}: {e.source.strerror}")
+class _Unreadable(FileError, OSError):
+    path: str
+    source: OSError
+
+
+@variant("cannot write {e.path!r}: {e.source.strerror}")
+class _Unwritable(FileError, OSError):
+    path: str
+    source: OSError
+
+
+@variant("{e.reason}\n{e.excerpt}")
+class _Syntax(FileError, ValueError):
+    reason: str
+    line: int
+    column: int
+    excerpt: str
+
+
+@variant("{e.path!r} is not a program file: {e.reason}")
+class _Foreign(FileError, ValueError):
+    path: str
+    reason: str
+
+
+@variant("{e.path!r} is cut short: it has {e.actual} bytes of {e.expected}")
+class _Truncated(FileError, ValueError):
+    path: str
+    expected: int
+    actual: int
+
+
+@variant("{e.path!r} is damaged: {e.reason}")
+class _Corrupt(FileError, ValueError):
+    path: str
+    reason: str
+
+
+@variant(
+    "{e.path!r} has format version {e.version}, and this semprog reads up to {e.supported}; "
+    "upgrade semprog"
+)
+class _NewerVersion(FileError, ValueError):
+    path: str
+    version: int
+    supported: int
+
+
+@variant("{e.what} is past the limit of {e.limit}")
+class _LimitExceeded(FileError, ValueError):
+    what: str
+    limit: int
+
+
+@variant("the description of the program is invalid: {e.reason}")
+class _InvalidSpec(FileError, ValueError):
+    reason: str
+
+
+@variant("there is no core op {e.name!r}{e.hint}")
+class _UnknownOp(FileError, ValueError):
+    name: str
+    hint: str = ""
+
+
+@variant("nothing defines {e.family!r}; pass its class or primitive in extensions=")
+class _MissingExtension(FileError, LookupError):
+    family: str
+
+
+@variant("{e.op} is written with {e.what} {e.written}, but has {e.inferred}")
+class _DeclarationMismatch(FileError, ValueError):
+    op: str
+    what: str
+    written: str
+    inferred: str
+
+
+@variant("{e.what} cannot be saved: {e.reason}")
+class _NotSavable(FileError, TypeError):
+    what: str
+    reason: str

@@ -1,0 +1,49 @@
+"""Faults in turning another kind of code into a program."""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+from semprog.errors.base import SemprogError, variant
+
+
+class FrontendError(SemprogError):
+    """A primitive, function or model cannot become a program."""
+
+    MissingRule: TypeAlias = "_MissingRule"
+    FamilyRedefined: TypeAlias = "_FamilyRedefined"
+    Untranslatable: TypeAlias = "_Untranslatable"
+    TracingFailed: TypeAlias = "_TracingFailed"
+    WrongTranslation: TypeAlias = "_WrongTranslation"
+
+
+@variant("primitive {e.family} has no rule for {e.purpose}; define one with {e.fix}")
+class _MissingRule(FrontendError, TypeError):
+    family: str
+    purpose: str
+    fix: str
+
+
+@variant("{e.family} is defined twice, with different {e.difference}; use a new family or version")
+class _FamilyRedefined(FrontendError, ValueError):
+    family: str
+    difference: str
+
+
+@variant("{e.construct} cannot be imported: {e.reason}")
+class _Untranslatable(FrontendError, ValueError):
+    construct: str
+    reason: str
+
+
+@variant("JAX cannot trace {e.function}: {e.source}")
+class _TracingFailed(FrontendError, TypeError):
+    function: str
+    source: Exception
+
+
+@variant("the translation of {e.primitive} must give {e.expected}, but gave {e.actual}")
+class _WrongTranslation(FrontendError, TypeError):
+    primitive: str
+    expected: str
+    actual: str

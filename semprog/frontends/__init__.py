@@ -1,0 +1,1 @@
+"""Ways to make a program other than op by op: tracing, control flow, primitives and importers."""

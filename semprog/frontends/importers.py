@@ -1,0 +1,36 @@
+"""The importers' entry points, which import their libraries only when they are called."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from semprog.errors.argument import require_type
+from semprog.ir import Program
+
+if TYPE_CHECKING:
+    from semprog.frontends.jax.equation import Translation
+
+
+def from_jax(fn: Callable[..., Any], /, *args: Any) -> Program:
+    """The program of a JAX function. It takes and gives the function's own pytrees.
+
+    Each argument is an example array, a `TensorType`, or a pytree of them. The arrays that `fn`
+    closes over become bindings. Named dimensions stay symbolic, guarded to be at least 1.
+    """
+    from semprog.frontends.jax import function  # noqa: PLC0415
+
+    return function.from_jax(fn, args)
+
+
+def register_jax_primitive(name: str, translation: Translation) -> None:
+    """Teaches `from_jax` the primitive with this name, in place of any earlier translation.
+
+    `translation(equation, *operands)` gives the results as values. The equation has the
+    primitive's `params` and its `result_types`.
+    """
+    from semprog.frontends.jax.table import TRANSLATIONS  # noqa: PLC0415
+
+    TRANSLATIONS[require_type(name, str, "name")] = require_type(
+        translation, Callable, "translation"
+    )

@@ -1,0 +1,1 @@
+"""Imports JAX functions by translating their jaxprs. Importing this package imports JAX."""

@@ -1,0 +1,67 @@
+"""Makes a program from a Python function of values."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from semprog.errors import ArgumentError
+from semprog.errors.argument import require_type
+from semprog.ir import Builder, Program, Value
+from semprog.ir.nests import Nest, Parameter, flatten
+from semprog.numpy._promotion import asvalue
+from semprog.numpy._recording import current
+from semprog.types import TensorType
+
+
+def trace(fn: Callable[..., Any], /, *types: Any) -> Program:
+    """The program that `fn` records when it is called on inputs of these types.
+
+    Each argument is a tensor type or a nest of them. Inputs are named after `fn`'s parameters.
+    """
+    with Builder(function_name(fn)) as builder:
+        parameters, inputs = add_parameters(builder, fn, [flatten(nest) for nest in types])
+        result = fn(*(p.nest.build(values) for p, values in zip(parameters, inputs, strict=True)))
+        leaves, nest = flatten(result)
+        outputs = [leaf if isinstance(leaf, Value) else as_value(leaf) for leaf in leaves]
+        return builder._freeze(outputs, nest)._with(_parameters=parameters)
+
+
+def as_value(leaf: object) -> Value:
+    """A leaf of a nest as a value of the current builder."""
+    return current().constant(leaf) if isinstance(leaf, bool | np.generic) else asvalue(leaf)
+
+
+def function_name(fn: object) -> str:
+    """A name for the program of a function."""
+    name = getattr(require_type(fn, Callable, "fn"), "__name__", "")
+    return name if isinstance(name, str) and name.isidentifier() else "main"
+
+
+def add_parameters(
+    builder: Builder, fn: Callable[..., Any], arguments: Sequence[tuple[Sequence[TensorType], Nest]]
+) -> tuple[tuple[Parameter, ...], list[list[Value]]]:
+    """Adds an input for each leaf of each argument of `fn`."""
+    parameters, inputs = [], []
+    for name, (types, nest) in zip(_parameter_names(fn, len(arguments)), arguments, strict=True):
+        parameters.append(parameter := Parameter.of(name, nest))
+        inputs.append([builder.input(*pair) for pair in zip(parameter.inputs, types, strict=True)])
+    return tuple(parameters), inputs
+
+
+def _parameter_names(fn: Callable[..., Any], count: int) -> list[str]:
+    try:
+        signature = inspect.signature(fn)
+    except ValueError:  # Some built-in functions have none.
+        return [f"args.{position}" for position in range(count)]
+    try:
+        bound = signature.bind(*range(count))
+    except TypeError as error:
+        raise ArgumentError.Signature(f"tracing {function_name(fn)}", str(error)) from None
+    names = []
+    for name, given in bound.arguments.items():
+        names += [f"{name}.{i}" for i in range(len(given))] if isinstance(given, tuple) else [name]
+    return names
