@@ -41,10 +41,10 @@ def _windows(
     spans = _dilated(kernel, dilation)
     positions = [max(size - span + 1, 0) for size, span in zip(x.shape[2:], spans, strict=True)]
     if 0 in positions:
-        every: Array = np.zeros((*x.shape[:2], *positions, *spans), x.dtype)
+        every = np.zeros((*x.shape[:2], *positions, *spans), x.dtype)
     else:
         every = sliding_window_view(x, spans, tuple(range(2, x.ndim)))
-    return every[_every((*strides, *dilation))]
+    return np.asarray(every[_every((*strides, *dilation))])
 
 
 def _convolution(op: ops.Convolution, lhs: Array, rhs: Array) -> Array:
