@@ -1,10 +1,15 @@
 """A checked, editable program representation for JAX."""
 
-from semprog import errors, numpy, ops
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from semprog import errors, numpy, ops, remarks
 from semprog.backends.lowering import lower
 from semprog.backends.reference import evaluate
 from semprog.errors import Location
+from semprog.frontends.control import cond, fori_loop, scan, switch, while_loop
 from semprog.frontends.importers import from_jax, register_jax_primitive
+from semprog.frontends.primitive import Primitive, primitive
 from semprog.frontends.tracing import trace
 from semprog.ir import Alias, Builder, Effect, ExtensionOp, Op, Operation, Program, Resource, Value
 from semprog.types import Dim, DType, Guard, TensorType, dim, max_dim, min_dim, upto
@@ -25,3 +30,79 @@ from semprog.types.dtypes import (
     u32,
     u64,
 )
+
+if TYPE_CHECKING:
+    from semprog import debug, testing
+    from semprog.formats import ProgramSpec, load, parse, save
+else:
+
+    def __getattr__(name: str) -> object:
+        """Imports the tools and the file formats on first use, since their libraries are slow to."""
+        if name in ("debug", "testing"):
+            return import_module(f"semprog.{name}")
+        if name in ("ProgramSpec", "load", "parse", "save"):
+            return getattr(import_module("semprog.formats"), name)
+        raise AttributeError(f"module 'semprog' has no attribute {name!r}")
+
+
+__all__ = [
+    "Alias",
+    "Builder",
+    "DType",
+    "Dim",
+    "Effect",
+    "ExtensionOp",
+    "Guard",
+    "Location",
+    "Op",
+    "Operation",
+    "Primitive",
+    "Program",
+    "ProgramSpec",
+    "Resource",
+    "TensorType",
+    "Value",
+    "apply",
+    "bf16",
+    "bool_",
+    "c64",
+    "c128",
+    "cond",
+    "debug",
+    "dim",
+    "errors",
+    "evaluate",
+    "f16",
+    "f32",
+    "f64",
+    "fori_loop",
+    "from_jax",
+    "i8",
+    "i16",
+    "i32",
+    "i64",
+    "load",
+    "lower",
+    "max_dim",
+    "min_dim",
+    "numpy",
+    "ops",
+    "optimize",
+    "parse",
+    "primitive",
+    "register_jax_primitive",
+    "remarks",
+    "rewrite",
+    "save",
+    "scan",
+    "switch",
+    "testing",
+    "trace",
+    "transforms",
+    "u8",
+    "u16",
+    "u32",
+    "u64",
+    "upto",
+    "while_loop",
+]

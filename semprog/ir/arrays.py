@@ -10,7 +10,7 @@ import numpy as np
 from semprog.errors import ArgumentError, ProgramBindingError
 from semprog.errors.base import describe
 from semprog.types import DType, TensorType
-from semprog.types.dtypes import BY_STORAGE, PYTHON_DEFAULTS, as_dtype
+from semprog.types.dtypes import BY_STORAGE, INEXACT, PYTHON_DEFAULTS, as_dtype
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
@@ -105,11 +105,20 @@ def _convert(numbers: Array, dtype: DType) -> Array | None:
         return narrow if np.array_equal(np.isfinite(narrow), np.isfinite(wide)) else None
 
 
-def as_tensor(data: object, dtype: DType, input: str) -> Any:
+def _strengthen(array: Any, dtype: DType) -> Any:
+    """A Python number that JAX has wrapped, in `dtype` if that can take any number of its kind."""
+    own = BY_STORAGE[array.dtype]
+    fits = dtype.kind in INEXACT and _BREADTH[own.kind] <= _BREADTH[dtype.kind]
+    return array.astype(dtype.storage) if fits and not array.shape else array
+
+
+def as_tensor(data: Any, dtype: DType, input: str) -> Any:
     """What a user gave for an input: an array as it is, and numbers or lists in `dtype`."""
     if isinstance(data, np.ndarray) and not data.dtype.isnative:
         data = data.astype(data.dtype.newbyteorder("="))
     if is_array(data):
+        if getattr(data, "weak_type", False) and data.dtype != dtype.storage:
+            return _strengthen(data, dtype)
         return data
     numbers = _numbers(data)
     if numbers is None or (array := _convert(numbers, dtype)) is None:

@@ -36,8 +36,8 @@ class RegionOp(CoreOp, abstract=True):
     """
 
     bodies: tuple[Program, ...] = dataclasses.field(compare=False)
-    arity = None
-    result_count = None
+    arity: ClassVar[int | None] = None
+    result_count: ClassVar[int | None] = None
     sealed: ClassVar[bool] = False
     """Whether passes must leave the bodies as they are."""
 

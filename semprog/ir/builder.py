@@ -181,13 +181,11 @@ class Builder:
         """Gives what is added within the block this location, such as a line of a DSL's source."""
         if not isinstance(location, Location):
             raise ArgumentError.WrongType("location", "an sp.Location", describe(location))
-        outer, self._table.site = self._table.site, location
         try:
-            yield
+            with self._table.pinned(location):
+                yield
         except ProgramBuildError as error:
             raise error._at(location) from error.__cause__
-        finally:
-            self._table.site = outer
 
     def _freeze(self, outputs: list[Any], nest: Nest) -> Program:
         table = self._outside_bodies("freeze")

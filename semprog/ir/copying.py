@@ -104,6 +104,15 @@ class Copy:
     def guards(self, node: Node) -> list[Guard]:
         return [guard._map(self.extent) for guard in node.guards]
 
+    def add_inputs(self, source: Program) -> list[int]:
+        """Adds the inputs of `source`, with their bindings."""
+        table, site, added = self.table, self.table.here(), []
+        for name, value in source._table.inputs.items():
+            added.append(table.add_input(name, self.type(source._table.types[value]), site))
+            if name in source.bindings:
+                table.assign(table.bindings, name, (source.bindings[name], site))
+        return added
+
     def select(self, source: Program) -> Iterable[int] | None:
         """The operations of `source` to visit; None for all."""
         return None
@@ -135,8 +144,11 @@ class Copy:
                 raise error._at(site) from error.__cause__
         return table.append(node, operands, site)
 
-    visit = emit
-    """Gives the results of one operation of the source. By default it copies the operation."""
+    def visit(
+        self, source: Program, index: int, node: Node, operands: tuple[int, ...]
+    ) -> Sequence[int]:
+        """Gives the results of one operation of the source. By default it copies the operation."""
+        return self.emit(source, index, node, operands)
 
     def _copy_bodies(self, op: RegionOp, operands: tuple[int, ...]) -> tuple[Op, tuple[int, ...]]:
         """Records each body again, with the outer values themselves in place of its captures."""

@@ -28,6 +28,8 @@ class ExtensionOp(Op):
 
     _unsavable: ClassVar[str] = ""
     """Why a program with this op cannot be saved, if it cannot."""
+    _fresh_by_default: ClassVar[bool] = False
+    """Whether declaring no aliases means that every result is fresh."""
     _lowers_effects: ClassVar[bool] = False
     """Whether `lower` gives JAX the op's effects, so that no host callback is needed."""
 

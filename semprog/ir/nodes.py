@@ -146,6 +146,8 @@ def _declarations(op: Op, operands: int) -> tuple[tuple[Effect, ...], tuple[Alia
     if (effects := extension.declared(op, "effects", Effect)) is None:
         raise ProgramBuildError.UndeclaredExtensionEffects(op.name)
     if (aliases := extension.declared(op, "aliases", Alias)) is None:
+        if op._fresh_by_default:
+            return effects, None
         raise ProgramBuildError.UndeclaredExtensionAliases(op.name)
     if op.result_count is not None:
         extension.check_aliases(op, aliases, operands, op.result_count)

@@ -110,7 +110,7 @@ CORE_OPS: dict[str, type[CoreOp]] = {}
 """Every core op class, by name."""
 
 
-@dataclass_transform(frozen_default=True, eq_default=False)
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
 class CoreOp(Op):
     """An op that semprog defines. A subclass is a frozen dataclass whose fields are attributes.
 

@@ -7,7 +7,8 @@ grow at the end, so undoing a failed call is cutting the columns back to where t
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from sys import _getframe
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, NoReturn, Self
@@ -91,6 +92,15 @@ class Table:
 
     def here(self) -> Site:
         return self.site or caller_site()
+
+    @contextmanager
+    def pinned(self, site: Site) -> Iterator[None]:
+        """Gives this site to whatever is added within the block."""
+        outer, self.site = self.site, site
+        try:
+            yield
+        finally:
+            self.site = outer
 
     def require_open(self) -> None:
         if self.limit == CLOSED:

@@ -1,54 +1,102 @@
 """Gives `Value` its operators and methods. Their types are declared in the class itself."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from semprog.errors import ArgumentError, ProgramBuildError
 from semprog.ir.value import Value
-from semprog.numpy import contraction, creation, elementwise, indexing, reduction, shape
+from semprog.numpy import elementwise as E
+from semprog.numpy import reduction
+from semprog.numpy.contraction import matmul
+from semprog.numpy.indexing import _at, _getitem
+from semprog.numpy.shape import matrix_transpose, ravel, reshape, squeeze, swapaxes, transpose
 
-_BINARY = {
-    "add": "add",
-    "sub": "subtract",
-    "mul": "multiply",
-    "truediv": "divide",
-    "floordiv": "floor_divide",
-    "mod": "remainder",
-    "pow": "power",
-    "matmul": "matmul",
-    "and": "bitwise_and",
-    "or": "bitwise_or",
-    "xor": "bitwise_xor",
-    "lshift": "left_shift",
-    "rshift": "right_shift",
+_BINARY: dict[str, Callable[[Any, Any], Any]] = {
+    "add": E.add,
+    "sub": E.subtract,
+    "mul": E.multiply,
+    "truediv": E.divide,
+    "floordiv": E.floor_divide,
+    "mod": E.remainder,
+    "divmod": E.divmod,
+    "pow": E.power,
+    "matmul": matmul,
+    "and": E.bitwise_and,
+    "or": E.bitwise_or,
+    "xor": E.bitwise_xor,
+    "lshift": E.left_shift,
+    "rshift": E.right_shift,
 }
-_OTHER = {
-    "__lt__": "less",
-    "__le__": "less_equal",
-    "__gt__": "greater",
-    "__ge__": "greater_equal",
-    "__neg__": "negative",
-    "__pos__": "positive",
-    "__abs__": "absolute",
-    "__invert__": "invert",
-    "__getitem__": "_getitem",
-    "astype": "astype",
-}
-_ALL = {
-    k: v
-    for m in (contraction, creation, elementwise, indexing, reduction, shape)
-    for k, v in vars(m).items()
-}
+_COMPARISONS = {"lt": E.less, "le": E.less_equal, "gt": E.greater, "ge": E.greater_equal}
+_UNARY = {"neg": E.negative, "pos": E.positive, "abs": E.absolute, "invert": E.invert}
+_REDUCTIONS = (
+    "all",
+    "any",
+    "argmax",
+    "argmin",
+    "cumsum",
+    "max",
+    "mean",
+    "min",
+    "prod",
+    "std",
+    "sum",
+    "var",
+)
+_UFUNCS = {f.__name__: f for f in (*_BINARY.values(), *_COMPARISONS.values())}
 
 
 def _reflected(function: Callable[[Any, Any], Value]) -> Callable[[Value, Any], Value]:
     return lambda self, other: function(other, self)
 
 
-for _name, _function in _BINARY.items():
-    if _function in _ALL:
-        setattr(Value, f"__{_name}__", _ALL[_function])
-        setattr(Value, f"__r{_name}__", _reflected(_ALL[_function]))
-for _name, _function in _OTHER.items():
-    if _function in _ALL:
-        setattr(Value, _name, _ALL[_function])
-Value.__array_ufunc__ = None
+def _spread(function: Callable[..., Value]) -> Callable[..., Value]:
+    """A method that takes a sequence either whole or item by item, as `x.reshape(2, 3)` does."""
+    return lambda self, *items: function(self, items) if len(items) > 1 else function(self, *items)
+
+
+def _length(self: Value) -> int:
+    if not self.shape:
+        raise ArgumentError.WrongType("what is measured or iterated", "a tensor", repr(self))
+    if not isinstance(length := self.shape[0], int):
+        construct = f"len() of, or a Python loop over, {self!r}"
+        raise ProgramBuildError.UnsupportedControlFlow(construct, fix="use x.shape[0] or sp.scan")
+    return length
+
+
+def _rows(self: Value) -> Iterator[Value]:
+    return (self[row] for row in range(_length(self)))
+
+
+def _array_ufunc(self: Value, ufunc: Any, method: str, *operands: Any, **keywords: Any) -> Any:
+    """NumPy calls this for `array + value`, and for `np.tanh(value)`, which is refused."""
+    if method != "__call__" or keywords or ufunc.__name__ not in _UFUNCS:
+        use = f"np.{ufunc.__name__} (use semprog.numpy)"
+        raise ProgramBuildError.NotConcrete(repr(self), use)
+    return _UFUNCS[ufunc.__name__](*operands)
+
+
+_MEMBERS: dict[str, Any] = {
+    **{f"__{name}__": f for name, f in {**_BINARY, **_COMPARISONS, **_UNARY}.items()},
+    **{f"__r{name}__": _reflected(function) for name, function in _BINARY.items()},
+    **{name: getattr(reduction, name) for name in _REDUCTIONS},
+    "__array_ufunc__": _array_ufunc,
+    "__getitem__": _getitem,
+    "__iter__": _rows,
+    "__len__": _length,
+    "astype": E.astype,
+    "conj": E.conj,
+    "ravel": ravel,
+    "reshape": _spread(reshape),
+    "squeeze": squeeze,
+    "swapaxes": swapaxes,
+    "transpose": _spread(transpose),
+    "T": property(transpose),
+    "mT": property(matrix_transpose),
+    "real": property(E.real),
+    "imag": property(E.imag),
+    "at": property(_at),
+}
+
+for _name, _member in _MEMBERS.items():
+    setattr(Value, _name, _member)

@@ -184,7 +184,7 @@ class Fold(RegionOp, abstract=True):
 class Reduce(Fold):
     """Combines the elements of several tensors along `axes` with a body."""
 
-    axes: tuple[int, ...]  # type: ignore[misc]
+    axes: tuple[int, ...]
 
     def _infer(self, c: Constraints, *operands: TensorType) -> Inferred:
         tensors = self._check_fold(c, operands)

@@ -99,7 +99,7 @@ class ReduceWindowMin(WindowReduction):
     kinds = ORDERED
 
 
-class ReduceWindow(Windowed, Fold):  # type: ignore[misc]
+class ReduceWindow(Windowed, Fold):
     """Combines the elements in each window of several tensors with a body."""
 
     def _infer(self, c: Constraints, *operands: TensorType) -> Inferred:

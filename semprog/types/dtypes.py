@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from semprog.types.tensor import AxisLike, TensorType
 
 Kind: TypeAlias = Literal["bool", "signed", "unsigned", "float", "complex", "external"]
-DTypeLike: TypeAlias = "DType | np.dtype[Any] | type | str"
 
 _FAMILY = re.compile(r".+\.v[0-9]+", re.DOTALL)
 
@@ -89,6 +88,8 @@ class DType:
             return DType, (self.name, self.kind, self.storage, self.identity)
         return as_dtype, (self.name,)
 
+
+DTypeLike: TypeAlias = DType | np.dtype[Any] | type | str
 
 BY_NAME: dict[str, DType] = {}
 BY_STORAGE: dict[np.dtype[Any], DType] = {}

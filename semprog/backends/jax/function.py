@@ -1,24 +1,175 @@
+"""The callable that `sp.lower` gives: checks a call, then hands it to compiled code."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from types import MappingProxyType
 from typing import Any
 
 import jax
+import numpy as np
+from jax.extend.core import get_opaque_trace_state
 
-from semprog.backends.jax.tracer import Tracer
+from semprog.backends.host import require_rules
+from semprog.backends.jax.compiled import compile_program
+from semprog.backends.jax.placement import Placement
+from semprog.backends.jax.tracer import lowers_itself
+from semprog.errors import ArgumentError, LoweringError, ProgramQueryError
+from semprog.errors.argument import require_type
+from semprog.ir import ExtensionOp, Operation, Program
+from semprog.ir.arrays import concrete
 from semprog.ir.calling import Signature
-from semprog.types.dtypes import WIDE
+from semprog.ir.decomposition import expand
+from semprog.ir.verifier import verify_tensors
+from semprog.remarks import Level, Reason, RemarkKind, emit
+from semprog.remarks.engine import listening
+from semprog.types.dims import as_size, measure
+
+_CHECKED_CALLS = 1024
+
+with jax.core.eval_context():
+    _NOT_TRACING = get_opaque_trace_state()
 
 
-def lower(program: Any) -> Any:
-    signature = Signature(program)
-    jitted = jax.jit(lambda sizes, *xs: Tracer(dict(sizes)).call(program, xs), static_argnums=0)
-    wide = any(t.dtype in WIDE for t in program._table.types)
+class LoweredFunction:
+    """A compiled program. Call it with the unbound inputs, in order or by name."""
 
-    def call(*args: Any, **kwargs: Any) -> Any:
-        given = signature.match(args, kwargs)
-        sizes = signature.check(given)
-        arrays = {**program.bindings, **given}
-        with jax.enable_x64(wide or jax.config.jax_enable_x64):
-            return program.unflatten(
-                jitted(tuple(sizes.items()), *[arrays[n] for n in program._table.inputs])
+    bindings: Mapping[str, jax.Array]
+    """The bindings on the device. Under `jax.jit` or `jax.grad`, pass them as keywords."""
+
+    def __init__(self, program: Program, placement: Placement, donate: str | Iterable[str]) -> None:
+        self._program = program = expand(program, keep=["lower"])
+        require_rules(program, lowers_itself, "lower, decompose or evaluate")
+        self.__name__ = program.name
+        self._signature, self._placement = Signature(program), placement
+        self._positions = {name: i for i, name in enumerate(program._table.inputs)}
+        self._donated = self._choose_donated(donate)
+        positions = tuple(self._positions[name] for name in self._donated)
+        self._compiled = compiled = compile_program(program, placement, positions)
+        if compiled.uses_host and placement.inputs and len(placement.inputs[0].device_set) > 1:
+            raise LoweringError.InvalidPlacement("the program", "a host callback needs one device")
+        with jax.core.eval_context(), self._precision():
+            placed = {name: self._put(name, array) for name, array in program.bindings.items()}
+        self.bindings = MappingProxyType(placed)
+        self._defaults = [placed.get(name) for name in self._positions]
+        self._checked: set[object] = set()
+        self._plain = not (compiled.wide or compiled.uses_host or self._donated)
+        self._report_host_ops()
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        given = self._signature.match(args, kwargs)
+        direct = self._plain or get_opaque_trace_state() == _NOT_TRACING
+        if self._compiled.wide and not direct and not jax.enable_x64.value:
+            raise LoweringError.X64Required(str(self._compiled.wide))
+        key = tuple([(name, array.shape, array.dtype) for name, array in given.items()])
+        if key not in self._checked:
+            self._check(given, key)
+        if self._plain:
+            return self._program._nest.build(self._compiled.nested(*self._arrays(given)))
+        with self._precision():
+            arrays = self._arrays({**given, **self._unshared_donations(given)})
+            if direct and self._compiled.uses_host:
+                return self._program._nest.build(
+                    self._compiled.call_directly(self._program, arrays)
+                )
+            return self._program._nest.build(self._compiled.nested(*arrays))
+
+    def stablehlo(self, /, **dims: int) -> str:
+        """The StableHLO text at these sizes. Dimensions that a binding fixes may be left out."""
+        table = self._program._table
+        sizes = verify_tensors(table, self._program.bindings)
+        for name, size in dims.items():
+            if name not in table.dims:
+                raise ProgramQueryError.UnknownName("dimension", name, list(table.dims))
+            sizes[name] = as_size(size, f"dimension {name!r}")
+        if missing := [name for name in table.dims if name not in sizes]:
+            raise ArgumentError.Signature("stablehlo", f"give the sizes of {missing} as keywords")
+        described = {
+            x.name or "": jax.ShapeDtypeStruct(
+                [measure(e, sizes) for e in x.shape], x.dtype.storage
             )
+            for x in self._program.inputs
+        }
+        self._signature.check(described)
+        with self._precision():
+            return str(self._compiled.nested.lower(*described.values()).as_text())
 
-    return call
+    def __repr__(self) -> str:
+        return f"<lowered {self._program!r}>"
+
+    def _precision(self) -> AbstractContextManager[object]:
+        return jax.enable_x64(True) if self._compiled.wide else nullcontext()
+
+    def _put(self, name: str, array: Any) -> Any:
+        return self._placement.put(self._positions[name], name, array)
+
+    def _arrays(self, given: Mapping[str, Any]) -> list[Any]:
+        arrays = self._defaults.copy()
+        for name, array in given.items():
+            if not isinstance(array, jax.Array):
+                # JAX shares NumPy's memory and reads it later, when the caller may have changed it.
+                array = np.array(concrete(array))
+            if self._placement.inputs is not None:
+                array = self._put(name, array)
+            arrays[self._positions[name]] = array
+        return arrays
+
+    def _check(self, given: Mapping[str, Any], key: object) -> None:
+        sizes = self._signature.check(given)
+        seen, at = self._compiled.seen, tuple(sorted((k, str(v)) for k, v in sizes.items()))
+        if at not in seen:
+            reason = Reason.RECOMPILED if seen else Reason.COMPILED
+            message = "compiled again for new sizes" if seen else "compiled"
+            self._remark(RemarkKind.ANALYSIS, reason, message, args=sizes)
+        for known, item in ((self._checked, key), (seen, at)):
+            if len(known) >= _CHECKED_CALLS:
+                known.clear()
+            known.add(item)
+
+    def _choose_donated(self, donate: str | Iterable[str]) -> list[str]:
+        """The inputs to donate: those asked for whose buffers some output can take over."""
+        names = [donate] if isinstance(donate, str) else require_type(donate, Iterable, "donate")
+        wanted = []
+        for name in names:
+            parameter = self._signature.named.get(require_type(name, str, "each name in donate"))
+            wanted += parameter.inputs if parameter else [self._program.input(name).name or ""]
+        room, chosen = Counter(output.type for output in self._program.outputs), []
+        for name in dict.fromkeys(wanted):
+            type = self._program.input(name).type
+            if name in self._program.bindings:
+                self._not_donated(name, "a binding is never donated")
+            elif not room[type]:
+                self._not_donated(name, f"no output of type {type} is left to reuse it")
+            else:
+                room[type] -= 1
+                chosen.append(name)
+        return chosen
+
+    def _unshared_donations(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Copies of the donated arguments that must outlive the call."""
+        uses = Counter(map(id, (*given.values(), *self.bindings.values()))) if self._donated else {}
+        copies = {}
+        for name in self._donated:
+            if not isinstance(array := given[name], jax.Array):
+                self._not_donated(name, "it is not a JAX array")
+            elif uses[id(array)] > 1:
+                self._not_donated(name, "the same array is also another input or a binding")
+                copies[name] = array.copy()
+        return copies
+
+    def _not_donated(self, name: str, why: str) -> None:
+        message = f"the buffer of {name!r} is not reused: {why}"
+        self._remark(RemarkKind.MISSED, Reason.NOT_DONATED, message, level=Level.WARNING)
+
+    def _report_host_ops(self) -> None:
+        for holder, index, node in self._program._all_operations() if listening() else ():
+            if isinstance(node.op, ExtensionOp) and not lowers_itself(node):
+                why = "has effects" if node.effects else "has no lower or decompose rule"
+                message = f"{node.op.name} runs on the host, since it {why}"
+                operation = Operation(holder._table, index)
+                self._remark(RemarkKind.MISSED, Reason.RUN_ON_HOST, message, operation=operation)
+
+    def _remark(self, kind: RemarkKind, reason: Reason, message: str, **details: Any) -> None:
+        emit(kind, reason, category="lower", function=self.__name__, message=message, **details)

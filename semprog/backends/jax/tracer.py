@@ -7,21 +7,43 @@ from functools import partial
 from typing import Any
 
 import jax
+from jax import lax
 
+from semprog.backends.host import blaming, check_results, expected_results
+from semprog.backends.jax.callbacks import call_host
 from semprog.backends.jax.table import RULES
+from semprog.errors import SemprogError
 from semprog.ir.copying import walk
+from semprog.ir.extension import ExtensionOp, has_rule
 from semprog.ir.nodes import Node
 from semprog.ir.program import Program
+from semprog.types import Extent
 from semprog.types.dims import measure
 
 
-class Tracer:
-    """One trace at known sizes."""
+def lowers_itself(node: Node) -> bool:
+    """Whether an extension op runs by its own JAX rule, and not on the host."""
+    op = node.op
+    own_effects = not node.effects or (isinstance(op, ExtensionOp) and op._lowers_effects)
+    return has_rule(op, "lower") and own_effects
 
-    def __init__(self, sizes: Mapping[str, Any]) -> None:
+
+class Tracer:
+    """One trace, at sizes that are integers or JAX's own symbolic ones."""
+
+    def __init__(self, sizes: Mapping[str, Any], status: Any = None) -> None:
         self.sizes = sizes
-        self.status: jax.Array | None = None
+        self.status: Any = status
         """In a direct call with host callbacks: 0, or the ticket of the one that failed."""
+        self._symbolic = not all(isinstance(size, int) for size in sizes.values())
+
+    def size(self, extent: Extent) -> Any:
+        return measure(extent, self.sizes, jax.core.max_dim)
+
+    def call(self, program: Program, inputs: Iterable[jax.Array]) -> list[jax.Array]:
+        """The outputs of a program or a body."""
+        values = walk(program, inputs, partial(self._step, program))
+        return [values[output] for output in program._outputs]
 
     def thread(self, body: Program, status: Any, inputs: Iterable[jax.Array]) -> tuple[Any, Any]:
         """A body as a pure function of the status, for JAX's control flow to trace."""
@@ -32,15 +54,35 @@ class Tracer:
         finally:
             self.status = outer
 
-    def call(self, program: Program, inputs: Iterable[jax.Array]) -> list[jax.Array]:
-        """The outputs of a program or a body."""
-        values = walk(program, inputs, partial(self.step, program))
-        return [values[output] for output in program._outputs]
-
-    def step(
+    def _step(
         self, program: Program, index: int, node: Node, operands: tuple[jax.Array, ...]
     ) -> Sequence[jax.Array]:
-        """The results of one operation."""
-        op = node.op._map_dims(lambda dim: measure(dim, self.sizes, jax.core.max_dim))
-        results = RULES[type(op)](op, *((self, *operands) if op.bodies else operands))
-        return results if isinstance(results, tuple | list) else [results]
+        op = node.op._map_dims(self.size)
+        if isinstance(op, ExtensionOp):
+            expected = expected_results(node, self.size)
+            if not lowers_itself(node):
+                self.status, found = call_host(program, index, op, operands, expected, self.status)
+                return found
+            try:
+                with blaming(op):
+                    given = op.lower(*operands)
+                return list(map(jax.numpy.asarray, check_results(op, "lower", given, expected)))
+            except SemprogError as error:
+                raise error._at(program._table.sites[index]) from error.__cause__
+        given = RULES[type(op)](op, *((self, *operands) if op.bodies else operands))
+        results = given if isinstance(given, tuple | list) else [given]
+        if self._symbolic:
+            shapes = [shape for _, shape in expected_results(node, self.size)]
+            return list(map(_respell, results, shapes))
+        return results
+
+
+def _respell(x: jax.Array, shape: tuple[Any, ...]) -> jax.Array:
+    """`x` with an equal shape in our spelling, since JAX tells symbolic sizes apart by form."""
+    if x.shape == shape:
+        return x
+    return lax.pad(
+        x,
+        jax.numpy.zeros((), x.dtype),
+        [(0, b - a, 0) for a, b in zip(x.shape, shape, strict=True)],
+    )

@@ -9,10 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from semprog.backends.host import expected_results, require_rules, run_on_host
 from semprog.backends.reference.table import RULES
+from semprog.errors import SemprogError
 from semprog.ir.arrays import Array, concrete, read_only
 from semprog.ir.calling import Signature
 from semprog.ir.copying import walk
+from semprog.ir.decomposition import expand
+from semprog.ir.extension import ExtensionOp
 from semprog.ir.nodes import Node
 from semprog.ir.program import Program, as_program
 from semprog.types.dims import measure
@@ -49,6 +53,13 @@ class Interpreter:
     ) -> Sequence[Array]:
         """The results of one operation."""
         op = node.op._map_dims(lambda dim: measure(dim, self.sizes))
+        if isinstance(op, ExtensionOp):
+            expected = expected_results(node, lambda extent: measure(extent, self.sizes))
+            unshared = partial(_unshared, program, index, operands)
+            try:
+                return run_on_host(op, node.aliases, operands, expected, unshared)
+            except SemprogError as error:
+                raise error._at(program._table.sites[index]) from error.__cause__
         with np.errstate(all="ignore"):
             results = RULES[type(op)](op, *((self, *operands) if op.bodies else operands))
         if isinstance(results, tuple | list):
@@ -56,15 +67,28 @@ class Interpreter:
         return [np.asarray(results)]
 
 
+def _unshared(program: Program, index: int, operands: Sequence[Array], position: int) -> bool:
+    """Whether an operand is the result of an overwriting op, and only this use can see it."""
+    table = program._table
+    value = table.operands[index][position]
+    if (producer := table.producer(value)) is None or len(table.results(producer)) != 1:
+        return False
+    once = program._users[value] == [index] and table.operands[index].count(value) == 1
+    owned = table.nodes[producer].aliases[0].kind == "must_alias"
+    return once and owned and value not in program._outputs and operands[position].flags.writeable
+
+
 def prepare(
     program: Program, args: Sequence[Any], kwargs: Mapping[str, Any]
-) -> tuple[list[Array], dict[str, int]]:
-    """A call's arguments, checked: a read-only array for each input, and each dimension's size."""
-    signature = Signature(as_program(program))
+) -> tuple[Program, list[Array], dict[str, int]]:
+    """Checks a call. Gives the program to run, an array for each input and each dimension's size."""
+    program = expand(as_program(program), keep=["evaluate"])
+    require_rules(program, lambda node: False, "evaluate or decompose")
+    signature = Signature(program)
     given = signature.match(args, kwargs)
     sizes = signature.check(given)
     arrays = {**program.bindings, **given}
-    return [read_only(concrete(arrays[name])) for name in program._table.inputs], sizes
+    return program, [read_only(concrete(arrays[name])) for name in program._table.inputs], sizes
 
 
 def evaluate(program: Program, /, *args: Any, **kwargs: Any) -> Any:
@@ -72,5 +96,5 @@ def evaluate(program: Program, /, *args: Any, **kwargs: Any) -> Any:
 
     Unbound inputs are given in order or by name. A keyword overrides a binding.
     """
-    inputs, sizes = prepare(program, args, kwargs)
+    program, inputs, sizes = prepare(program, args, kwargs)
     return program.unflatten([np.array(x) for x in Interpreter(sizes).call(program, inputs)])

@@ -1,0 +1,90 @@
+"""Runs an extension op's own rules, and holds them to what the op declared."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from semprog.errors import CheckError, ExecutionError, LoweringError
+from semprog.errors.base import describe
+from semprog.ir.arrays import Array, is_array, read_only
+from semprog.ir.effects import Alias
+from semprog.ir.extension import ExtensionOp, has_rule
+from semprog.ir.nodes import Node
+from semprog.ir.program import Program
+from semprog.types.dtypes import BY_STORAGE
+
+Expected = Sequence[tuple[np.dtype[Any], tuple[Any, ...]]]
+"""The dtype and shape of each result."""
+
+
+def expected_results(node: Node, size: Callable[[Any], Any]) -> Expected:
+    return [(type.dtype.storage, tuple(map(size, type.shape))) for type in node.result_types]
+
+
+def require_rules(program: Program, runs: Callable[[Node], bool], needs: str) -> None:
+    """Refuses a program that has an extension op which the backend cannot run."""
+    for holder, index, node in program._all_operations() if program._extensions else ():
+        if isinstance(node.op, ExtensionOp) and not (has_rule(node.op, "evaluate") or runs(node)):
+            needed = "evaluate, since it has effects" if node.effects else needs
+            raise LoweringError.NoRule(node.op.name, needed)._at(holder._table.sites[index])
+
+
+@contextmanager
+def blaming(op: ExtensionOp) -> Iterator[None]:
+    """Turns an exception in a user's rule into a typed error with that cause."""
+    try:
+        yield
+    except CheckError.NonFinite:  # Raising this is what `debug.check_finite` is for.
+        raise
+    except Exception as error:
+        raise ExecutionError.OpFailed(op.name, error) from error
+
+
+def check_results(op: ExtensionOp, rule: str, given: object, expected: Expected) -> list[Any]:
+    """What a rule gave, checked against the inferred types."""
+    results = () if given is None and not expected else given
+    actual = f"{describe(results)} and not a list"
+    if isinstance(results, tuple | list):
+        arrays = [np.asarray(x) if isinstance(x, np.generic) else x for x in results]
+        found = [(x.dtype, x.shape) if is_array(x) else x for x in arrays]
+        if all(map(is_array, arrays)) and found == list(expected):
+            return arrays
+        shown = (_write(x.dtype, x.shape) if is_array(x) else describe(x) for x in arrays)
+        actual = f"[{', '.join(shown)}]"
+    wanted = f"[{', '.join(_write(*result) for result in expected)}]"
+    raise ExecutionError.InvalidResult(op.name, rule, wanted, actual)
+
+
+def _write(dtype: np.dtype[Any], shape: Sequence[object]) -> str:
+    return f"{BY_STORAGE.get(dtype, dtype)}{list(shape)}"
+
+
+def run_on_host(
+    op: ExtensionOp,
+    aliases: Sequence[Alias],
+    operands: Sequence[Array],
+    expected: Expected,
+    unshared: Callable[[int], bool] = lambda position: False,
+) -> list[Array]:
+    """Calls `evaluate` so that it can change no array that anything else may still read.
+
+    Operands are read-only, but for those that the op may overwrite. Each of those is a copy,
+    unless `unshared` says that nothing else can see it.
+    """
+    overwritten = {alias.input for alias in aliases if alias.kind == "must_alias"}
+    given = [
+        (x if unshared(position) else np.array(x)) if position in overwritten else read_only(x)
+        for position, x in enumerate(operands)
+    ]
+    with blaming(op):
+        returned = op.evaluate(*given)
+    results = list(map(np.asarray, check_results(op, "evaluate", returned, expected)))
+    for alias in aliases:
+        # A resource may change its memory later, and a view of an overwritten operand is shared.
+        if alias.kind == "external" or (alias.kind == "view_of" and alias.input in overwritten):
+            results[alias.output] = np.array(results[alias.output])
+    return results

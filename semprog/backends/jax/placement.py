@@ -1,0 +1,72 @@
+"""Where a program's inputs live: JAX's default device, a chosen one, or the shards of a mesh."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec, SingleDeviceSharding
+
+from semprog.errors import LoweringError
+from semprog.errors.argument import require_type
+from semprog.ir.program import Program
+
+
+@dataclass(frozen=True)
+class Placement:
+    """A sharding for each input, or None to leave all to JAX."""
+
+    inputs: tuple[Any, ...] | None = None
+    outputs: Any = None
+
+    @classmethod
+    def of(
+        cls, program: Program, device: Any, mesh: Any, shardings: Mapping[str, Any] | None
+    ) -> Placement:
+        """Checks the options of `sp.lower`."""
+        if device is not None:
+            if mesh is not None or shardings is not None:
+                raise LoweringError.InvalidPlacement("the program", "give a device or a mesh")
+            one = SingleDeviceSharding(require_type(device, jax.Device, "device"))
+            return cls((one,) * len(program.inputs), one)
+        if mesh is None:
+            if shardings is not None:
+                raise LoweringError.InvalidPlacement("the program", "shardings need a mesh")
+            return cls()
+        # Under explicit axes, which `jax.make_mesh` gives, plain dots and gathers raise.
+        automatic = Mesh(require_type(mesh, Mesh, "mesh").devices, mesh.axis_names)
+        specs = dict.fromkeys(program._table.inputs, PartitionSpec())
+        for name, spec in require_type(shardings or {}, Mapping, "shardings").items():
+            rank = program.input(name).ndim
+            if len(require_type(spec, PartitionSpec, f"shardings[{name!r}]")) > rank:
+                raise LoweringError.InvalidPlacement(
+                    repr(name), f"{spec} is too long for rank {rank}"
+                )
+            specs[name] = spec
+        try:
+            return cls(tuple(NamedSharding(automatic, spec) for spec in specs.values()))
+        except Exception as error:  # JAX has several classes for a spec that misuses the mesh.
+            raise LoweringError.InvalidPlacement("the program", str(error)) from error
+
+    def jit_options(self) -> dict[str, Any]:
+        if self.inputs is None:
+            return {}
+        outputs = {} if self.outputs is None else {"out_shardings": self.outputs}
+        return {"in_shardings": self.inputs, **outputs}
+
+    def put(self, position: int, name: str, array: Any) -> Any:
+        """An array on the devices of an input. Each device reads only its own shard."""
+        if self.inputs is None:
+            return jax.device_put(array)
+        sharding = self.inputs[position]
+        try:
+            sharding.shard_shape(array.shape)
+        except ValueError as error:
+            reason = f"{sharding.spec} does not divide its shape {array.shape} evenly"
+            raise LoweringError.InvalidPlacement(f"input {name!r}", reason) from error
+        if isinstance(array, np.ndarray):
+            return jax.make_array_from_callback(array.shape, sharding, array.__getitem__)
+        return jax.device_put(array, sharding)
