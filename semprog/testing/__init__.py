@@ -1,0 +1,1 @@
+"""Tools for tests of programs, transforms and extension ops."""
