@@ -11,16 +11,12 @@ from semprog.ir.op import Op
 from semprog.ir.value import Value
 from semprog.numpy._promotion import asvalue, broadcast
 from semprog.numpy._recording import emit
+from semprog.numpy._reshaping import reshaped
 from semprog.numpy._subscripts import Indices, Span, Subscript
 from semprog.ops.indexing import Combine
 from semprog.types import DType, Extent, Shape
 from semprog.types.dims import is_extent, product, proves
 from semprog.types.dtypes import i32, i64
-
-
-def reshaped(x: Value, shape: Shape) -> Value:
-    """`x` in this shape."""
-    return x if x.shape == shape else emit(ops.Reshape(shape), x)
 
 
 def with_scalar(op: Op, x: Value, y: Extent) -> Value:

@@ -9,7 +9,14 @@ from semprog.numpy import elementwise as E
 from semprog.numpy import reduction
 from semprog.numpy.contraction import matmul
 from semprog.numpy.indexing import _at, _getitem
-from semprog.numpy.shape import matrix_transpose, ravel, reshape, squeeze, swapaxes, transpose
+from semprog.numpy.manipulation import (
+    matrix_transpose,
+    ravel,
+    reshape,
+    squeeze,
+    swapaxes,
+    transpose,
+)
 
 _BINARY: dict[str, Callable[[Any, Any], Any]] = {
     "add": E.add,

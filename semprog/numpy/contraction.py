@@ -26,7 +26,7 @@ from semprog.numpy._terms import (
     factors,
 )
 from semprog.numpy.elementwise import multiply
-from semprog.numpy.shape import diagonal
+from semprog.numpy.manipulation import diagonal
 from semprog.ops.contraction import Precision
 from semprog.types import DType, DTypeLike
 from semprog.types.dims import ExtentLike, as_int

@@ -22,7 +22,7 @@ from semprog.numpy._promotion import as_shape, asvalue, broadcast, extent_of, re
 from semprog.numpy._ranges import arange, linspace
 from semprog.numpy._recording import current, emit, recorded
 from semprog.numpy._reshaping import ShapeLike, ravel, replaced, reshaped, with_rank
-from semprog.numpy.shape import shape as shape_of
+from semprog.numpy.manipulation import shape as shape_of
 from semprog.types import Dim, DType, DTypeLike, ExtentLike, dtypes
 from semprog.types.dims import as_size
 from semprog.types.dtypes import WIDE, as_dtype

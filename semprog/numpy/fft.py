@@ -19,10 +19,10 @@ from semprog.numpy._applying import widened
 from semprog.numpy._promotion import as_axes, asvalue, extent_of, inexact, promote, result_dtype
 from semprog.numpy._recording import emit, recorded
 from semprog.numpy.elementwise import divide, less, multiply, power, subtract, where
-from semprog.ops.fft import MAX_AXES, FftKind, complex_of
+from semprog.ops.fft import MAX_AXES, FftKind
 from semprog.types import DTypeLike, Extent, ExtentLike, max_dim
 from semprog.types.dims import product
-from semprog.types.dtypes import FLOAT, as_dtype, f32, i32, real_part
+from semprog.types.dtypes import FLOAT, as_dtype, complex_of, f32, i32, real_part
 
 __all__ = [
     "fft",

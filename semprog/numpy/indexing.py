@@ -21,7 +21,6 @@ from semprog.numpy._indices import (
     as_value,
     from_start,
     gather,
-    reshaped,
     scatter,
     widened,
     with_scalar,
@@ -35,6 +34,7 @@ from semprog.numpy._promotion import (
     result_dtype,
 )
 from semprog.numpy._recording import emit, recorded
+from semprog.numpy._reshaping import reshaped
 from semprog.numpy._subscripts import Indices, Selector, Span, Subscript, as_indices
 from semprog.ops.indexing import Combine
 from semprog.types import Dim, Extent, Shape

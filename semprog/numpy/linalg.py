@@ -22,11 +22,12 @@ from semprog.ir.value import Operand, Value
 from semprog.numpy import elementwise as E
 from semprog.numpy import reduction as R
 from semprog.numpy._applying import as_flag, widened
+from semprog.numpy._joining import require
 from semprog.numpy._promotion import as_axes, asvalue, broadcast, broadcast_shapes, promote
 from semprog.numpy._recording import current, emit, recorded
 from semprog.numpy.contraction import matmul
-from semprog.numpy.shape import expand_dims, matrix_transpose, moveaxis, squeeze
-from semprog.types import Extent, Shape, max_dim
+from semprog.numpy.manipulation import expand_dims, matrix_transpose, moveaxis, squeeze
+from semprog.types import Shape, max_dim
 from semprog.types.dims import as_int
 from semprog.types.dtypes import REAL, i32
 
@@ -339,19 +340,12 @@ def _require_matrix(x: Value, subject: str) -> None:
         raise InferenceError.RankMismatch(subject, "at least 2", x.ndim)
 
 
-def _require_equal(lhs: Extent, rhs: Extent, requirement: str) -> None:
-    constraints = Constraints()
-    constraints.relation(None, lhs, "==", rhs, requirement)
-    if constraints.guards:
-        current().add_op(ops.Require(lhs, "==", rhs))
-
-
 def _square(a: Operand) -> Value:
     """`a` as matrices whose two extents are one and the same, under a guard if need be."""
     x = asvalue(a)
     _require_matrix(x, "a matrix")
     *batch, m, n = x.shape
-    _require_equal(m, n, "the matrix must be square")
+    require(m, "==", n, "the matrix must be square")
     side = n if isinstance(n, int) else m
     return broadcast(x, (*batch, side, side))
 
@@ -371,7 +365,7 @@ def _right_hand_sides(a: Value, b: Value) -> Value:
 def _reorder_rows(b: Value, order: Value) -> Value:
     rows, batch = b.ndim - 2, tuple(range(b.ndim - 2))
     requirement = "the right-hand side must have as many rows as the matrix"
-    _require_equal(b.shape[rows], order.shape[rows], requirement)
+    require(b.shape[rows], "==", order.shape[rows], requirement)
     sizes = (*[1] * order.ndim, b.shape[-1])
     return emit(ops.Gather((rows + 1,), (rows,), (rows,), sizes, batch, batch, rows + 1), b, order)
 

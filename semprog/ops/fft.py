@@ -5,8 +5,8 @@ from typing import Literal, TypeAlias
 from semprog.errors import InferenceError
 from semprog.ir.constraints import Constraints
 from semprog.ir.op import CoreOp, Inferred
-from semprog.types import DType, Extent, TensorType
-from semprog.types.dtypes import c64, c128, f32, f64, real_part
+from semprog.types import Extent, TensorType
+from semprog.types.dtypes import c64, c128, complex_of, f32, f64, real_part
 
 __all__ = ["Fft"]
 
@@ -14,11 +14,6 @@ FftKind: TypeAlias = Literal["fft", "ifft", "rfft", "irfft"]
 
 MAX_AXES = 3
 """The most axes that XLA transforms at once."""
-
-
-def complex_of(dtype: DType) -> DType:
-    """The complex dtype whose precision is that of f32, f64, c64 or c128."""
-    return c128 if real_part(dtype) == f64 else c64
 
 
 class Fft(CoreOp):

@@ -3,9 +3,8 @@
 from semprog.errors import InferenceError
 from semprog.ir.constraints import Constraints
 from semprog.ir.op import CoreOp, Inferred
-from semprog.ops.fft import complex_of
 from semprog.types import Extent, Shape, TensorType, min_dim
-from semprog.types.dtypes import c64, c128, f32, f64, i32, real_part
+from semprog.types.dtypes import c64, c128, complex_of, f32, f64, i32, real_part
 
 __all__ = [
     "Cholesky",

@@ -154,3 +154,8 @@ def as_dtype(dtype: object) -> DType:
 def real_part(dtype: DType) -> DType:
     """The dtype of a complex dtype's parts; any other dtype itself."""
     return {c64: f32, c128: f64}.get(dtype, dtype)
+
+
+def complex_of(dtype: DType) -> DType:
+    """The complex dtype whose precision is that of f32, f64, c64 or c128."""
+    return c128 if real_part(dtype) == f64 else c64

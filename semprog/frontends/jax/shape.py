@@ -11,7 +11,7 @@ from semprog import ops
 from semprog.frontends.jax.equation import Equation, Translations
 from semprog.ir import Value
 from semprog.numpy._joining import cut
-from semprog.numpy.shape import (
+from semprog.numpy.manipulation import (
     concatenate,
     flip,
     reshape,
