@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from semprog import errors, numpy, ops, remarks
+from semprog import errors, numpy, ops, remarks, transforms
 from semprog.backends.lowering import lower
 from semprog.backends.reference import evaluate
 from semprog.errors import Location
@@ -12,6 +12,7 @@ from semprog.frontends.importers import from_jax, register_jax_primitive
 from semprog.frontends.primitive import Primitive, primitive
 from semprog.frontends.tracing import trace
 from semprog.ir import Alias, Builder, Effect, ExtensionOp, Op, Operation, Program, Resource, Value
+from semprog.transforms import apply, optimize, rewrite
 from semprog.types import Dim, DType, Guard, TensorType, dim, max_dim, min_dim, upto
 from semprog.types.dtypes import (
     bf16,
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        """Imports the tools and the file formats on first use, since their libraries are slow to."""
+        """Imports the tools and file formats on first use, as their libraries are slow to load."""
         if name in ("debug", "testing"):
             return import_module(f"semprog.{name}")
         if name in ("ProgramSpec", "load", "parse", "save"):

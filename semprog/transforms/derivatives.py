@@ -1,0 +1,44 @@
+"""Transforms that differentiate. They import JAX only when they run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Literal
+
+from semprog.errors.argument import require_type
+from semprog.ir import Program
+from semprog.transforms.context import Context, Nested, Transform
+
+Mode = Literal["grad", "vjp", "jvp"]
+
+
+def _transform(mode: Mode, wrt: str | Iterable[str] | None, with_outputs: bool) -> Transform:
+    listed = [wrt] if isinstance(wrt, str) else require_type(wrt, Iterable | None, "wrt")
+    names = None if listed is None else [require_type(n, str, "each name in wrt") for n in listed]
+
+    def transform(ctx: Context, program: Program) -> Nested:
+        from semprog.transforms.differentiation import differentiate  # noqa: PLC0415
+
+        return differentiate(ctx, program, mode, names, with_outputs)
+
+    transform.__name__ = mode
+    return transform
+
+
+def grad(wrt: str | Iterable[str] | None = None, *, with_outputs: bool = False) -> Transform:
+    """A transform that gives the gradients of a program's one real scalar output, as a dict.
+
+    `wrt` names inputs, bound or not, or nested arguments; by default, each unbound float or
+    complex input. With `with_outputs`, the result is `(outputs, derivatives)`.
+    """
+    return _transform("grad", wrt, with_outputs)
+
+
+def vjp(wrt: str | Iterable[str] | None = None, *, with_outputs: bool = False) -> Transform:
+    """Like `grad`, for any outputs: each float or complex output `i` adds an input `cotangent.i`."""
+    return _transform("vjp", wrt, with_outputs)
+
+
+def jvp(wrt: str | Iterable[str] | None = None, *, with_outputs: bool = False) -> Transform:
+    """A transform that gives the outputs' tangents. Each input `x` in `wrt` adds `tangent.x`."""
+    return _transform("jvp", wrt, with_outputs)

@@ -1,0 +1,214 @@
+"""Differentiates a program by tracing it under JAX's own rules, and importing what comes out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+from jax.extend.core import subjaxprs
+
+from semprog import ops
+from semprog.backends.host import require_rules
+from semprog.backends.jax.tracer import Tracer, lowers_itself
+from semprog.errors import LoweringError, SemprogError
+from semprog.frontends.jax.dimensions import Dimensions
+from semprog.frontends.jax.importer import Importer
+from semprog.frontends.jax.table import TRANSLATIONS
+from semprog.frontends.jax.versions import open_jaxpr
+from semprog.ir import Builder, Program, Value
+from semprog.ir.calling import Signature
+from semprog.ir.copying import Copy, require_guards
+from semprog.ir.decomposition import expand
+from semprog.ir.nests import Nest, Parameter, Tree, flatten
+from semprog.transforms.context import Context, Nested
+from semprog.types import Guard, TensorType
+from semprog.types.dtypes import INEXACT, WIDE
+from semprog.types.tensor import write_types
+
+
+def differentiate(
+    ctx: Context, source: Program, mode: str, wrt: Sequence[str] | None, with_outputs: bool
+) -> Nested:
+    """Does the work of `grad`, `vjp` and `jvp`."""
+    program = expand(source, keep=["lower"])
+    parameters = _parameters(program, wrt)
+    varied = list(dict.fromkeys(name for p in parameters for name in p.inputs))
+    _refuse_what_has_no_derivative(program, mode, varied)
+
+    builder, table = ctx.builder, ctx.builder._table
+    inputs = list(map(table.value, Copy(table).add_inputs(program)))
+    seeds = [_new_input(builder, name, type) for name, type in _seeds(program, mode, varied)]
+    dims = Dimensions(program._table.dimensions(), program.guards)
+    for guard, (_, site) in program._guards.items():
+        require_guards(table, [guard], site)
+    nonempty = [Guard(dim, ">=", 1) for dim in dims.variables.values()]
+    require_guards(table, [g for g in nonempty if g not in program._guards], table.here())
+
+    types = [t for *_, node in program._all_operations() for t in node.result_types]
+    with jax.enable_x64(any(t.dtype in WIDE for t in (*types, *(x.type for x in inputs)))):
+        function = partial(_derivative, program, Tracer(dims.sizes), mode, varied, with_outputs)
+        jaxpr = _trace(program, function, [dims.abstract(x.type) for x in (*inputs, *seeds)])
+        results = Importer(builder, dims, TRANSLATIONS).run(jaxpr, [*inputs, *seeds])
+
+    count = len(program.outputs) if with_outputs else 0
+    shaped_like = program.outputs if mode == "jvp" else list(map(program.input, varied))
+    pairs = zip(results, (*program.outputs[:count], *shaped_like), strict=True)
+    results = [_retype(builder, value, like.type) for value, like in pairs]
+    derivatives = Nested(results[count:], program._nest)
+    if mode != "jvp":
+        by_name = dict(zip(varied, results[count:], strict=True))
+        derivatives = _compose(
+            {p.name: Nested([by_name[n] for n in p.inputs], p.nest) for p in parameters}
+        )
+    return (
+        _compose((Nested(results[:count], program._nest), derivatives))
+        if with_outputs
+        else derivatives
+    )
+
+
+def _parameters(program: Program, wrt: Sequence[str] | None) -> list[Parameter]:
+    signature = Signature(program)
+    if wrt is not None:
+        return [
+            signature.named.get(name) or signature.named[program.input(name).name or ""]
+            for name in wrt
+        ]
+    found = []
+    for parameter in signature.positional:
+        free = [
+            n for n in parameter.inputs if n not in program.bindings and _varies(program.input(n))
+        ]
+        whole = free and len(free) == len(parameter.inputs)
+        found += [parameter] if whole else [signature.named[name] for name in free]
+    return found
+
+
+def _varies(value: Value) -> bool:
+    return value.dtype.kind in INEXACT
+
+
+def _refuse_what_has_no_derivative(program: Program, mode: str, varied: Sequence[str]) -> None:
+    require_rules(program, lowers_itself, "lower, decompose or evaluate")
+    for holder, index, node in program._all_operations():
+        if node.effects and not node.op.bodies:
+            reason = "it has effects, which JAX may drop or move when it differentiates"
+            raise LoweringError.NotDifferentiable(node.op.name, reason)._at(
+                holder._table.sites[index]
+            )
+    if not varied:
+        raise LoweringError.NotDifferentiable(program.name, "wrt names no float or complex input")
+    for value in map(program.input, varied):
+        if not _varies(value):
+            raise LoweringError.NotDifferentiable(
+                program.name, f"{value!r} is not float or complex"
+            )
+    types = [output.type for output in program.outputs]
+    if mode == "grad" and [(type.dtype.kind, type.ndim) for type in types] != [("float", 0)]:
+        reason = f"grad needs one real scalar output, but it gives ({write_types(types)}); see vjp"
+        raise LoweringError.NotDifferentiable(program.name, reason)
+
+
+def _seeds(program: Program, mode: str, varied: Sequence[str]) -> list[tuple[str, TensorType]]:
+    """The names and types of the inputs that the derivative adds."""
+    if mode == "jvp":
+        return [(f"tangent.{name}", program.input(name).type) for name in varied]
+    outputs = enumerate(program.outputs if mode == "vjp" else ())
+    return [(f"cotangent.{position}", y.type) for position, y in outputs if _varies(y)]
+
+
+def _new_input(builder: Builder, name: str, type: TensorType) -> Value:
+    """Adds an input. A derivative of a derivative repeats the prefix to keep names apart."""
+    while name in builder._table.inputs:
+        name = f"{name.partition('.')[0]}.{name}"
+    return builder.input(name, type)
+
+
+def _derivative(
+    program: Program,
+    tracer: Tracer,
+    mode: str,
+    varied: Sequence[str],
+    with_outputs: bool,
+    *arrays: Any,
+) -> list[Any]:
+    given = dict(zip(program._table.inputs, arrays, strict=False))
+    primals, seeds = [given[name] for name in varied], list(arrays[len(given) :])
+    varying = [_varies(output) for output in program.outputs]
+
+    def function(*moving: Any) -> tuple[list[Any], list[Any]]:
+        outputs = tracer.call(program, {**given, **dict(zip(varied, moving, strict=True))}.values())
+        return [y for y, varies in zip(outputs, varying, strict=True) if varies], outputs
+
+    if mode == "jvp":
+        _, tangents, outputs = jax.jvp(function, primals, seeds, has_aux=True)
+        found, pairs = iter(tangents), zip(outputs, varying, strict=True)
+        derivatives = [next(found) if varies else jax.numpy.zeros_like(y) for y, varies in pairs]
+    else:
+        _, pull_back, outputs = jax.vjp(function, *primals, has_aux=True)
+        derivatives = pull_back([jax.numpy.ones_like(outputs[0])] if mode == "grad" else seeds)
+    return [*(outputs if with_outputs else ()), *derivatives]
+
+
+def _trace(program: Program, function: Any, arguments: Sequence[Any]) -> Any:
+    try:
+        jaxpr = jax.make_jaxpr(function)(*arguments)
+    except SemprogError:
+        raise
+    except Exception as error:  # JAX has no one class for a derivative that it lacks.
+        reason = f"JAX says: {str(error).strip().partition(chr(10))[0] or type(error).__name__}"
+        raise LoweringError.NotDifferentiable(program.name, reason) from error
+    if "custom_lin" in _primitives(open_jaxpr(jaxpr)[0]):  # JAX would fail only when this ran.
+        raise LoweringError.NotDifferentiable(program.name, "a custom_vjp has no forward mode")
+    return jaxpr
+
+
+def _primitives(jaxpr: Any) -> Iterator[str]:
+    yield from (eqn.primitive.name for eqn in jaxpr.eqns)
+    for inner in subjaxprs(jaxpr):
+        yield from _primitives(inner)
+
+
+def _retype(builder: Builder, value: Value, type: TensorType) -> Value:
+    """`value` with the extents of `type`, which the guards make equal to its own."""
+    if value.type is type:
+        return value
+    return builder.add_op(ops.BroadcastInDim(type.shape, tuple(range(type.ndim))), value)[0]
+
+
+@dataclass(frozen=True)
+class _Composite:
+    """A tree of nests, for when some are another library's."""
+
+    outer: Tree
+    inner: tuple[Nest, ...]
+
+    def paths(self) -> list[tuple[object, ...]]:
+        pairs = zip(self.outer.paths(), self.inner, strict=True)
+        return [(*start, *rest) for start, nest in pairs for rest in nest.paths()]
+
+    def match(self, tree: object) -> list[Any] | None:
+        if (parts := self.outer.match(tree)) is None:
+            return None
+        found = [nest.match(part) for nest, part in zip(self.inner, parts, strict=True)]
+        return None if any(f is None for f in found) else [leaf for f in found for leaf in f or ()]
+
+    def build(self, leaves: Sequence[Any]) -> Any:
+        rest = iter(leaves)
+        return self.outer.build([n.build([next(rest) for _ in n.paths()]) for n in self.inner])
+
+
+def _compose(tree: object) -> Nested:
+    """A tree of `Nested` as one. It is a plain tree, which files can hold, if each part is."""
+    parts, outer = flatten(tree)
+    leaves = [leaf for part in parts for leaf in part.leaves]
+    composite = _Composite(outer, tuple(part.nest for part in parts))
+    plain, nest = flatten(composite.build(leaves))
+    return (
+        Nested(plain, nest)
+        if all(isinstance(x, Value) for x in plain)
+        else Nested(leaves, composite)
+    )

@@ -1,0 +1,100 @@
+"""What every transform must keep: bindings, effects in order, and guards."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+
+from semprog.errors import SemanticTransformError
+from semprog.errors.location import Site
+from semprog.ir import Program, Resource
+from semprog.ir.nodes import Node
+from semprog.transforms.context import Ledger
+from semprog.types import Guard
+from semprog.types.dims import Substitution, substitute
+
+
+@dataclass(frozen=True)
+class Event:
+    """An operation with effects, or one run of it. `key` finds it in the other program."""
+
+    key: Hashable
+    node: Node
+    site: Site
+
+    def __str__(self) -> str:
+        return repr(self.node.op)
+
+
+def keeps_bindings(source: Program, result: Program, ledger: Ledger) -> None:
+    kept = set(map(id, result.bindings.values()))
+    lost = [n for n, x in source.bindings.items() if id(x) not in kept and n not in ledger.inputs]
+    if lost:
+        raise SemanticTransformError.DroppedBindings(inputs=lost)
+
+
+def _events(program: Program, released: set[object], path: Hashable = ()) -> Iterator[Event]:
+    """The operations that have effects of their own. Where one is nested is part of its key."""
+    table = program._table
+    for node, site in zip(table.nodes, table.sites, strict=True) if program._effects else ():
+        for position, body in enumerate(node.op.bodies):
+            inner = path if node.identity in released else (path, node.identity, position)
+            yield from _events(body, released, inner)
+        if node.effects and not node.op.bodies and node.identity not in released:
+            yield Event((path, node.identity, frozenset(node.effects)), node, site)
+
+
+def keeps_effects(source: Program, result: Program, ledger: Ledger) -> None:
+    before = list(_events(source, ledger.effects))
+    identities = {event.node.identity for event in before}
+    after = [e for e in _events(result, ledger.effects) if e.node.identity in identities]
+    expected, actual = (Counter(event.key for event in events) for events in (before, after))
+    for event in before:
+        if actual[event.key] < expected[event.key]:
+            raise SemanticTransformError.DroppedEffect(str(event))._at(event.site)
+    for event in after:
+        if actual[event.key] > expected[event.key]:
+            raise SemanticTransformError.RepeatedEffect(str(event))._at(event.site)
+    if swap := find_swap(before, after):
+        first, second, resource = swap
+        error = SemanticTransformError.ReorderedEffects(str(first), str(second), str(resource))
+        raise error._at(second.site)
+
+
+def find_swap(
+    before: Sequence[Event], after: Sequence[Event]
+) -> tuple[Event, Event, Resource] | None:
+    """Two events on one resource, at least one a write, whose order `after` has turned round.
+
+    Both sequences hold the same keys, equally often.
+    """
+    places: dict[Hashable, list[int]] = {}
+    for place in reversed(range(len(after))):
+        places.setdefault(after[place].key, []).append(place)
+    # For each resource, the access and the write so far that come latest in `after`.
+    latest: dict[tuple[Resource, bool], tuple[int, Event]] = {}
+    for event in before:
+        place = places[event.key].pop()
+        for effect in event.node.effects:
+            writes = effect.access == "write"
+            rival = latest.get((effect.resource, not writes))
+            if rival is not None and rival[0] > place:
+                return rival[1], event, effect.resource
+            for slot in {(effect.resource, False), (effect.resource, writes)}:
+                if slot not in latest or latest[slot][0] < place:
+                    latest[slot] = place, event
+    return None
+
+
+def keeps_guards(
+    source: Program, result: Program, ledger: Ledger, substitutions: Sequence[Substitution]
+) -> None:
+    def survives(guard: Guard, substitution: Substitution) -> bool:
+        moved = guard._map(lambda extent: substitute(extent, substitution))
+        return moved in result._guards or moved.decide() is True
+
+    for guard, (op, site) in source._guards.items():
+        kept = guard in result._guards or guard in ledger.guards
+        if not kept and not any(survives(guard, s) for s in ({}, *substitutions)):
+            raise SemanticTransformError.DroppedGuard(guard, op)._at(site)

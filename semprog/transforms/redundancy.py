@@ -1,0 +1,131 @@
+"""Passes that remove operations: the unused ones, and those that repeat an earlier one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from semprog.ir import Program, Value
+from semprog.ir.bodies import RegionOp
+from semprog.ir.nodes import Node, make_node
+from semprog.ir.op import Require
+from semprog.ir.table import Transaction
+from semprog.remarks import Reason
+from semprog.remarks.engine import listening
+from semprog.transforms.context import Context
+from semprog.transforms.passes import Pass
+
+
+class _DeadCode(Pass):
+    category = "dce"
+
+    def __init__(self, ctx: Context) -> None:
+        super().__init__(ctx)
+        self._analyses: dict[Program, tuple[list[int], set[int]]] = {}
+
+    def select(self, source: Program) -> Iterable[int]:
+        return self._analyse(source)[0]
+
+    def _analyse(self, program: Program) -> tuple[list[int], set[int]]:
+        """The operations to keep, and the values that they and the outputs need."""
+        if program in self._analyses:
+            return self._analyses[program]
+        table, live, kept = program._table, set(program._outputs), []
+        nodes, operands, firsts, verbose = table.nodes, table.operands, table.firsts, listening()
+        for index in reversed(range(len(nodes))):
+            node = nodes[index]
+            single = len(node.result_types) == 1
+            if firsts[index] not in live if single else live.isdisjoint(table.results(index)):
+                if not node.effects and not node.guards:
+                    if verbose:
+                        self.decide(Reason.REMOVED, program, index)
+                    continue
+                self.decide(
+                    Reason.KEPT_EFFECT if node.effects else Reason.KEPT_GUARD, program, index
+                )
+            kept.append(index)
+            op = node.op
+            live.update(self._needed(op, operands[index]) if op.bodies else operands[index])  # type: ignore[arg-type]
+        if not verbose:
+            self.ctx._ledger.decisions[Reason.REMOVED] += len(nodes) - len(kept)
+        self._analyses[program] = kept[::-1], live
+        return self._analyses[program]
+
+    def _needed(self, op: RegionOp, operands: tuple[int, ...]) -> list[int]:
+        """The operands of an op with bodies, without the captures that only dead code reads."""
+        if op.sealed:
+            return list(operands)
+        own = len(operands) - (len(op.bodies[0].inputs) - op.parameter_count)
+        needed = list(operands[:own])
+        for body in op.bodies:
+            live, captures = self._analyse(body)[1], body.inputs[op.parameter_count :]
+            pairs = zip(captures, operands[own:], strict=True)
+            needed += [operand for capture, operand in pairs if capture._index in live]
+        return needed
+
+
+def dce(ctx: Context, program: Program) -> tuple[Value, ...]:
+    """Removes the operations that no output, effect or guard needs."""
+    return _DeadCode(ctx).run(program)
+
+
+class _CommonSubexpressions(Pass):
+    category = "cse"
+    _seen: dict[object, tuple[Node, Sequence[int]]]
+
+    def block(self, source: Program, inputs: Iterable[int]) -> list[int]:
+        # Each body merges only its own operations, so that it captures nothing new.
+        outer, self._seen = getattr(self, "_seen", {}), {}
+        try:
+            return super().block(source, inputs)
+        finally:
+            self._seen = outer
+
+    def visit(
+        self, source: Program, index: int, node: Node, operands: tuple[int, ...]
+    ) -> Sequence[int]:
+        if node.op.bodies:
+            return self._visit_region(source, index, node, operands)
+        key = node.computation, operands
+        if (earlier := self._seen.get(key)) is None:
+            results = self.emit(source, index, node, operands)
+            self._seen[key] = node, results
+            return results
+        if node.effects:
+            self.decide(Reason.NOT_MERGED_EFFECT, source, index)
+            return self.emit(source, index, node, operands)
+        return self._merge(source, index, *earlier)
+
+    def _visit_region(
+        self, source: Program, index: int, node: Node, operands: tuple[int, ...]
+    ) -> Sequence[int]:
+        """Two ops with bodies are compared after the pass has been through those."""
+        table = self.table
+        with Transaction(table) as start:
+            results = self.emit(source, index, node, operands)
+            key = table.nodes[-1].computation, table.operands[-1]
+            earlier = self._seen.setdefault(key, (table.nodes[-1], results))
+            if earlier[1] is results:
+                return results
+            if node.effects:
+                self.decide(Reason.NOT_MERGED_EFFECT, source, index)
+                return results
+            start.roll_back()
+        return self._merge(source, index, *earlier)
+
+    def _merge(
+        self, source: Program, index: int, into: Node, results: Sequence[int]
+    ) -> Sequence[int]:
+        self.decide(Reason.MERGED, source, index)
+        if guards := [g for g in source._table.nodes[index].guards if g not in into.guards]:
+            for holder in (make_node(Require(g.lhs, g.relation, g.rhs), ()) for g in guards):
+                if (key := (holder.computation, ())) not in self._seen:
+                    self._seen[key] = (
+                        holder,
+                        self.table.append(holder, (), source._table.sites[index]),
+                    )
+        return results
+
+
+def cse(ctx: Context, program: Program) -> tuple[Value, ...]:
+    """Merges pure operations whose ops are equal bit for bit and whose operands are the same."""
+    return _CommonSubexpressions(ctx).run(program)

@@ -1,0 +1,61 @@
+"""Passes that change what a program is made of or what it is for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from semprog.errors import ProgramBindingError, ProgramQueryError
+from semprog.errors.argument import require_type
+from semprog.ir import ExtensionOp, Program, Value
+from semprog.ir.decomposition import can_decompose, expand
+from semprog.ir.nests import flatten
+from semprog.remarks import Reason
+from semprog.transforms.context import Context, Nested, Transform
+from semprog.transforms.passes import Pass
+from semprog.types import Dim
+from semprog.types.dims import as_size
+
+
+def decompose(ctx: Context, program: Program) -> tuple[Value, ...]:
+    """Replaces each pure extension op that has a decomposition by it, again and again."""
+    for holder, index, node in program._all_operations():
+        if isinstance(node.op, ExtensionOp):
+            reason = Reason.DECOMPOSED if can_decompose(node) else Reason.NO_DECOMPOSITION
+            ctx._decide("decompose", reason, holder, index)
+    return ctx.import_program(expand(program))
+
+
+def specialize(sizes: Mapping[str, int] | None = None, /, **named: int) -> Transform:
+    """A transform that fixes the sizes of dimensions: `specialize(n=4)`, or with a dict."""
+    given = {**require_type(sizes or {}, Mapping, "sizes"), **named}
+    fixed = {name: as_size(size, f"the size of {name!r}") for name, size in given.items()}
+
+    def specialize(ctx: Context, program: Program) -> tuple[Value, ...]:
+        dims = program._table.dims
+        for name in fixed:
+            if name not in dims:
+                raise ProgramQueryError.UnknownName("dimension", name, list(dims))
+        for value in program.inputs:
+            for axis, extent in enumerate(value.shape):
+                if isinstance(extent, Dim) and isinstance(bound := extent.max, int):
+                    if (size := fixed.get(extent.name or "", 0)) > bound:
+                        raise ProgramBindingError.UpperBoundExceeded(
+                            axis, bound, size, input=value.name or ""
+                        )
+        return Pass(ctx, fixed).run(program)
+
+    return specialize
+
+
+def extract(values: Any) -> Transform:
+    """A transform that cuts out what computes `values`, a value or a nest of the source's values.
+
+    Effects, guards and bound inputs stay. Other inputs stay only if they are needed.
+    """
+    leaves, nest = flatten(values)
+
+    def extract(ctx: Context, program: Program) -> Nested:
+        return Nested(ctx.import_program(program, leaves), nest)
+
+    return extract
