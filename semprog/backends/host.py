@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from semprog.errors import CheckError, ExecutionError, LoweringError
+from semprog.errors import CheckError, ExecutionError, LoweringError, SemprogError
 from semprog.errors.base import describe
 from semprog.ir.arrays import Array, is_array, read_only
+from semprog.ir.builder import ENTERED
 from semprog.ir.effects import Alias
 from semprog.ir.extension import ExtensionOp, has_rule
 from semprog.ir.nodes import Node
@@ -33,15 +35,45 @@ def require_rules(program: Program, runs: Callable[[Node], bool], needs: str) ->
             raise LoweringError.NoRule(node.op.name, needed)._at(holder._table.sites[index])
 
 
+_RAISED_BY: WeakKeyDictionary[BaseException, tuple[Program, int]] = WeakKeyDictionary()
+
+
+@contextmanager
+def running(holder: Program, index: int) -> Iterator[None]:
+    """Gives a typed error the line of the operation that is running."""
+    try:
+        yield
+    except SemprogError as error:
+        _RAISED_BY[error] = holder, index
+        error._at(holder._table.sites[index])
+        raise
+
+
+def relocate(error: BaseException, ran: Program, twin: Program) -> None:
+    """Moves an error from an operation of `ran` to the same operation of an equal program."""
+    if isinstance(error, SemprogError) and error in _RAISED_BY:
+        raiser, at = _RAISED_BY[error]
+        pairs = zip(ran._all_operations(), twin._all_operations(), strict=True)
+        for (holder, index, _), (own, _, _) in pairs:
+            if index == at and holder._table is raiser._table:
+                error._at(own._table.sites[index])
+
+
 @contextmanager
 def blaming(op: ExtensionOp) -> Iterator[None]:
-    """Turns an exception in a user's rule into a typed error with that cause."""
+    """Turns an exception in a user's rule into a typed error with that cause.
+
+    No builder is current in the rule, so that a primitive which it calls runs at once.
+    """
+    outer = ENTERED.set(())
     try:
         yield
     except CheckError.NonFinite:  # Raising this is what `debug.check_finite` is for.
         raise
     except Exception as error:
         raise ExecutionError.OpFailed(op.name, error) from error
+    finally:
+        ENTERED.reset(outer)
 
 
 def check_results(op: ExtensionOp, rule: str, given: object, expected: Expected) -> list[Any]:

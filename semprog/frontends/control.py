@@ -26,6 +26,7 @@ from semprog.types import Dim, DType, ExtentLike, TensorType, max_dim
 from semprog.types.dtypes import INTEGER, ORDERED, bool_, i32
 
 _Result = TypeVar("_Result")
+_EXTENT = (int, np.integer, Dim)
 
 
 @contextmanager
@@ -129,11 +130,12 @@ class _Carry:
 
     def next(self, tree: object) -> list[Value]:
         """What a body gave for the carry, as values."""
-        if (leaves := self.nest.match(tree)) is None or len(flatten(tree)[0]) != len(leaves):
+        leaves = self.nest.match(tree)
+        if leaves is None or any(flatten(leaf)[1].kind != "leaf" for leaf in leaves):
             shown = _show(self._values, self.nest), _show(*_values(tree))
             raise InferenceError.BodyMismatch("the carry and the body's result", *shown)
         results = [
-            asvalue(leaf, old.dtype) if _is_weak(leaf) else as_value(leaf)
+            asvalue(leaf, result_dtype(leaf, old.dtype)) if _is_weak(leaf) else as_value(leaf)
             for leaf, old in zip(leaves, self._values, strict=True)
         ]
         widened = {
@@ -178,22 +180,26 @@ def fori_loop(
     upper: Value | int | Dim,
     body_fun: Callable[[Value, Any], _Result],
     init_val: Any,
+    *,
+    unroll: int | None = None,
 ) -> _Result:
     """Applies `body_fun(i, carry)` for each `i` from `lower` up to, but not including, `upper`.
 
     With bounds that are extents this is a `scan`, which JAX can differentiate in reverse.
+    `unroll` is accepted for JAX's sake, and changes nothing.
     """
 
     def step(state: tuple[Value, Any]) -> tuple[Value, Any]:
         return state[0] + 1, body_fun(*state)
 
     with _recording("fori_loop", (lower, upper, init_val), body_fun):
+        require_type(unroll, int | None, "unroll")
         start, stop = promote(lower, upper)
         for bound in (start, stop):
             Constraints().kind(None, bound.dtype, INTEGER)
             Constraints().rank(None, "a bound", bound.ndim, 0)
-        if isinstance(lower, int | Dim) and isinstance(upper, int | Dim):
-            count = max_dim(upper - lower, 0)
+        if isinstance(lower, _EXTENT) and isinstance(upper, _EXTENT):
+            count = max_dim(extent_of(upper) - extent_of(lower), 0)
             return scan(lambda s, _: (step(s), None), (start, init_val), length=count)[0][1]
         return while_loop(lambda state: state[0] < stop, step, (start, init_val))[1]
 
@@ -204,8 +210,13 @@ def scan(
     xs: Any = None,
     length: ExtentLike | None = None,
     reverse: bool = False,
+    unroll: int = 1,
 ) -> tuple[_Result, Any]:
-    """Runs `carry, y = f(carry, x)` for each slice `x` of `xs`. Gives the carry, and each `y` stacked."""
+    """Runs `carry, y = f(carry, x)` for each slice `x` of `xs`, and stacks each `y`.
+
+    It gives the last carry and the stacks. `unroll` is accepted for JAX's sake, and changes nothing.
+    """
+    require_type(unroll, int, "unroll")
     with _recording("scan", (init, xs), f) as builder:
         carry, (scanned, xs_nest) = _Carry(init), _values(xs)
         if any(x.ndim == 0 for x in scanned):

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import inspect
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self, TypeVar
@@ -12,14 +14,22 @@ from weakref import WeakValueDictionary
 
 from semprog.backends.lowering import lower
 from semprog.backends.reference import evaluate
-from semprog.errors import ArgumentError, EffectResourceError, FileError, FrontendError
+from semprog.errors import (
+    ArgumentError,
+    EffectResourceError,
+    FileError,
+    FrontendError,
+    SemprogError,
+)
 from semprog.errors.argument import require_type
 from semprog.errors.base import describe
+from semprog.errors.location import caller_site
 from semprog.frontends.tracing import as_value
-from semprog.ir import Alias, Builder, Effect, ExtensionOp, Value
+from semprog.ir import Alias, Builder, Effect, ExtensionOp, Program, Value
 from semprog.ir.arrays import as_literal, is_array, type_of
 from semprog.ir.builder import ENTERED, builder_for
-from semprog.ir.nests import flatten
+from semprog.ir.extension import has_rule, validate
+from semprog.ir.nests import Tree, flat_tuple, flatten
 from semprog.ir.table import Transaction
 from semprog.types.dtypes import is_family
 
@@ -27,6 +37,7 @@ _Rule = TypeVar("_Rule", bound=Callable[..., Any])
 
 _DEFINED: WeakValueDictionary[str, Primitive] = WeakValueDictionary()
 _DEFINING = threading.Lock()
+_KEPT_CALLS = 64
 
 
 @dataclass(frozen=True)
@@ -56,6 +67,9 @@ class PrimitiveOp(ExtensionOp):
 
     def __hash__(self) -> int:
         return hash((self.family, self._spelling))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _use, (self.primitive, self.attributes)
 
     def effects(self) -> Any:
         return self.primitive._effects
@@ -101,6 +115,10 @@ class Primitive:
         if pure:
             self._effects = ()
         self._rules: dict[str, Callable[..., Any]] = {}
+        self._ops: WeakValueDictionary[object, ExtensionOp] = WeakValueDictionary()
+        self._calls: dict[object, Callable[..., Any]] = {}
+        if family in _DEFINED:
+            gc.collect()  # A definition that nothing uses any more is no obstacle.
         with _DEFINING:
             self._earlier = _DEFINED.get(family)
             for what in ("effects", "aliases") if self._earlier else ():
@@ -133,6 +151,8 @@ class Primitive:
             if known and name in known._rules and _code(known._rules[name]) != _code(rule):
                 raise FrontendError.FamilyRedefined(self.family, f"rules for def_{name}")
         self._rules = {**self._rules, name: rule}  # Ops that are recorded keep the rules they had.
+        self._ops.clear()
+        self._calls.clear()
         return rule
 
     def op(self, /, **attributes: Any) -> ExtensionOp:
@@ -140,7 +160,9 @@ class Primitive:
         if "abstract_eval" not in self._rules:
             fix = "def_abstract_eval or def_trace"
             raise FrontendError.MissingRule(self.family, "its result types", fix)
-        return PrimitiveOp(tuple(sorted(attributes.items())), self, self._rules)
+        op = validate(PrimitiveOp(tuple(sorted(attributes.items())), self, self._rules))
+        # Equal uses are one instance, so that equal programs share their compiled code.
+        return self._ops.setdefault((op._spelling, op._extents, repr(op.attributes)), op)
 
     def bind(self, /, *operands: Any, **attributes: Any) -> Any:
         """Records the primitive if an operand is a value or a builder is current; else runs it."""
@@ -166,28 +188,56 @@ class Primitive:
             raise FrontendError.MissingRule(self.family, "running on arrays", "def_impl")
         if "impl" in self._rules and "abstract_eval" not in self._rules:
             return self._rules["impl"](*operands, **attributes)
-        leaves, nest = flatten(operands)
-        composite = "trace" in self._rules
-        arrays = {
-            position: leaf if is_array(leaf) else as_literal(leaf)
-            for position, leaf in enumerate(leaves)
-            if is_array(leaf) or not composite
-        }
+        if "trace" in self._rules:
+            leaves, nest = flatten(operands)
+            arrays = list(filter(is_array, leaves))
+            program = self._program(leaves, nest, attributes)
+            needs_jax = any(
+                has_rule(op, "lower") and not has_rule(op, "evaluate") for op in program._extensions
+            )
+            return _runner(program, needs_jax or _any_from_jax(arrays))(*arrays)
+        arrays = [x if is_array(x) else as_literal(x) for x in operands]
+        on_jax = "impl" not in self._rules or _any_from_jax(arrays)
+        op = self.op(**attributes)
+        key = op, repr(op.attributes), tuple(map(type_of, arrays)), on_jax
+        if (call := self._calls.get(key)) is None:
+            if len(self._calls) >= _KEPT_CALLS:
+                self._calls.clear()
+            program = self._program(arrays, flat_tuple(len(arrays)), attributes)
+            call = self._calls[key] = _runner(program, on_jax)
+        try:
+            return call(*arrays)
+        except SemprogError as error:  # The program may be from a call at another line.
+            error._at(caller_site())
+            raise
+
+    def _program(self, leaves: list[Any], nest: Tree, attributes: dict[str, Any]) -> Program:
+        """The program of one call, with an input for each array among its operands."""
         with Builder(self.family) as builder:
-            for position, array in arrays.items():
-                leaves[position] = builder.input(f"operand{position}", type_of(array))
-            results, result_nest = flatten(self.bind(*nest.build(leaves), **attributes))
-            program = builder._freeze(list(map(as_value, results)), result_nest)
-        on_jax = any(type(x).__module__.startswith("jax") for x in arrays.values())
-        if on_jax or not (composite or "impl" in self._rules):
-            return lower(program)(*arrays.values())
-        return evaluate(program, *arrays.values())
+            operands = [
+                builder.input(f"operand{position}", type_of(leaf)) if is_array(leaf) else leaf
+                for position, leaf in enumerate(leaves)
+            ]
+            results, result_nest = flatten(self.bind(*nest.build(operands), **attributes))
+            return builder._freeze(list(map(as_value, results)), result_nest)
 
     def __repr__(self) -> str:
         return f"<Primitive {self.family}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _defined, (self.family,)
+
+
+def _any_from_jax(arrays: Iterable[object]) -> bool:
+    return any(type(x).__module__.startswith("jax") for x in arrays)
+
+
+def _runner(program: Program, on_jax: bool) -> Callable[..., Any]:
+    return lower(program) if on_jax else partial(evaluate, program)
+
+
+def _use(primitive: Primitive, attributes: dict[str, Any]) -> ExtensionOp:
+    return primitive.op(**attributes)
 
 
 def _defined(family: str) -> Primitive:
@@ -205,8 +255,22 @@ def _declared(items: Any, kind: type, argument: str) -> tuple[Any, ...] | None:
 
 def _code(rule: Callable[..., Any]) -> object:
     """What a rule does, so that running the same definition again is no redefinition."""
-    code = getattr(rule, "__code__", None)
-    return rule if code is None else _instructions(code)
+    if isinstance(rule, partial):
+        return _code(rule.func), _plain([*rule.args, *rule.keywords.values()])
+    if inspect.ismethod(rule):
+        return _code(rule.__func__)
+    if not inspect.isfunction(rule):
+        return rule
+    given = [*(rule.__defaults__ or ()), *(rule.__kwdefaults__ or {}).values()]
+    for cell in rule.__closure__ or ():
+        with suppress(ValueError):  # The variable has no value yet.
+            given.append(cell.cell_contents)
+    return _instructions(rule.__code__), _plain(given)
+
+
+def _plain(given: Iterable[object]) -> list[str]:
+    """The numbers and strings that a rule holds. Other objects are its state."""
+    return [repr(item) for item in given if isinstance(item, int | float | complex | str)]
 
 
 def _instructions(code: Any) -> object:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
-from semprog.errors import ExecutionError, ProgramBuildError
+from semprog.errors import ExecutionError, ProgramBuildError, SemprogError
 from semprog.errors.base import describe
+from semprog.ir.bodies import RegionOp
 from semprog.ir.builder import Builder
-from semprog.ir.copying import Copy, require_guards
+from semprog.ir.copying import Copy, inherit, require_guards
 from semprog.ir.extension import ExtensionOp, has_rule
 from semprog.ir.nodes import Node
 from semprog.ir.program import Program
@@ -33,6 +34,10 @@ def decompose(builder: Builder, node: Node, operands: Sequence[int]) -> list[int
         with builder:
             given = op.decompose(*map(table.value, operands))
             results = list(given) if isinstance(given, tuple | list) else None
+    except SemprogError:
+        raise
+    except Exception as error:
+        raise ExecutionError.OpFailed(op.name, error)._at(table.here()) from error
     finally:
         table.open_bodies -= 1
     expected, actual = f"[{write_types(node.result_types)}]", describe(given)
@@ -55,6 +60,9 @@ class _Expand(Copy):
     def visit(
         self, source: Program, index: int, node: Node, operands: tuple[int, ...]
     ) -> Sequence[int]:
+        if isinstance(node.op, RegionOp) and node.op.sealed:  # Decomposing keeps its meaning.
+            op, operands = self._copy_bodies(node.op, operands)
+            node = inherit(node, op, node.operand_types, node.guards)
         if not self._wanted(node):
             return self.emit(source, index, node, operands)
         with self.table.pinned(source._table.sites[index]):

@@ -2,14 +2,15 @@
 
 An exception cannot cross XLA and keep its class. In a direct call it is therefore caught and filed
 under a ticket, which travels through the program as its *status*. Later callbacks see the status
-and do nothing, loops stop, and the caller raises the exception when the program ends.
+and do nothing, loops stop, and the caller raises the exception when the program ends. The status also
+orders the callbacks, so a direct call needs none of JAX's ordering tokens, which one failure in a
+caller's `jax.jit` can spoil for the rest of the thread.
 """
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -19,23 +20,13 @@ import numpy as np
 from jax import lax
 from jax.experimental import io_callback
 
-from semprog.backends.host import Expected, run_on_host
-from semprog.backends.jax.refusals import without_derivative
-from semprog.errors import SemprogError
+from semprog.backends.host import Expected, run_on_host, running
+from semprog.backends.jax.refusals import tripwire, without_derivative
 from semprog.ir.extension import ExtensionOp
 from semprog.ir.program import Program
 
-
-@dataclass(frozen=True)
-class Failure:
-    """What a callback raised, and the operation that it ran."""
-
-    error: BaseException
-    holder: Program
-    index: int
-
-
-FAILURES: dict[int, Failure] = {}
+FAILURES: dict[int, BaseException] = {}
+"""What callbacks have raised, by ticket."""
 _TICKETS = itertools.count()
 
 
@@ -76,6 +67,7 @@ def call_host(
 ) -> tuple[jax.Array | None, list[jax.Array]]:
     """Adds the callback that runs an operation, and gives the new status and the results."""
     node = holder._table.nodes[index]
+    direct = status is not None
     given = [(x.dtype, x.shape) for x in operands]
     wire = [
         (np.dtype(np.uint32), _word_shape(dtype, shape)) if _is_wide(dtype) else (dtype, shape)
@@ -84,35 +76,40 @@ def call_host(
 
     def run(words: Sequence[Any]) -> list[Any]:
         arrays = [_view(x, *type) for x, type in zip(words, given, strict=True)]
-        results = run_on_host(op, node.aliases, arrays, expected, lambda position: True)
+        with running(holder, index):
+            results = run_on_host(op, node.aliases, arrays, expected, lambda position: True)
         return [_view(x, *type) for x, type in zip(results, wire, strict=True)]
 
     def callback(status: Any, *words: Any) -> tuple[Any, list[Any]]:
-        if status is None or not np.asarray(status):
+        if not np.asarray(status):
             try:
-                return status, run(words)
+                return np.int32(0), run(words)
             except BaseException as error:
-                if isinstance(error, SemprogError):
-                    error._at(holder._table.sites[index])
-                if status is None:
+                if not direct:
                     raise
                 status = np.int32(next(_TICKETS) % (2**31 - 1) + 1)
-                FAILURES[int(status)] = Failure(error, holder, index)
+                FAILURES[int(status)] = error
         return status, [np.zeros(shape, dtype) for dtype, shape in wire]
 
     types = (
-        None if status is None else jax.ShapeDtypeStruct((), np.int32),
+        jax.ShapeDtypeStruct((), np.int32),
         [jax.ShapeDtypeStruct(shape, dtype) for dtype, shape in wire],
     )
     call: Any
     if node.effects:
-        call = partial(io_callback, callback, types, ordered=True)
+        call = partial(io_callback, callback, types, ordered=not direct)
     else:
         call = partial(jax.pure_callback, callback, types, vmap_method="sequential")
 
-    def through_words(status: Any, operands: Sequence[jax.Array]) -> Any:
+    def through_words(status: Any, operands: Sequence[jax.Array]) -> tuple[Any, list[jax.Array]]:
         status, words = call(status, *map(_to_words, operands))
         return status, [_from_words(x, d) for x, (d, _) in zip(words, expected, strict=True)]
 
-    reason = "it runs on the host; give it a lower or decompose rule"
-    return without_derivative(through_words, op.name, reason)(status, operands)  # type: ignore[no-any-return]
+    if direct:
+        return through_words(status, operands)
+    zero = tripwire(operands, op.name) if node.effects else np.int32(0)
+    if not any(jnp.issubdtype(dtype, np.inexact) for dtype, _ in expected):
+        return None, through_words(zero, lax.stop_gradient(operands))[1]
+    why = "it has effects" if node.effects else "it has no lower or decompose rule"
+    opaque = without_derivative(through_words, op.name, f"it runs on the host, since {why}")
+    return None, opaque(zero, operands)[1]

@@ -5,17 +5,18 @@ from __future__ import annotations
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 
+from semprog.backends.host import relocate
 from semprog.backends.jax.callbacks import FAILURES
 from semprog.backends.jax.placement import Placement
-from semprog.backends.jax.refusals import untransformed
-from semprog.backends.jax.tracer import Tracer, lowers_itself
-from semprog.errors import SemprogError
+from semprog.backends.jax.refusals import tripwire
+from semprog.backends.jax.tracer import Tracer, lowers_itself, strong
 from semprog.ir.extension import ExtensionOp
 from semprog.ir.program import Bindings, Program
 from semprog.types import Dim
@@ -30,7 +31,7 @@ class Compiled:
 
     def __init__(self, program: Program, placement: Placement, donated: tuple[int, ...]) -> None:
         self._program = program._with(_bindings=Bindings({}))
-        self._placement, self._donated = placement, donated
+        self._placement = placement
         nodes = program._distinct_nodes
         if any(node.op.bodies for node in nodes):
             nodes = tuple(node for *_, node in program._all_operations())
@@ -42,14 +43,22 @@ class Compiled:
         self._effectful = next((node.op.name for node in hosted if node.effects), None)
         self.seen: set[Hashable] = set()
         """The sizes that it has been called at."""
-        self.nested = self._jit(self._outputs)
-        """Gives the outputs. Within a caller's trace, a callback's exception is JAX's to raise."""
-        self._direct = self._jit(self._status_and_outputs)
+        self.nested = self._jit(self._outputs, ())
+        """For a caller's trace, where nothing is donated and a callback's exception is JAX's."""
+        self.donating = self._jit(self._outputs, donated) if donated else self.nested
+        self._with_status = self._jit(self._status_and_outputs, donated)
+        self.direct = self._call_and_wait if hosted else self.donating
+        """For a call outside any trace."""
 
-    def _jit(self, function: Callable[..., Any]) -> Any:
+    def relocate(self, error: BaseException, caller: Program) -> None:
+        """Gives an operation's error the line that the calling program has for it."""
+        relocate(error, self._program, caller)
+
+    def _jit(self, function: Callable[..., Any], donated: tuple[int, ...]) -> Any:
         named = partial(function)
         named.__name__ = "program"  # type: ignore[attr-defined]
-        return jax.jit(named, donate_argnums=self._donated, **self._placement.jit_options())
+        options = self._placement.jit_options()
+        return jax.jit(named, donate_argnums=donated, keep_unused=bool(donated), **options)
 
     def _trace(self, status: Any, arrays: tuple[jax.Array, ...]) -> tuple[Any, list[jax.Array]]:
         pairs = zip(self._program.inputs, arrays, strict=True)
@@ -59,12 +68,11 @@ class Compiled:
             for extent, size in zip(value.shape, array.shape, strict=True)
             if isinstance(extent, Dim) and extent.name
         }
-        strong = [jax.lax.convert_element_type(x, x.dtype) for x in arrays]
-        if self._effectful:
-            strong = untransformed(strong, self._effectful)
-        tracer = Tracer(sizes, status)
-        outputs = tracer.call(self._program, strong)
-        return tracer.status, [jax.lax.convert_element_type(x, x.dtype) for x in outputs]
+        if self._effectful and status is None:
+            tripwire(arrays, self._effectful)  # Any input may decide whether an effect runs.
+        tracer = Tracer(sizes, status, for_caller=True)
+        outputs = tracer.call(self._program, map(strong, arrays))
+        return tracer.status, list(map(strong, outputs))
 
     def _outputs(self, *arrays: jax.Array) -> list[jax.Array]:
         return self._trace(None, arrays)[1]
@@ -72,18 +80,16 @@ class Compiled:
     def _status_and_outputs(self, *arrays: jax.Array) -> tuple[Any, list[jax.Array]]:
         return self._trace(jax.numpy.zeros((), np.int32), arrays)
 
-    def call_directly(self, caller: Program, arrays: list[Any]) -> list[jax.Array]:
-        """Runs to the end, and raises what a callback raised, at the line that `caller` has."""
-        status, outputs = self._direct(*arrays)
+    def _call_and_wait(self, *arrays: Any) -> Any:
+        """Runs to the end, and raises what a callback raised."""
+        if self._effectful:
+            # Earlier effects come first. If one failed, the results of its own call say so.
+            with suppress(jax.errors.JaxRuntimeError):
+                jax.effects_barrier()  # type: ignore[no-untyped-call]
+        status, outputs = self._with_status(*arrays)
         if ticket := int(status):
-            failure = FAILURES.pop(ticket)
-            pairs = zip(self._program._all_operations(), caller._all_operations(), strict=True)
-            for (holder, index, _), (own, _, _) in pairs:
-                found = holder._table is failure.holder._table and index == failure.index
-                if found and isinstance(failure.error, SemprogError):
-                    failure.error._at(own._table.sites[index])
-            raise failure.error
-        return outputs  # type: ignore[no-any-return]
+            raise FAILURES.pop(ticket)
+        return outputs
 
 
 _CACHE: OrderedDict[Hashable, Compiled] = OrderedDict()

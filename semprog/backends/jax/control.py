@@ -9,7 +9,7 @@ import jax
 from jax import lax
 
 from semprog import ops
-from semprog.backends.jax.refusals import without_derivative
+from semprog.backends.jax.refusals import forward_only, without_derivative
 from semprog.backends.rules import Rules
 
 if TYPE_CHECKING:
@@ -29,6 +29,11 @@ def _switch(op: ops.Switch, run: Tracer, index: jax.Array, *captures: jax.Array)
 
 
 def _while(op: ops.While, run: Tracer, *operands: jax.Array) -> Any:
+    carry = _iterate(op, run, *operands)
+    return list(map(forward_only, carry)) if run.for_caller else carry
+
+
+def _iterate(op: ops.While, run: Tracer, *operands: jax.Array) -> Any:
     test, step = op.bodies
     carry, captures = list(operands[: op.parameter_count]), operands[op.parameter_count :]
     if not test._extensions and run.status is None:

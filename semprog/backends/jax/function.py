@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from operator import attrgetter, is_, itemgetter
 from types import MappingProxyType
 from typing import Any
 
@@ -16,7 +17,7 @@ from semprog.backends.host import require_rules
 from semprog.backends.jax.compiled import compile_program
 from semprog.backends.jax.placement import Placement
 from semprog.backends.jax.tracer import lowers_itself
-from semprog.errors import ArgumentError, LoweringError, ProgramQueryError
+from semprog.errors import ArgumentError, LoweringError, ProgramQueryError, SemprogError
 from semprog.errors.argument import require_type
 from semprog.ir import ExtensionOp, Operation, Program
 from semprog.ir.arrays import concrete
@@ -28,9 +29,16 @@ from semprog.remarks.engine import listening
 from semprog.types.dims import as_size, measure
 
 _CHECKED_CALLS = 1024
+_likeness = attrgetter("__class__", "aval.shape", "aval.dtype")
 
 with jax.core.eval_context():
     _NOT_TRACING = get_opaque_trace_state()
+
+
+def _remember(known: set[Any], item: object) -> None:
+    if len(known) >= _CHECKED_CALLS:
+        known.clear()
+    known.add(item)
 
 
 class LoweredFunction:
@@ -51,30 +59,40 @@ class LoweredFunction:
         if compiled.uses_host and placement.inputs and len(placement.inputs[0].device_set) > 1:
             raise LoweringError.InvalidPlacement("the program", "a host callback needs one device")
         with jax.core.eval_context(), self._precision():
+            placement.check(program, verify_tensors(program._table, program.bindings))
             placed = {name: self._put(name, array) for name, array in program.bindings.items()}
         self.bindings = MappingProxyType(placed)
         self._defaults = [placed.get(name) for name in self._positions]
         self._checked: set[object] = set()
         self._plain = not (compiled.wide or compiled.uses_host or self._donated)
+
+        # Arrays of JAX's that are like those of an earlier call go straight to the compiled code.
+        self._familiar: set[object] = set()
+        self._bound = tuple(placed.values())
+        order = [*(name for name in self._positions if name not in placed), *placed]
+        rank = {name: i for i, name in enumerate(order)}
+        where = [rank[name] for name in self._positions]
+        self._in_order = itemgetter(*where) if where != sorted(where) else None
+        self._unbound = order[: len(order) - len(placed)]
+        self._build = program._nest.build
         self._report_host_ops()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        given = self._signature.match(args, kwargs)
-        direct = self._plain or get_opaque_trace_state() == _NOT_TRACING
-        if self._compiled.wide and not direct and not jax.enable_x64.value:
-            raise LoweringError.X64Required(str(self._compiled.wide))
-        key = tuple([(name, array.shape, array.dtype) for name, array in given.items()])
-        if key not in self._checked:
-            self._check(given, key)
-        if self._plain:
-            return self._program._nest.build(self._compiled.nested(*self._arrays(given)))
-        with self._precision():
-            arrays = self._arrays({**given, **self._unshared_donations(given)})
-            if direct and self._compiled.uses_host:
-                return self._program._nest.build(
-                    self._compiled.call_directly(self._program, arrays)
-                )
-            return self._program._nest.build(self._compiled.nested(*arrays))
+        try:
+            likeness = None if kwargs else tuple(map(_likeness, args))
+        except AttributeError:
+            likeness = None
+        try:
+            if likeness not in self._familiar:
+                return self._build(self._check_and_call(args, kwargs, likeness))
+            arrays = self._in_order(args + self._bound) if self._in_order else args + self._bound
+            return self._build(self._compiled.nested(*arrays))
+        except SemprogError as error:
+            self._compiled.relocate(error, self._program)
+            raise
+        except (RuntimeError, ValueError):
+            self._explain(self._signature.match(args, kwargs))
+            raise
 
     def stablehlo(self, /, **dims: int) -> str:
         """The StableHLO text at these sizes. Dimensions that a binding fixes may be left out."""
@@ -92,18 +110,58 @@ class LoweredFunction:
             )
             for x in self._program.inputs
         }
-        self._signature.check(described)
-        with self._precision():
-            return str(self._compiled.nested.lower(*described.values()).as_text())
+        self._placement.check(self._program, self._signature.check(described))
+        try:
+            with self._precision():
+                return str(self._compiled.donating.lower(*described.values()).as_text())
+        except SemprogError as error:
+            self._compiled.relocate(error, self._program)
+            raise
 
     def __repr__(self) -> str:
         return f"<lowered {self._program!r}>"
+
+    def _check_and_call(
+        self, args: tuple[Any, ...], kwargs: Mapping[str, Any], likeness: object
+    ) -> Any:
+        compiled = self._compiled
+        direct = self._plain or get_opaque_trace_state() == _NOT_TRACING
+        if compiled.wide and not direct and not jax.enable_x64.value:
+            raise LoweringError.X64Required(str(compiled.wide))
+        with self._precision():
+            given = self._signature.match(args, kwargs)
+            key = tuple([(name, array.shape, array.dtype) for name, array in given.items()])
+            if key not in self._checked:
+                self._check(given)
+                _remember(self._checked, key)
+            if not direct:
+                return compiled.nested(*self._arrays(given))
+            if likeness is not None and self._plain and self._placement.inputs is None:
+                unchanged = all(map(is_, args, given.values())) and list(given) == self._unbound
+                if unchanged and len(args) == len(given):
+                    _remember(self._familiar, likeness)
+            return compiled.direct(*self._arrays(given | self._unshared_donations(given)))
+
+    def _explain(self, given: Mapping[str, Any]) -> None:
+        """Raises a typed error if JAX has failed because of these arguments."""
+        arrays = {
+            name: array
+            for name, array in given.items()
+            if isinstance(array, jax.Array) and not isinstance(array, jax.core.Tracer)
+        }
+        for name, array in arrays.items():
+            if array.is_deleted():
+                raise ArgumentError.InvalidValue(f"input {name!r}", "alive", "donated or deleted")
+        places = {frozenset(array.devices()) for array in arrays.values() if array.committed}
+        if len(places) > 1 and self._placement.inputs is None:
+            reason = "they are on different devices; give sp.lower a device or a mesh"
+            raise LoweringError.InvalidPlacement("the arguments", reason)
 
     def _precision(self) -> AbstractContextManager[object]:
         return jax.enable_x64(True) if self._compiled.wide else nullcontext()
 
     def _put(self, name: str, array: Any) -> Any:
-        return self._placement.put(self._positions[name], name, array)
+        return self._placement.put(self._positions[name], array)
 
     def _arrays(self, given: Mapping[str, Any]) -> list[Any]:
         arrays = self._defaults.copy()
@@ -116,17 +174,15 @@ class LoweredFunction:
             arrays[self._positions[name]] = array
         return arrays
 
-    def _check(self, given: Mapping[str, Any], key: object) -> None:
+    def _check(self, given: Mapping[str, Any]) -> None:
         sizes = self._signature.check(given)
+        self._placement.check(self._program, sizes)
         seen, at = self._compiled.seen, tuple(sorted((k, str(v)) for k, v in sizes.items()))
         if at not in seen:
             reason = Reason.RECOMPILED if seen else Reason.COMPILED
             message = "compiled again for new sizes" if seen else "compiled"
             self._remark(RemarkKind.ANALYSIS, reason, message, args=sizes)
-        for known, item in ((self._checked, key), (seen, at)):
-            if len(known) >= _CHECKED_CALLS:
-                known.clear()
-            known.add(item)
+            _remember(seen, at)
 
     def _choose_donated(self, donate: str | Iterable[str]) -> list[str]:
         """The inputs to donate: those asked for whose buffers some output can take over."""

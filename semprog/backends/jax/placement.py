@@ -13,6 +13,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec, SingleDeviceShardin
 from semprog.errors import LoweringError
 from semprog.errors.argument import require_type
 from semprog.ir.program import Program
+from semprog.types.dims import substitute
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,8 @@ class Placement:
         # Under explicit axes, which `jax.make_mesh` gives, plain dots and gathers raise.
         automatic = Mesh(require_type(mesh, Mesh, "mesh").devices, mesh.axis_names)
         specs = dict.fromkeys(program._table.inputs, PartitionSpec())
-        for name, spec in require_type(shardings or {}, Mapping, "shardings").items():
+        given = require_type({} if shardings is None else shardings, Mapping, "shardings")
+        for name, spec in given.items():
             rank = program.input(name).ndim
             if len(require_type(spec, PartitionSpec, f"shardings[{name!r}]")) > rank:
                 raise LoweringError.InvalidPlacement(
@@ -47,9 +49,21 @@ class Placement:
                 )
             specs[name] = spec
         try:
-            return cls(tuple(NamedSharding(automatic, spec) for spec in specs.values()))
+            placement = cls(tuple(NamedSharding(automatic, spec) for spec in specs.values()))
         except Exception as error:  # JAX has several classes for a spec that misuses the mesh.
             raise LoweringError.InvalidPlacement("the program", str(error)) from error
+        placement.check(program, {})
+        return placement
+
+    def check(self, program: Program, sizes: Mapping[str, int]) -> None:
+        """Each input splits evenly, as far as these sizes tell."""
+        for value, sharding in zip(program.inputs, self.inputs or (), strict=False):
+            shape = tuple(substitute(extent, sizes) for extent in value.shape)
+            try:
+                sharding.shard_shape(tuple(e if isinstance(e, int) else 0 for e in shape))
+            except ValueError as error:
+                reason = f"{sharding.spec} does not divide its shape {shape} evenly"
+                raise LoweringError.InvalidPlacement(f"input {value.name!r}", reason) from error
 
     def jit_options(self) -> dict[str, Any]:
         if self.inputs is None:
@@ -57,16 +71,11 @@ class Placement:
         outputs = {} if self.outputs is None else {"out_shardings": self.outputs}
         return {"in_shardings": self.inputs, **outputs}
 
-    def put(self, position: int, name: str, array: Any) -> Any:
+    def put(self, position: int, array: Any) -> Any:
         """An array on the devices of an input. Each device reads only its own shard."""
         if self.inputs is None:
             return jax.device_put(array)
         sharding = self.inputs[position]
-        try:
-            sharding.shard_shape(array.shape)
-        except ValueError as error:
-            reason = f"{sharding.spec} does not divide its shape {array.shape} evenly"
-            raise LoweringError.InvalidPlacement(f"input {name!r}", reason) from error
         if isinstance(array, np.ndarray):
             return jax.make_array_from_callback(array.shape, sharding, array.__getitem__)
         return jax.device_put(array, sharding)

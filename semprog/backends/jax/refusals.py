@@ -1,4 +1,4 @@
-"""Makes JAX's transformations raise typed errors where they would go wrong."""
+"""Makes JAX's transformations raise typed errors where they would fail or go wrong."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import jax
+import numpy as np
+from jax import lax
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir, partial_eval
 
@@ -23,8 +25,8 @@ def without_derivative(function: Callable[..., Any], op: str, reason: str) -> Ca
     return wrapped
 
 
-def _refuse_derivative(*args: object, op: str) -> NoReturn:
-    reason = "it has effects, which JAX may drop or move when it differentiates"
+def _refuse_split(*args: object, op: str) -> NoReturn:
+    reason = "it has effects, which JAX would drop, move or repeat here, as it does in a loop"
     raise LoweringError.NotDifferentiable(op, reason)
 
 
@@ -32,21 +34,44 @@ def _refuse_batch(*args: object, op: str) -> NoReturn:
     raise LoweringError.NotBatchable(op)
 
 
-# An identity that refuses to be transformed. Partial evaluation is where `grad` of a `scan` loses
+def _zero(*arrays: object, op: str) -> jax.Array:
+    return jax.numpy.zeros((), np.int32)
+
+
+# To differentiate a loop, JAX splits its body by partial evaluation. That is where it loses
 # effects, even those that no derivative flows through.
-_tripwire = Primitive("semprog_effects")
-_tripwire.multiple_results = True
-_tripwire.def_impl(lambda *arrays, op: arrays)
-_tripwire.def_abstract_eval(lambda *types, op: types)
-mlir.register_lowering(_tripwire, lambda context, *arrays, op: arrays)
-ad.primitive_jvps[_tripwire] = _refuse_derivative
-partial_eval.custom_partial_eval_rules[_tripwire] = _refuse_derivative
-partial_eval.partial_eval_jaxpr_custom_rules[_tripwire] = lambda *args: _refuse_derivative(
+_tripwire = Primitive("semprog_tripwire")
+_tripwire.def_impl(_zero)
+_tripwire.def_abstract_eval(lambda *types, op: jax.core.ShapedArray((), np.dtype(np.int32)))
+mlir.register_lowering(_tripwire, mlir.lower_fun(_zero, multiple_results=False))
+ad.primitive_jvps[_tripwire] = _refuse_split
+partial_eval.custom_partial_eval_rules[_tripwire] = _refuse_split
+partial_eval.partial_eval_jaxpr_custom_rules[_tripwire] = lambda *args: _refuse_split(
     op=args[-1].params["op"]
 )
 batching.primitive_batchers[_tripwire] = _refuse_batch
 
 
-def untransformed(arrays: Sequence[Any], op: str) -> list[jax.Array]:
-    """The arrays, on the way into effects that must not be batched or differentiated."""
-    return list(_tripwire.bind(*arrays, op=op))
+def tripwire(arrays: Sequence[Any], op: str) -> Any:
+    """A zero for an effect to depend on. It refuses to be split, and these arrays to be batched."""
+    return _tripwire.bind(*lax.stop_gradient(list(arrays)), op=op)
+
+
+def _refuse_transpose(cotangent: object, _: object) -> list[None]:
+    if isinstance(cotangent, ad.Zero):
+        return [None]
+    reason = "reverse mode needs a known number of steps; use sp.scan, or forward mode"
+    raise LoweringError.NotDifferentiable("while", reason)
+
+
+_forward_only = Primitive("semprog_forward_only")
+_forward_only.def_impl(lambda x: x)
+_forward_only.def_abstract_eval(lambda type: type)
+mlir.register_lowering(_forward_only, lambda context, x: [x])
+ad.deflinear2(_forward_only, _refuse_transpose)
+batching.primitive_batchers[_forward_only] = lambda xs, axes: (_forward_only.bind(*xs), *axes)
+
+
+def forward_only(x: jax.Array) -> Any:
+    """A result of a `while`, whose tangent refuses to be transposed before JAX's loop would."""
+    return _forward_only.bind(x) if jax.numpy.issubdtype(x.dtype, np.inexact) else x

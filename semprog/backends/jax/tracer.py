@@ -9,10 +9,9 @@ from typing import Any
 import jax
 from jax import lax
 
-from semprog.backends.host import blaming, check_results, expected_results
+from semprog.backends.host import blaming, check_results, expected_results, running
 from semprog.backends.jax.callbacks import call_host
 from semprog.backends.jax.table import RULES
-from semprog.errors import SemprogError
 from semprog.ir.copying import walk
 from semprog.ir.extension import ExtensionOp, has_rule
 from semprog.ir.nodes import Node
@@ -28,11 +27,20 @@ def lowers_itself(node: Node) -> bool:
     return has_rule(op, "lower") and own_effects
 
 
+def strong(x: Any) -> jax.Array:
+    """An array of JAX's that is not weakly typed."""
+    return lax.convert_element_type(jax.numpy.asarray(x), x.dtype)
+
+
 class Tracer:
     """One trace, at sizes that are integers or JAX's own symbolic ones."""
 
-    def __init__(self, sizes: Mapping[str, Any], status: Any = None) -> None:
+    def __init__(
+        self, sizes: Mapping[str, Any], status: Any = None, *, for_caller: bool = False
+    ) -> None:
         self.sizes = sizes
+        self.for_caller = for_caller
+        """Whether a caller may transform the trace, so that it must carry typed refusals."""
         self.status: Any = status
         """In a direct call with host callbacks: 0, or the ticket of the one that failed."""
         self._symbolic = not all(isinstance(size, int) for size in sizes.values())
@@ -63,12 +71,10 @@ class Tracer:
             if not lowers_itself(node):
                 self.status, found = call_host(program, index, op, operands, expected, self.status)
                 return found
-            try:
+            with running(program, index):
                 with blaming(op):
                     given = op.lower(*operands)
-                return list(map(jax.numpy.asarray, check_results(op, "lower", given, expected)))
-            except SemprogError as error:
-                raise error._at(program._table.sites[index]) from error.__cause__
+                return list(map(strong, check_results(op, "lower", given, expected)))
         given = RULES[type(op)](op, *((self, *operands) if op.bodies else operands))
         results = given if isinstance(given, tuple | list) else [given]
         if self._symbolic:

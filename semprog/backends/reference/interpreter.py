@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from semprog.backends.host import expected_results, require_rules, run_on_host
+from semprog.backends.host import expected_results, require_rules, run_on_host, running
 from semprog.backends.reference.table import RULES
-from semprog.errors import SemprogError
 from semprog.ir.arrays import Array, concrete, read_only
 from semprog.ir.calling import Signature
 from semprog.ir.copying import walk
@@ -56,10 +55,8 @@ class Interpreter:
         if isinstance(op, ExtensionOp):
             expected = expected_results(node, lambda extent: measure(extent, self.sizes))
             unshared = partial(_unshared, program, index, operands)
-            try:
+            with running(program, index):
                 return run_on_host(op, node.aliases, operands, expected, unshared)
-            except SemprogError as error:
-                raise error._at(program._table.sites[index]) from error.__cause__
         with np.errstate(all="ignore"):
             results = RULES[type(op)](op, *((self, *operands) if op.bodies else operands))
         if isinstance(results, tuple | list):
