@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY
 from typing import TypeAlias
 
 from semprog.errors.base import SemprogError, variant
@@ -22,6 +23,7 @@ class FileError(SemprogError):
     InvalidSpec: TypeAlias = "_InvalidSpec"
     UnknownOp: TypeAlias = "_UnknownOp"
     MissingExtension: TypeAlias = "_MissingExtension"
+    ExtensionFailed: TypeAlias = "_ExtensionFailed"
     DeclarationMismatch: TypeAlias = "_DeclarationMismatch"
     NotSavable: TypeAlias = "_NotSavable"
 
@@ -97,9 +99,19 @@ class _UnknownOp(FileError, ValueError):
     hint: str = ""
 
 
-@variant("nothing defines {e.family!r}; pass its class or primitive in extensions=")
+@variant("nothing defines {e.family!r}; pass {e.wanted} in extensions=")
 class _MissingExtension(FileError, LookupError):
     family: str
+    _: KW_ONLY
+    wanted: str = "its class or primitive"
+
+
+@variant("cannot make the extension op {e.family!r}: {e.source!r}{e.hint}")
+class _ExtensionFailed(FileError, ValueError):
+    family: str
+    source: Exception
+    _: KW_ONLY
+    hint: str = ""
 
 
 @variant("{e.op} is written with {e.what} {e.written}, but has {e.inferred}")

@@ -1,0 +1,117 @@
+"""The bytes of a program file: a header, a manifest and aligned tensors. See `spec/files.md`."""
+
+from __future__ import annotations
+
+import errno
+import hashlib
+import mmap
+import os
+import secrets
+import shutil
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import accumulate
+from pathlib import Path
+from typing import BinaryIO
+
+from semprog.errors import FileError
+
+MAGIC = b"\x89SEMPROG"
+VERSION = 1
+ALIGNMENT = 64
+MAX_MANIFEST = 2**30
+"""The most bytes in a manifest."""
+
+_PREFIX = struct.Struct("<8sQ32s")
+"""The magic, the version, and the SHA-256 of all that follows."""
+_SIZES = struct.Struct("<QQ")
+"""The sizes of the file and of the manifest."""
+_HEADER_SIZE = _PREFIX.size + _SIZES.size
+
+
+def offsets(sizes: Sequence[int]) -> list[int]:
+    """Where each of some aligned sections starts, and where the last one's padding ends."""
+    return list(accumulate((size + -size % ALIGNMENT for size in sizes), initial=0))
+
+
+def write(path: str, manifest: bytes, tensors: Sequence[memoryview]) -> None:
+    """Writes a whole file, or leaves what is at `path` as it was."""
+    _limit_manifest(len(manifest))
+    sections = [memoryview(manifest), *tensors]
+    size = _HEADER_SIZE + offsets(list(map(len, sections)))[-1]
+    chunks = [memoryview(_SIZES.pack(size, len(manifest)))]
+    for section in sections:
+        chunks += section, memoryview(bytes(-len(section) % ALIGNMENT))
+    digest = hashlib.sha256()
+    for chunk in chunks:
+        digest.update(chunk)
+    try:
+        with _replacing(Path(os.path.realpath(path))) as file:
+            file.write(_PREFIX.pack(MAGIC, VERSION, digest.digest()))
+            file.writelines(chunks)
+    except OSError as error:
+        raise FileError.Unwritable(path, error) from error
+
+
+@contextmanager
+def _replacing(target: Path) -> Iterator[BinaryIO]:
+    """A new file that takes the target's place once it is all on the disk."""
+    if target.exists() and not target.is_file():
+        raise OSError(errno.EINVAL, "Not a regular file")
+    draft = target.with_name(f".semprog-{secrets.token_hex(8)}.tmp")
+    with draft.open("xb") as file:
+        try:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+            file.close()
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def read(path: str) -> tuple[bytes, memoryview]:
+    """The manifest of a sound file, and a read-only map of its tensors."""
+    try:
+        with open(path, "rb") as file:
+            checksum, length = _read_header(path, file)
+            file.seek(_PREFIX.size)  # Reading leaves the tensors out of this process's memory.
+            if hashlib.file_digest(file, "sha256").digest() != checksum:
+                raise FileError.Corrupt(path, "its checksum does not match its contents")
+            contents = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    except FileNotFoundError:
+        raise FileError.NotFound(path) from None
+    except OSError as error:
+        raise FileError.Unreadable(path, error) from error
+    sections = contents[_HEADER_SIZE:]
+    return bytes(sections[:length]), sections[offsets([length])[-1] :]
+
+
+def _read_header(path: str, file: BinaryIO) -> tuple[bytes, int]:
+    """The checksum and the manifest's size."""
+    header = file.read(_HEADER_SIZE)
+    if not header or not MAGIC.startswith(header[: len(MAGIC)]):
+        reason = "sp.save did not write it (for a program's text, use sp.parse)"
+        raise FileError.Foreign(path, reason if header else "it is empty")
+    if len(header) < _HEADER_SIZE:
+        raise FileError.Truncated(path, _HEADER_SIZE, len(header))
+    _, version, checksum = _PREFIX.unpack_from(header)
+    size, length = _SIZES.unpack_from(header, _PREFIX.size)
+    if version > VERSION:
+        raise FileError.NewerVersion(path, version, VERSION)
+    if version == 0 or _HEADER_SIZE + length > size:
+        raise FileError.Corrupt(path, "its header is impossible")
+    if (actual := file.seek(0, os.SEEK_END)) < size:
+        raise FileError.Truncated(path, size, actual)
+    if actual > size:
+        raise FileError.Corrupt(path, f"it has {actual - size} bytes after its end")
+    _limit_manifest(length)
+    return checksum, length
+
+
+def _limit_manifest(length: int) -> None:
+    if length > MAX_MANIFEST:
+        raise FileError.LimitExceeded("the size of the structure in bytes", MAX_MANIFEST)

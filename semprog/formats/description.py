@@ -1,0 +1,158 @@
+"""A program that has been read but not checked. Text, specs and files all come down to this.
+
+Values are numbered within their block: the inputs first, and then each operation's results.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from semprog.errors import FileError, Location
+from semprog.errors.location import Site, resolve
+from semprog.ir import Alias, Effect, ExtensionOp, Program
+from semprog.ir.nests import LEAF, Nest, Parameter, Tree, flat_tuple, flatten
+from semprog.ir.nodes import Node
+from semprog.types import Dim, Guard, TensorType
+
+
+@dataclass(frozen=True)
+class EnumMember:
+    """An enum attribute whose class has not been looked up. The empty flag has no name."""
+
+    enum: str
+    name: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """All of an operation but its operands and location. What is None is left to inference."""
+
+    op: str
+    """A core op's name, or an extension's family."""
+    attributes: Mapping[str, Any]
+    result_count: int
+    types: Sequence[TensorType] | None = None
+    guards: Sequence[Guard] = ()
+    bodies: Sequence[Block] = ()
+    effects: Sequence[Effect] | None = None
+    aliases: Sequence[Alias] | None = None
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    type: TensorType
+    origin: Location | None = None
+    """Where it is written, in text."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """A program's or a body's operations, as parallel columns."""
+
+    inputs: Sequence[Input]
+    steps: Sequence[Step]
+    operands: Sequence[Sequence[int]]
+    locations: Sequence[Location | None]
+    outputs: Sequence[int]
+    origins: Sequence[Location] = ()
+    """Where each operation is written, in text."""
+
+
+@dataclass(frozen=True)
+class Description:
+    """A whole program."""
+
+    name: str
+    bounded: Mapping[Dim, Location | None]
+    """The dimensions that have bounds, each with where it is declared in text."""
+    main: Block
+    nest: Tree | None = None
+    """How the outputs are nested; None for `plain_nest`."""
+    parameters: Sequence[Parameter] = ()
+    bindings: Sequence[tuple[int, Any]] = ()
+    """Pairs of an input's number and its array. None leaves the input unbound."""
+
+
+def plain_nest(count: int) -> Tree:
+    """One output as it is, and any other number as a tuple."""
+    return LEAF if count == 1 else flat_tuple(count)
+
+
+def describe_program(program: Program) -> Description:
+    """The description from which `assemble` makes this program again."""
+    table, nest = program._table, _as_tree(program._nest)
+    bindings, plain = program.bindings, plain_nest(len(program._outputs))
+    return Description(
+        program.name,
+        {dim: None for dim in table.dimensions() if dim.max is not None},
+        _Describer().block(program),
+        None if nest == plain else nest,
+        [own for parameter in program._parameters for own in _own_parameters(parameter)],
+        [(i, bindings[name]) for i, name in enumerate(table.inputs) if name in bindings],
+    )
+
+
+def _as_tree(nest: Nest) -> Tree | None:
+    """The nest, if it is made of Python's own containers, whichever library flattened it."""
+    if isinstance(nest, Tree):
+        return nest
+    markers = [object() for _ in nest.paths()]
+    try:
+        leaves, tree = flatten(nest.build(markers))
+    except Exception:  # Another library's class may take only arrays.
+        return None
+    return tree if list(map(id, leaves)) == list(map(id, markers)) else None
+
+
+def _own_parameters(parameter: Parameter) -> list[Parameter]:
+    """The parameter, or its leaves if another library's classes hold them."""
+    if (tree := _as_tree(parameter.nest)) is not None:
+        return [Parameter(parameter.name, tree, parameter.inputs)]
+    return [Parameter(name, LEAF, (name,)) for name in parameter.inputs]
+
+
+class _Describer:
+    """Gives equal operations one step, and equal sites one location."""
+
+    def __init__(self) -> None:
+        self._steps: dict[bytes, Step] = {}
+        self._locations: dict[tuple[int, int], Location] = {}
+
+    def block(self, program: Program) -> Block:
+        table = program._table
+        number = table.numbering().__getitem__
+        return Block(
+            [Input(name, table.types[index]) for name, index in table.inputs.items()],
+            list(map(self._shared_step, table.nodes)),
+            [tuple(map(number, operands)) for operands in table.operands],
+            list(map(self._location, table.sites)),
+            list(map(number, program._outputs)),
+        )
+
+    def _shared_step(self, node: Node) -> Step:
+        if node.op.bodies:
+            return self._step(node)
+        if node.digest not in self._steps:
+            self._steps[node.digest] = self._step(node)
+        return self._steps[node.digest]
+
+    def _step(self, node: Node) -> Step:
+        op, types = node.op, node.result_types
+        if not isinstance(op, ExtensionOp):
+            bodies = list(map(self.block, op.bodies))
+            return Step(op.name, op.attributes, len(types), types, node.guards, bodies)
+        if op._unsavable:
+            raise FileError.NotSavable(op.name, op._unsavable)
+        declared = node.effects, node.aliases
+        return Step(op.name, op.attributes, len(types), types, node.guards, (), *declared)
+
+    def _location(self, site: Site) -> Location:
+        if isinstance(site, Location):
+            return site
+        key = id(site[0]), site[1]  # Code objects of different files can be equal.
+        if key not in self._locations:
+            self._locations[key] = resolve(site)
+        return self._locations[key]

@@ -1,0 +1,139 @@
+"""The pydantic records that a `ProgramSpec` and a file's manifest have in common.
+
+Types, guards and attributes are strings in the syntax of the text form, which keeps every bit.
+Bodies and nests are flat lists, so that JSON is shallow however deep they are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, ValidationError
+
+from semprog.errors import FileError
+
+
+@contextmanager
+def _typed_errors() -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        path = ".".join(map(str, (error.title, *first["loc"])))
+        raise FileError.InvalidSpec(f"{path}: {first['msg']}") from None
+
+
+class Record(BaseModel):
+    """A model that refuses unknown fields, and raises `FileError.InvalidSpec`."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        revalidate_instances="always",
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+    if not TYPE_CHECKING:
+
+        def __init__(self, /, **fields: Any) -> None:
+            with _typed_errors():
+                super().__init__(**fields)
+
+        __init__.__pydantic_base_init__ = True  # Nested records do not go through it.
+
+    @classmethod
+    def model_validate(cls, *args: Any, **kwargs: Any) -> Self:
+        with _typed_errors():
+            return super().model_validate(*args, **kwargs)
+
+    @classmethod
+    def model_validate_json(cls, *args: Any, **kwargs: Any) -> Self:
+        with _typed_errors():
+            return super().model_validate_json(*args, **kwargs)
+
+
+class InputSpec(Record):
+    """An input of a program or of a body."""
+
+    name: str
+    type: str
+    """A type such as `f32[n, 3]`."""
+
+
+class LocationSpec(Record):
+    """A place in a source file."""
+
+    file: str
+    line: StrictInt
+    column: StrictInt = 0
+
+
+class ResourceSpec(Record):
+    """Some state outside the program."""
+
+    family: str
+    key: StrictInt | str = 0
+
+
+class EffectSpec(Record):
+    """A read or a write of a resource."""
+
+    access: Literal["read", "write"]
+    resource: ResourceSpec
+
+
+class AliasSpec(Record):
+    """Where the memory of one result comes from."""
+
+    kind: Literal["fresh", "view_of", "must_alias", "external"]
+    output: StrictInt
+    input: StrictInt | None = None
+    resource: ResourceSpec | None = None
+
+
+class StepSpec(Record):
+    """An op and what is declared about it. Inference checks whatever is not null."""
+
+    op: str
+    """A core op's name, or an extension's family."""
+    attributes: dict[str, str] = Field(default_factory=dict)
+    """Each attribute as text, such as `(1, 0)`."""
+    types: list[str] | None = None
+    """The types of the results."""
+    guards: list[str] = Field(default_factory=list)
+    """Relations such as `n >= 1`."""
+    bodies: list[StrictInt] = Field(default_factory=list)
+    """Positions in the program's `bodies`. A body is used once, after it is listed."""
+    effects: list[EffectSpec] | None = None
+    aliases: list[AliasSpec] | None = None
+
+
+class NestSpec(Record):
+    """A container or a leaf. In a list of these, its children follow it."""
+
+    kind: Literal["leaf", "none", "tuple", "list", "dict"]
+    length: StrictInt = 0
+    """The number of children of a tuple or a list."""
+    keys: list[str] = Field(default_factory=list)
+    """The keys of a dict, each written as an attribute is."""
+
+
+class ParameterSpec(Record):
+    """An argument of a call, which stands for the inputs at its leaves."""
+
+    name: str
+    nest: list[NestSpec]
+    inputs: list[str]
+
+
+class Outline(Record):
+    """What a program has besides its operations and bindings."""
+
+    name: str = "main"
+    bounds: dict[str, StrictInt] = Field(default_factory=dict)
+    """The bound of each dimension that has one."""
+    nest: list[NestSpec] | None = None
+    """How the outputs are nested. With null, one output is itself and any others are a tuple."""
+    parameters: list[ParameterSpec] = Field(default_factory=list)

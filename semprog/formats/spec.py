@@ -1,0 +1,140 @@
+"""A program as plain, editable data, with a JSON Schema. It is unchecked until it is used."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from typing import Any, Literal, Self
+
+from pydantic import Field, StrictInt
+
+from semprog.errors import (
+    ArgumentError,
+    Location,
+    ProgramBuildError,
+    ProgramFinishError,
+    ProgramStructuralError,
+)
+from semprog.errors.argument import require_type
+from semprog.formats.assembly import assemble
+from semprog.formats.coding import Decoder, Fields, encode_inputs, encode_outline, encode_step
+from semprog.formats.description import Block, describe_program
+from semprog.formats.extensions import Extension, Extensions
+from semprog.formats.records import InputSpec, LocationSpec, Outline, Record, StepSpec
+from semprog.ir import Builder, Program, Value
+from semprog.ir.attributes import write_array
+from semprog.ir.program import as_program
+
+
+class OperationSpec(StepSpec):
+    """An operation. Values are numbered within their block: the inputs, and then each result."""
+
+    operands: list[StrictInt] = Field(default_factory=list)
+    results: list[StrictInt] = Field(default_factory=list)
+    location: LocationSpec | None = None
+
+
+class BlockSpec(Record):
+    """The inputs, operations and outputs of a program or of a body."""
+
+    inputs: list[InputSpec] = Field(default_factory=list)
+    operations: list[OperationSpec] = Field(default_factory=list)
+    outputs: list[StrictInt]
+
+
+class BindingSpec(Record):
+    """An input's default, which is kept outside the spec."""
+
+    input: StrictInt
+    """The input's value number."""
+    tensor: str
+    """The array's key among the tensors given to `freeze`."""
+
+
+class ProgramSpec(BlockSpec, Outline):
+    """A program as data. `freeze` and `import_into` check it as a builder would."""
+
+    version: Literal[1] = 1
+    bodies: list[BlockSpec] = Field(default_factory=list)
+    bindings: list[BindingSpec] = Field(default_factory=list)
+
+    @classmethod
+    def from_program(cls, program: Program) -> Self:
+        """The spec of a program. Each binding's `tensor` is its key in `program.bindings`."""
+        description = describe_program(as_program(program))
+        bodies: list[Fields] = []
+        main, inputs = _encode(description.main, bodies), description.main.inputs
+        bindings = [{"input": i, "tensor": inputs[i].name} for i, _ in description.bindings]
+        outline = encode_outline(description)
+        return cls.model_validate({**outline, **main, "bodies": bodies, "bindings": bindings})
+
+    def freeze(
+        self, tensors: Mapping[str, Any] | None = None, *, extensions: Iterable[Extension] = ()
+    ) -> Program:
+        """The program, with its bindings taken from `tensors`. With None, no input is bound."""
+        spec, known = self.model_validate(self), Extensions(extensions)
+        require_type(tensors, Mapping | None, "tensors")
+        decoder = Decoder(spec, known)
+        try:
+            for body in spec.bodies:
+                decoder.add_body(_decode(body, decoder))
+            main = _decode(spec, decoder)
+        except ProgramStructuralError as error:
+            raise ProgramFinishError.StructuralValidation(error) from error
+        bindings = [(b.input, _tensor(tensors, b.tensor)) for b in spec.bindings]
+        return assemble(decoder.description(main, bindings), known)
+
+    def import_into(
+        self, builder: Builder, *, extensions: Iterable[Extension] = ()
+    ) -> tuple[Value, ...]:
+        """Adds the inputs and operations to a builder, all or nothing, and gives the outputs."""
+        require_type(builder, Builder, "builder")
+        try:
+            program = self.freeze(extensions=extensions)
+        except ProgramFinishError.StructuralValidation as error:
+            raise ProgramBuildError.InvalidImport(error.source) from error.source
+        return builder.import_program(program)
+
+
+def _tensor(tensors: Mapping[str, Any] | None, key: str) -> Any:
+    if tensors is not None and key not in tensors:
+        raise ArgumentError.InvalidValue("tensors", "complete", f"without the binding {key!r}")
+    return None if tensors is None else tensors[key]
+
+
+def _encode(block: Block, bodies: list[Fields]) -> Fields:
+    def store(body: Block) -> int:
+        bodies.append(_encode(body, bodies))
+        return len(bodies) - 1
+
+    operations, first = [], len(block.inputs)
+    for step, operands, location in zip(block.steps, block.operands, block.locations, strict=True):
+        results = range(first, first := first + step.result_count)
+        own = {"operands": operands, "results": results, "location": location and asdict(location)}
+        operations.append(encode_step(step, write_array, store) | own)
+    return {"inputs": encode_inputs(block), "operations": operations, "outputs": block.outputs}
+
+
+def _decode(block: BlockSpec, decoder: Decoder) -> Block:
+    _verify_results(block)
+    operations = block.operations
+    places = (operation.location for operation in operations)
+    return Block(
+        decoder.inputs(block.inputs),
+        [decoder.step(operation, len(operation.results)) for operation in operations],
+        [operation.operands for operation in operations],
+        [place and Location(place.file, place.line, place.column) for place in places],
+        block.outputs,
+    )
+
+
+def _verify_results(block: BlockSpec) -> None:
+    """The results count up from the inputs."""
+    results = [(i, value) for i, op in enumerate(block.operations) for value in op.results]
+    for expected, (index, value) in enumerate(results, len(block.inputs)):
+        if value != expected:
+            user = f"operation {index}"
+            if not 0 <= value < len(block.inputs) + len(results):
+                raise ProgramStructuralError.InvalidValueReference(user=user, value=value)
+            fault = f"defines value {value} in place of {expected}"
+            raise ProgramStructuralError.InvalidSsaOrder(user=user, fault=fault)

@@ -1,0 +1,145 @@
+"""Reads the text that `str(program)` writes. `spec/text.md` defines it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from lark import Token
+
+from semprog.errors import FileError, Location, SemprogError
+from semprog.errors.argument import require_type
+from semprog.formats.assembly import assemble
+from semprog.formats.description import Block, Description, Input, Step
+from semprog.formats.extensions import Extension, Extensions
+from semprog.formats.grammar import Fault, Reader, Source
+from semprog.formats.literals import SCOPE, Literals, Scope, unquote
+from semprog.ir import Program
+from semprog.ir.printer import write_name
+from semprog.types import Dim, TensorType, dim
+
+MAX_LENGTH = 2**30
+"""The most characters in a program's text."""
+
+
+def parse(text: str, *, extensions: Iterable[Extension] = (), filename: str = "<text>") -> Program:
+    """The program that some text describes, checked as a builder would check it.
+
+    Inputs that are marked `bound` are left unbound. `extensions` supplies the extension ops and
+    enums that the text names. Errors and operations are located by line in `filename`.
+    """
+    known = Extensions(extensions)
+    if len(require_type(text, str, "text")) > MAX_LENGTH:
+        raise FileError.LimitExceeded("the length of the text", MAX_LENGTH)
+    lines = re.sub(r"\r\n?", "\n", text.removeprefix("\N{BYTE ORDER MARK}"))
+    source = Source(lines, require_type(filename, str, "filename"))
+    try:
+        return assemble(Scope(source).read(_PROGRAMS, "program"), known)
+    except SemprogError as error:
+        place = getattr(error, "location", None)
+        in_text = place and place.file == filename and 0 < place.line <= lines.count("\n") + 1
+        if place and in_text and not isinstance(error, FileError.Syntax):
+            error.add_note(source.excerpt(place))
+        raise
+
+
+class _Operation(NamedTuple):
+    results: Sequence[Token]
+    operands: Sequence[Token]
+    step: Step
+    origin: Location
+    location: Location
+
+
+class _Programs(Literals):
+    """One method for each rule of the grammar from an operation up."""
+
+    def program(self, items: list[Any]) -> Description:
+        name, inputs, bounded, block = items
+        if not name:
+            raise Fault("a program's name cannot be empty")
+        return Description(name, bounded, _number(inputs, *block))
+
+    def body(self, items: list[Any]) -> Block:
+        return _number(items[0], *items[1])
+
+    def block(self, items: list[Any]) -> tuple[list[_Operation], list[Token]]:
+        return items[:-1], items[-1]
+
+    def bound(self, items: list[Any]) -> tuple[Dim, Location]:
+        keyword, name, size = items
+        scope = SCOPE.get()
+        if name in scope.bounded:
+            raise Fault(f"dimension {name!r} has a bound already", keyword)
+        scope.bounded[name] = dim(name, max=size)
+        return scope.bounded[name], scope.source.locate(keyword)
+
+    def operation(self, items: list[Any]) -> _Operation:
+        results, name, operands, attributes, types, guards, location, *bodies = items
+        op = unquote(name, name) if name.type == "STRING" else str(name)
+        step = Step(op, attributes or {}, len(results or ()), types, guards or (), bodies)
+        origin = SCOPE.get().source.locate(name)
+        return _Operation(results or (), operands, step, origin, location or origin)
+
+    def attributes(self, items: list[tuple[str, Any]]) -> dict[str, Any]:
+        attributes: dict[str, Any] = {}
+        for name, value in items:
+            if name in attributes:
+                raise Fault(f"the attribute {name!r} is given twice")
+            attributes[name] = value
+        return attributes
+
+    def loc(self, items: list[Any]) -> Location:
+        return Location(*items)
+
+    bounds = staticmethod(dict)
+    inputs = input = results = values = attribute = types = guards = staticmethod(tuple)
+
+
+def _name(value: Token) -> str:
+    return unquote(value[1:], value) if value[1] == '"' else value[1:]
+
+
+def _key(value: Token) -> str:
+    """What `%x` and `%"x"` have in common, and `%0` and `%"0"` do not."""
+    return write_name(_name(value)) if value[1] == '"' else value[1:]
+
+
+def _number(
+    inputs: Sequence[tuple[Token, TensorType]],
+    operations: Sequence[_Operation],
+    outputs: Sequence[Token],
+) -> Block:
+    """A block with numbers in place of its values' names."""
+    numbers: dict[str, int] = {}
+
+    def define(value: Token) -> None:
+        if (key := _key(value)) in numbers:
+            raise Fault(f"{value} is defined twice", value)
+        numbers[key] = len(numbers)
+
+    def use(value: Token) -> int:
+        if (number := numbers.get(_key(value))) is None:
+            raise Fault(f"{value} is not an input or an earlier result of this block", value)
+        return number
+
+    for value, _ in inputs:
+        define(value)
+    operands = []
+    for operation in operations:
+        operands.append(tuple(map(use, operation.operands)))
+        for value in operation.results:
+            define(value)
+    locate = SCOPE.get().source.locate
+    return Block(
+        [Input(_name(value), type, locate(value)) for value, type in inputs],
+        [operation.step for operation in operations],
+        operands,
+        [operation.location for operation in operations],
+        list(map(use, outputs)),
+        [operation.origin for operation in operations],
+    )
+
+
+_PROGRAMS = Reader(_Programs(), "program")
