@@ -1,6 +1,6 @@
 """One stream that says why the library, or a user's pass, did what it did."""
 
-from semprog.remarks.engine import Engine, Policy, collect, emit, enabled
+from semprog.remarks.engine import Engine, Policy, collect, emit, enabled, new_id
 from semprog.remarks.record import Level, Reason, Remark, RemarkKind, RemarkWarning
 from semprog.remarks.writers import Format
 
@@ -16,4 +16,5 @@ __all__ = [
     "collect",
     "emit",
     "enabled",
+    "new_id",
 ]

@@ -175,7 +175,7 @@ def _output(path: str | os.PathLike[str] | None) -> Iterator[Callable[[bytes], o
 
 
 def enabled(kind: RemarkKind, category: str) -> bool:
-    """Whether a remark of this kind and category would be kept. Ask before preparing a costly one."""
+    """Whether such a remark would be kept. Ask before preparing a costly one."""
     engine = _ENGINE.get()
     return engine is not None and engine._wants(kind, category)
 
@@ -196,6 +196,7 @@ def emit(
     level: Level = Level.INFO,
     location: Location | None = None,
     operation: Operation | None = None,
+    id: int | None = None,
     related: Iterable[Remark | int] = (),
 ) -> bool:
     """Sends a remark to the innermost engine, and says whether it was kept.
@@ -216,7 +217,7 @@ def emit(
         kind,
         name,
         location=require_type(location, Location, "location"),
-        id=next_id(),
+        id=new_id() if id is None else require_type(id, int, "id"),
         message=message,
         args={str(k): v for k, v in require_type(args or {}, Mapping, "args").items()},
         level=require_type(level, Level, "level"),
@@ -227,7 +228,8 @@ def emit(
     return publish(remark)
 
 
-def next_id() -> int:
+def new_id() -> int:
+    """An id for a remark, taken in advance so that others can be `related` to it."""
     return next(_IDS)
 
 

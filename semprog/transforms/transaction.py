@@ -21,7 +21,7 @@ from semprog.ir.calling import Signature
 from semprog.ir.nests import Parameter, flatten
 from semprog.ir.program import as_program
 from semprog.remarks import Reason, Remark, RemarkKind
-from semprog.remarks.engine import next_id, publish
+from semprog.remarks.engine import new_id, publish
 from semprog.transforms import checking, invariants
 from semprog.transforms.context import Context, Nested, Transform
 
@@ -120,7 +120,7 @@ def _summary(ctx: Context, name: str, source: Program, result: Program) -> Remar
         Reason.SUMMARY,
         name.partition("(")[0],
         resolve(caller_site()),
-        next_id(),
+        new_id(),
         function=result.name,
         message=f"{name} turned {before} operations into {after}",
         args={"before": before, "after": after, **counts},
