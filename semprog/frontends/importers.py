@@ -9,6 +9,8 @@ from semprog.errors.argument import require_type
 from semprog.ir import Program
 
 if TYPE_CHECKING:
+    from jax.extend.core import Primitive
+
     from semprog.frontends.jax.equation import Translation
 
 
@@ -23,14 +25,16 @@ def from_jax(fn: Callable[..., Any], /, *args: Any) -> Program:
     return function.from_jax(fn, args)
 
 
-def register_jax_primitive(name: str, translation: Translation) -> None:
-    """Teaches `from_jax` the primitive with this name, in place of any earlier translation.
+def register_jax_primitive(primitive: str | Primitive, translation: Translation) -> None:
+    """Teaches `from_jax` a primitive, given itself or by name, replacing any earlier translation.
 
     `translation(equation, *operands)` gives the results as values. The equation has the
     primitive's `params` and its `result_types`.
     """
+    from jax.extend.core import Primitive  # noqa: PLC0415
+
     from semprog.frontends.jax.table import TRANSLATIONS  # noqa: PLC0415
 
-    TRANSLATIONS[require_type(name, str, "name")] = require_type(
-        translation, Callable, "translation"
-    )
+    require_type(primitive, str | Primitive, "primitive")
+    name = primitive if isinstance(primitive, str) else primitive.name
+    TRANSLATIONS[name] = require_type(translation, Callable, "translation")

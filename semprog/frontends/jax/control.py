@@ -3,24 +3,29 @@
 from collections.abc import Sequence
 from functools import partial
 
+import jax
+
 from semprog import ops
-from semprog.frontends.jax.equation import Equation, Translation, Translations
-from semprog.frontends.jax.versions import scan_counts
+from semprog.frontends.jax.equation import Equation, Translations
+from semprog.frontends.jax.versions import CALLS, scan_counts
 from semprog.frontends.regions import add_region
 from semprog.ir import Value
 from semprog.types import TensorType
 
+_PLATFORMS = {"gpu": {"cuda", "rocm"}}
 
-def _inline(parameter: str) -> Translation:
-    return lambda e, *operands: e.call(e.params[parameter], *operands)
+
+def _inline(e: Equation, *operands: Value) -> Sequence[Value]:
+    return e.call(next(e.params[name] for name in CALLS[e.name] if name in e.params), *operands)
 
 
 def _cond(e: Equation, index: Value, *operands: Value) -> Sequence[Value]:
     branches = [partial(e.call, branch, *operands) for branch in e.params["branches"]]
     if platforms := e.params.get("branches_platforms"):
-        # The branches compute the same in different ways. The most general one serves everywhere.
-        usable = [i for i, names in enumerate(platforms) if names is None or "cpu" in names]
-        return branches[usable[-1]]() if usable else e.refuse("no branch runs on the CPU")
+        # A program has no platform, so it takes the branch that JAX would take here.
+        here = _PLATFORMS.get(backend := jax.default_backend(), {backend})
+        usable = [i for i, names in enumerate(platforms) if names is None or here & set(names)]
+        return branches[usable[0]]() if usable else e.refuse(f"no branch runs on {backend}")
     return add_region(e.builder, ops.Switch, [index], [], *branches)
 
 
@@ -72,6 +77,5 @@ TRANSLATIONS: Translations = {
     "cond": _cond,
     "scan": _scan,
     "while": _while,
-    **dict.fromkeys(("jit", "remat2", "checkpoint", "eval_jaxpr"), _inline("jaxpr")),
-    **dict.fromkeys(("closed_call", "call"), _inline("call_jaxpr")),
+    **dict.fromkeys(CALLS, _inline),
 }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import operator
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -11,14 +12,16 @@ import jax
 
 from semprog.backends.jax.symbolic import SymbolicSizes
 from semprog.errors import FrontendError
+from semprog.frontends.jax.words import generator, is_key
 from semprog.types import Dim, Extent, Guard, TensorType, max_dim, min_dim
+from semprog.types.dims import product
 from semprog.types.dtypes import BY_STORAGE, bool_, u32
 
 _OPERATIONS: dict[object, Callable[..., Extent]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
-    ast.Pow: operator.pow,
+    ast.Pow: lambda base, exponent: product([base] * exponent),
     ast.USub: operator.neg,
     "floordiv": operator.floordiv,
     "mod": operator.mod,
@@ -27,9 +30,9 @@ _OPERATIONS: dict[object, Callable[..., Extent]] = {
 }
 
 
-def is_key(dtype: Any) -> bool:
-    """Whether a dtype is that of JAX's random keys."""
-    return bool(jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key))
+def abstract(aval: Any) -> Any:
+    """One of JAX's abstract values, in the form that tracing takes."""
+    return jax.ShapeDtypeStruct(aval.shape, aval.dtype, weak_type=aval.weak_type)
 
 
 class Dimensions(SymbolicSizes):
@@ -61,11 +64,15 @@ class Dimensions(SymbolicSizes):
                 return _OPERATIONS[name](*map(self._read, args))
         raise FrontendError.Untranslatable(f"size {ast.unparse(node)}", "no input has it")
 
+    def occur_in(self, text: str) -> bool:
+        """Whether some text of JAX's mentions a symbolic size."""
+        return any(re.search(rf"\b{name}\b", text) for name in self.variables)
+
     def type_of(self, aval: Any) -> TensorType:
-        """The type of one of JAX's abstract values. A random key is its two words."""
-        dtype = getattr(aval, "dtype", None)
-        if dtype is not None and is_key(dtype) and str(dtype) == "key<fry>":
-            return TensorType(u32, [*map(self.extent, aval.shape), 2])
+        """The type of one of JAX's abstract values. A random key is its words."""
+        dtype = aval.dtype if type(aval) is jax.core.ShapedArray else None
+        if is_key(dtype):
+            return TensorType(u32, [*map(self.extent, aval.shape), *generator(dtype)[1]])
         if dtype == jax.dtypes.float0:
             return TensorType(bool_, map(self.extent, aval.shape))
         if dtype not in BY_STORAGE:

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import sysconfig
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -15,34 +12,19 @@ from jax.extend.core import Literal
 
 from semprog.errors import FrontendError, ProgramBuildError
 from semprog.errors.location import Site
-from semprog.frontends.jax import keys, opaque
-from semprog.frontends.jax.dimensions import Dimensions, is_key
+from semprog.frontends.jax import derivatives, keys, opaque
+from semprog.frontends.jax.dimensions import Dimensions
 from semprog.frontends.jax.equation import Equation, Translations, Untranslatable
+from semprog.frontends.jax.locations import equation_site
 from semprog.frontends.jax.versions import open_jaxpr
+from semprog.frontends.jax.words import from_jax, is_key
 from semprog.ir import Builder, Program, Value
+from semprog.ir.arrays import Array
 from semprog.ir.nests import flat_tuple
 from semprog.ir.table import Transaction
 from semprog.ops import BroadcastInDim
 from semprog.types import Guard, TensorType
 from semprog.types.tensor import write_types
-
-_LIBRARIES = (
-    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
-    str(Path(jax.__file__).parent),
-    str(Path(__file__).parents[2]),
-    "<frozen",
-)
-
-
-@cache
-def _is_library(file: str) -> bool:
-    return file.startswith(_LIBRARIES)
-
-
-def _user_site(eqn: Any) -> Site | None:
-    traceback = eqn.source_info.traceback
-    frames = zip(*traceback.raw_frames(), strict=True) if traceback else ()
-    return next((frame for frame in frames if not _is_library(frame[0].co_filename)), None)
 
 
 def _jaxprs_in(item: Any) -> Iterator[Any]:
@@ -59,6 +41,9 @@ class Importer:
     def __init__(self, builder: Builder, dims: Dimensions, translations: Translations) -> None:
         self.builder, self.dims, self._translations = builder, dims, translations
         self._bound: dict[int, Value] = {}
+        """The input that stands for each closed-over array, by the array's identity."""
+        self.arrays: dict[Value, Array] = {}
+        """The closed-over array that each of those inputs stands for."""
         self._keeps_location = False
 
     def run(self, jaxpr: Any, operands: Sequence[Value], *, locations: bool = True) -> list[Value]:
@@ -66,19 +51,27 @@ class Importer:
         self._keeps_location = not locations
         with self.builder:
             self._bind_constants(jaxpr, set())
-            return self.call(jaxpr, operands, traced_now=True)
+            return self.call(jaxpr, operands)
 
     def detached(self) -> Importer:
         """An importer with the same dimensions, which does not keep this builder alive."""
         return Importer(Builder(), self.dims, self._translations)
 
-    def program(self, function: Callable[..., Any], types: Sequence[TensorType]) -> Program:
-        """A JAX function as a body of its own, whose dimensions are this import's."""
+    def program(self, jaxpr: Any, shared: Mapping[int, Array], site: Site) -> Program:
+        """A jaxpr as a body of its own, whose dimensions are this import's.
+
+        Where it closes over one of the `shared` arrays, it reads the input at that position.
+        """
         other = self.detached()
+        types = map(self.dims.type_of, jaxpr.in_avals)
         inputs = [other.builder.input(f"arg{i}", type) for i, type in enumerate(types)]
-        with jax.core.eval_context():
-            jaxpr = jax.make_jaxpr(function)(*map(self.dims.abstract, types))
-        outputs = other.run(jaxpr, inputs)
+        other.arrays.update({inputs[position]: array for position, array in shared.items()})
+        for constant in jaxpr.consts:
+            same = (x for x, array in other.arrays.items() if _same(array, _contents(constant)))
+            if (found := next(same, None)) is not None:
+                other._bound[id(constant)] = found
+        with jax.core.eval_context(), other.builder._table.pinned(site):
+            outputs = other.run(jaxpr, inputs)
         table = other.builder._table
         arrays = {name: array for name, (array, _) in table.bindings.items()}
         indices = [output._index for output in outputs]
@@ -97,12 +90,10 @@ class Importer:
         jaxpr = jax.make_jaxpr(function)(*(self.dims.abstract(x.type) for x in operands))
         return self.call(jaxpr, operands)
 
-    def call(
-        self, jaxpr: Any, operands: Sequence[Value], *, traced_now: bool = False
-    ) -> list[Value]:
+    def call(self, jaxpr: Any, operands: Sequence[Value]) -> list[Value]:
         inner, variables, constants = open_jaxpr(jaxpr)
         given = [
-            self._bound.get(id(c)) if id(c) in self._bound else self._literal(c) for c in constants
+            self._bound[id(c)] if id(c) in self._bound else self._literal(c) for c in constants
         ]
         known: dict[Any, Any] = dict(zip(variables, (*given, *operands), strict=True))
 
@@ -112,19 +103,17 @@ class Importer:
             return known[atom]  # type: ignore[no-any-return]
 
         table = self.builder._table
-        outer = table.site, self._keeps_location
-        # JAX caches the jaxprs of its own functions, with the lines of whoever called them first.
-        source = str(inner.debug_info.func_src_info).rpartition(" at ")[2]
-        shared = not traced_now and source.startswith(str(Path(jax.__file__).parent))
-        self._keeps_location |= shared
+        outer = table.site
         try:
             for eqn in inner.eqns:
-                table.site = outer[0] if self._keeps_location else _user_site(eqn) or outer[0]
+                table.site = outer if self._keeps_location else equation_site(eqn) or outer
                 results = self._translate(eqn, [read(atom) for atom in eqn.invars])
                 known.update(zip(eqn.outvars, results, strict=True))
             return [read(atom) for atom in inner.outvars]
+        except Untranslatable as error:
+            raise error._at(table.here()) from error.__cause__
         finally:
-            table.site, self._keeps_location = outer
+            table.site = outer
 
     def _bind_constants(self, jaxpr: Any, seen: set[int]) -> None:
         inner, _, constants = open_jaxpr(jaxpr)
@@ -136,8 +125,10 @@ class Importer:
                 value = self.builder.input(name, TensorType(array.dtype, array.shape))
                 self.builder.bind(value, array)
                 self._bound[id(constant)] = value
+                self.arrays[value] = self.builder._table.bindings[name][0]
         for eqn in inner.eqns:
-            if not eqn.primitive.name.startswith("custom_"):
+            name = eqn.primitive.name
+            if name in self._translations and name not in derivatives.TRANSLATIONS:
                 for nested in _jaxprs_in(tuple(eqn.params.values())):
                     if id(nested) not in seen:
                         seen.add(id(nested))
@@ -165,14 +156,17 @@ class Importer:
         """A translation's results, with their extents in the form that JAX gives them."""
         results = [given] if isinstance(given, Value) else given
         if not isinstance(results, Sequence) or not all(isinstance(x, Value) for x in results):
-            raise FrontendError.WrongTranslation(e.name, write_types(e.result_types), repr(given))
+            raise self._wrong(e, repr(given))
         if len(results) != len(e.result_types) or not all(map(_fits, results, e.result_types)):
-            actual = write_types(x.type for x in results)
-            raise FrontendError.WrongTranslation(e.name, write_types(e.result_types), actual)
+            raise self._wrong(e, write_types(x.type for x in results))
         return [
             x if x.type is type else e.emit(BroadcastInDim(type.shape, tuple(range(x.ndim))), x)
             for x, type in zip(results, e.result_types, strict=True)
         ]
+
+    def _wrong(self, e: Equation, actual: str) -> FrontendError:
+        error = FrontendError.WrongTranslation(e.name, write_types(e.result_types), actual)
+        return error._at(self.builder._table.here())
 
 
 def _fits(value: Value, type: TensorType) -> bool:
@@ -182,11 +176,14 @@ def _fits(value: Value, type: TensorType) -> bool:
     return all(a == b or Guard(a, "==", b).decide() is not False for a, b in pairs)
 
 
-def _contents(constant: Any) -> np.ndarray[Any, Any]:
+def _contents(constant: Any) -> Array:
     if isinstance(constant, jax.core.Tracer):
         reason = "it belongs to a surrounding JAX transformation; pass it as an argument"
         raise Untranslatable("a closed-over tracer", reason)
-    if isinstance(constant, jax.Array) and is_key(constant.dtype):
-        constant = jax.random.key_data(constant)
-    array = np.asarray(constant)
-    return np.zeros(array.shape, bool) if array.dtype == jax.dtypes.float0 else array
+    if isinstance(constant, jax.Ref):
+        raise Untranslatable("a closed-over reference", "a program's values never change")
+    return np.asarray(from_jax(constant))
+
+
+def _same(a: Array, b: Array) -> bool:
+    return (a.dtype, a.shape) == (b.dtype, b.shape) and a.tobytes() == b.tobytes()

@@ -1,4 +1,4 @@
-"""Translations of the primitives on random keys. A key is carried as its two 32-bit words."""
+"""Translations of the primitives on random keys. A key is carried as its 32-bit words."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,8 +9,8 @@ import numpy as np
 from jax.extend.random import threefry_prng_impl as threefry
 
 from semprog import ops
-from semprog.frontends.jax.dimensions import is_key
-from semprog.frontends.jax.equation import Equation, Translations
+from semprog.frontends.jax.equation import Equation, Translation, Translations
+from semprog.frontends.jax.words import generator, is_key
 from semprog.ir import Value
 from semprog.types import Guard
 from semprog.types.dims import product
@@ -20,6 +20,21 @@ from semprog.types.dtypes import u32
 def _each(function: Callable[..., Any], rank: int) -> Callable[..., Any]:
     """`function` mapped over `rank` leading axes."""
     return _each(jax.vmap(function), rank - 1) if rank else function
+
+
+def _key_dtype(e: Equation) -> Any:
+    return next(v.aval.dtype for v in (*e._eqn.invars, *e._eqn.outvars) if is_key(v.aval.dtype))
+
+
+def _of_threefry(translate: Translation) -> Translation:
+    """A translation that holds for JAX's default generator alone."""
+
+    def translation(e: Equation, *operands: Value) -> Value | Sequence[Value]:
+        if (name := generator(_key_dtype(e))[0]) != "threefry2x32":
+            e.refuse(f"its generator is {name}, and only threefry2x32 has an op")
+        return translate(e, *operands)
+
+    return translation
 
 
 def _seed(e: Equation, seeds: Value) -> Sequence[Value]:
@@ -66,29 +81,29 @@ def word_by_word(e: Equation, *operands: Value) -> Sequence[Value]:
                 *(x[..., word] if key else x for x, key in zip(arrays, keyed, strict=True)),
                 **eqn.params,
             )
-            for word in range(2)
+            for word in range(*generator(_key_dtype(e))[1])
         ]
-        join = _COMPARISONS.get(e.name, lambda *pair: jnp.stack(pair, axis=-1))
-        pairs = zip(*words, strict=True) if eqn.primitive.multiple_results else [words]
-        return [join(*pair) for pair in pairs]
+        join = _COMPARISONS.get(e.name, lambda stacked, axis: stacked)
+        groups = zip(*words, strict=True) if eqn.primitive.multiple_results else [words]
+        return [join(jnp.stack(group, axis=-1), axis=-1) for group in groups]
 
     return e.expand(function, *operands)
 
 
-_COMPARISONS: dict[str, Callable[..., Any]] = {"eq": jnp.logical_and, "ne": jnp.logical_or}
+_COMPARISONS: dict[str, Callable[..., Any]] = {"eq": jnp.all, "ne": jnp.any}
 
 WORD_BY_WORD = {
     *_COMPARISONS,
     *("broadcast_in_dim", "concatenate", "dynamic_slice", "dynamic_update_slice", "gather", "pad"),
     *("reshape", "rev", "scatter", "select_n", "slice", "split", "squeeze", "stack", "tile"),
-    *("transpose", "unstack"),
+    *("copy", "transpose", "unstack"),
 }
 
 TRANSLATIONS: Translations = {
     "iota_2x32_shape": _counters,
-    "random_bits": _bits,
-    "random_fold_in": _fold_in,
-    "random_seed": _seed,
-    "random_split": _split,
+    "random_bits": _of_threefry(_bits),
+    "random_fold_in": _of_threefry(_fold_in),
+    "random_seed": _of_threefry(_seed),
+    "random_split": _of_threefry(_split),
     **dict.fromkeys(("random_clone", "random_unwrap", "random_wrap"), lambda e, keys: keys),
 }

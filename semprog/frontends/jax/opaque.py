@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NoReturn
 
 import jax
@@ -12,32 +13,12 @@ import numpy as np
 
 from semprog.errors import FileError
 from semprog.errors.location import resolve
-from semprog.frontends.jax.dimensions import is_key
 from semprog.frontends.jax.equation import Equation
-from semprog.frontends.jax.versions import bind
+from semprog.frontends.jax.words import replay
 from semprog.ir import Alias, Effect, ExtensionOp, Resource, Value
 from semprog.remarks import Reason, RemarkKind, emit
 from semprog.types import DType, Shape, TensorType
 from semprog.types.dtypes import BY_STORAGE, WIDE
-
-
-def replay(eqn: Any, arrays: Sequence[Any]) -> list[Any]:
-    """Runs an equation on arrays, with random keys as their words on the way in and out."""
-    operands = [_to_jax(x, var.aval) for x, var in zip(arrays, eqn.invars, strict=True)]
-    return [_from_jax(result) for result in bind(eqn, operands)]
-
-
-def _to_jax(array: Any, aval: Any) -> Any:
-    if aval.dtype == jax.dtypes.float0:
-        return np.zeros(array.shape, aval.dtype)
-    return jax.random.wrap_key_data(array, impl="threefry2x32") if is_key(aval.dtype) else array
-
-
-def _from_jax(result: Any) -> Any:
-    if getattr(result, "dtype", None) == jax.dtypes.float0:
-        return np.zeros(result.shape, bool)
-    keyed = isinstance(result, jax.Array) and is_key(result.dtype)
-    return jax.random.key_data(result) if keyed else result
 
 
 @dataclass(frozen=True)
@@ -49,6 +30,7 @@ class Opaque(ExtensionOp):
     parameters: str
     results: tuple[tuple[DType, Shape], ...]
     eqn: Any = field(compare=False, repr=False)
+    compiled: Callable[..., Any] = field(compare=False, repr=False)
 
     _unsavable = "it is a JAX primitive with no translation; see sp.register_jax_primitive"
     _lowers_effects = True
@@ -67,24 +49,27 @@ class Opaque(ExtensionOp):
 
     def evaluate(self, *arrays: Any) -> list[Any]:
         dtypes = [*(BY_STORAGE[x.dtype] for x in arrays), *(dtype for dtype, _ in self.results)]
-        with jax.enable_x64(not WIDE.isdisjoint(dtypes)):
-            return [np.asarray(result) for result in jax.jit(self.lower)(*arrays)]
+        with jax.core.eval_context(), jax.enable_x64(not WIDE.isdisjoint(dtypes)):
+            results = [np.array(result) for result in self.compiled(arrays)]
+        if self.eqn.effects:
+            jax.effects_barrier()  # type: ignore[no-untyped-call]
+        return results
 
     def __reduce__(self) -> NoReturn:
         raise FileError.NotSavable(self.primitive, self._unsavable)
 
     def __copy__(self) -> Opaque:
-        return Opaque(self.primitive, self.parameters, self.results, self.eqn)
+        return replace(self)
 
 
 def carry(e: Equation, operands: Sequence[Value], reason: str) -> Sequence[Value]:
     """Adds the equation as an opaque op, with a remark that says why."""
     parameters = re.sub(r" at 0x[0-9a-f]+", "", str(dict(sorted(e.params.items()))))
-    variables = e._importer.dims.variables
-    if any(re.search(rf"\b{name}\b", parameters) for name in variables):
+    if e._importer.dims.occur_in(parameters):
         e.refuse(f"{reason}, and its parameters hold symbolic sizes; import it at exact sizes")
     results = tuple((type.dtype, type.shape) for type in e.result_types)
-    values = e.builder.add_op(Opaque(e.name, parameters, results, e._eqn), *operands)
+    op = Opaque(e.name, parameters, results, e._eqn, jax.jit(partial(replay, e._eqn)))
+    values = e.builder.add_op(op, *operands)
     emit(
         RemarkKind.MISSED,
         Reason.OPAQUE_PRIMITIVE,

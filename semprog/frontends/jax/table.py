@@ -1,15 +1,15 @@
 """The translation of every primitive that semprog knows, and of those that users register."""
 
 from semprog.frontends.jax import (
+    contraction,
     control,
+    convolution,
     creation,
     derivatives,
-    keys,
-    contraction,
-    convolution,
     elementwise,
     fft,
     indexing,
+    keys,
     linalg,
     random,
     reduction,

@@ -2,8 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
+from types import CodeType
 from typing import Any
+
+HIGH_LEVEL = "call_hi_primitive"
+"""The primitive that applies an object which defines its own expansion and derivatives."""
+
+UNTRANSPOSED = ("custom_lin", "call_hi_primitive_linearized")
+"""What forward mode leaves of a function that has only a reverse-mode rule."""
+
+CALLS = {
+    **dict.fromkeys(("jit", "remat2", "composite"), ("jaxpr",)),
+    **dict.fromkeys(("call", "closed_call", "eval_jaxpr"), ("call_jaxpr", "jaxpr")),
+    "custom_vmap_call": ("call",),
+    "remat_opt": ("fwd_jaxpr",),
+}
+"""The primitives that only call a jaxpr, and the names that its parameter has had."""
+
+_EXPANSION_DIFFERENTIATES = frozenset(
+    {"CheckpointName", "Einsum", "Nonzero", "RematTraced", "Scan3", "SearchSorted"}
+)
 
 
 def open_jaxpr(jaxpr: Any) -> tuple[Any, list[Any], list[Any]]:
@@ -29,3 +49,33 @@ def bind(eqn: Any, operands: list[Any]) -> list[Any]:
     with eqn.ctx.manager:
         results = eqn.primitive.bind(*operands, **params)
     return list(results) if eqn.primitive.multiple_results else [results]
+
+
+def starts_trace(code: CodeType) -> bool:
+    """Whether this is a function of JAX's that traces another to a jaxpr."""
+    return code.co_name.startswith("trace_to_jaxpr")
+
+
+def expansion(eqn: Any) -> Callable[..., Any]:
+    """What a high-level primitive computes, as a function of its flat operands."""
+    return partial(eqn.primitive.to_lojax, **eqn.params)
+
+
+def rule_name(eqn: Any) -> str | None:
+    """The name of the function whose derivative rule an equation holds; None if it needs none."""
+    if eqn.primitive.name == HIGH_LEVEL:
+        name = type(eqn.params["_prim"]).__name__
+        return None if name in _EXPANSION_DIFFERENTIATES else name
+    if "call_jaxpr" not in eqn.params:
+        return str(eqn.primitive.name)
+    return str(
+        eqn.params.get("name") or open_jaxpr(eqn.params["call_jaxpr"])[0].debug_info.func_name
+    )
+
+
+def is_reverse_only(eqn: Any) -> bool:
+    """Whether an equation's derivative rule serves reverse mode alone."""
+    if eqn.primitive.name != HIGH_LEVEL:
+        return bool(eqn.primitive.name == "custom_vjp_call")
+    cls = type(eqn.params["_prim"])
+    return cls.__name__ == "CustomVJPTraced" or cls.jvp is cls.__mro__[-2].jvp  # type: ignore[attr-defined]

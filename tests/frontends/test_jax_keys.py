@@ -1,0 +1,81 @@
+"""Random keys come through, and give JAX's own bits."""
+
+import jax
+import jax.numpy as jnp
+import pytest
+from jax import lax, random
+
+import semprog as sp
+from semprog.errors import ProgramBindingError
+from tests.frontends.round_trip_support import assert_same_tree, imported, round_trip
+
+KEY = random.key(7)
+KEYS = random.split(KEY, 4)
+
+
+def walk(key):
+    def step(key, i):
+        key, used = random.split(key)
+        return key, (random.fold_in(used, i), random.bits(used, (2,), jnp.uint8))
+
+    return lax.scan(step, key, jnp.arange(3))
+
+
+def rearrange(keys):
+    moved = jnp.concatenate([keys[::-1], keys[jnp.array([3, 0])]]).reshape(2, 3).T
+    chosen = jnp.where(jnp.arange(4) < 2, keys, keys[0]).at[1].set(keys[3])
+    return moved, chosen, chosen == keys, chosen != keys[0], jnp.copy(keys), lax.stop_gradient(keys)
+
+
+CASES = {
+    "draws": (lambda k: (random.uniform(k, (5,)), random.randint(k, (3,), 0, 9)), KEY),
+    "raw key": (lambda k: (random.split(k), random.bernoulli(k, 0.5, (9,))), random.PRNGKey(3)),
+    "seed": (lambda seed: random.key_data(random.key(seed)), 5),
+    "closed over": (lambda i: random.fold_in(KEY, i), 5),
+    "scan": (walk, KEY),
+    "vmap": (jax.vmap(lambda k: (random.fold_in(k, 1), random.bits(k, (2,)))), KEYS),
+    "vmap of data": (jax.vmap(lambda i: random.fold_in(KEY, i)), jnp.arange(3)),
+    "cond": (lambda ks: lax.cond(random.bernoulli(ks[0]), lambda: ks[1], lambda: ks[2]), KEYS),
+    "arrays of keys": (rearrange, KEYS),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_keys_give_jaxs_bits(name):
+    round_trip(*CASES[name], tolerance=0)
+
+
+def test_samples_are_jaxs_bit_for_bit():
+    def sample(key):
+        normal, gamma = random.normal(key, (64,)), random.gamma(key, jnp.float32([0.5, 2]))
+        return normal, gamma, random.categorical(key, normal), random.permutation(key, 9)
+
+    assert_same_tree(sp.lower(sp.from_jax(sample, KEY))(KEY), jax.jit(sample)(KEY), 0)
+
+
+def test_draws_of_a_symbolic_size():
+    def function(key, x):
+        return random.uniform(key, x.shape), random.split(key, x.shape[0])
+
+    round_trip(function, KEY, jnp.ones(5), types=(KEY, sp.f32["n"]), tolerance=0)
+
+
+def test_a_lowered_function_takes_keys_under_vmap_and_by_name():
+    lowered = sp.lower(sp.from_jax(lambda key: random.split(key), KEY))
+    assert_same_tree(jax.vmap(lowered)(KEYS), jax.vmap(random.split)(KEYS))
+    assert_same_tree(lowered(key=KEY), random.split(KEY))
+
+
+def test_another_generator_runs_as_opaque_ops():
+    key = random.key(1, impl="rbg")
+    program, opaque = imported(walk, key)
+    assert opaque == {"random_bits", "random_fold_in", "random_split"}
+    assert_same_tree(sp.lower(program)(key), walk(key))
+    assert_same_tree(sp.evaluate(program, key), walk(key))
+    with pytest.raises(ProgramBindingError.NestMismatch):
+        sp.evaluate(program, random.key(1, impl="unsafe_rbg"))
+
+
+def test_a_key_is_refused_where_an_array_belongs():
+    with pytest.raises(ProgramBindingError):
+        sp.lower(sp.from_jax(random.uniform, random.PRNGKey(0)))(KEY)
