@@ -19,6 +19,7 @@ from semprog.errors.frontend import FrontendError
 from semprog.errors.inference import InferenceError
 from semprog.errors.location import Location
 from semprog.errors.lowering import LoweringError
+from semprog.errors.onnx import OnnxError
 from semprog.errors.query import ProgramQueryError
 from semprog.errors.remark import RemarkError
 from semprog.errors.resource import EffectResourceError
@@ -36,6 +37,7 @@ __all__ = [
     "InferenceError",
     "Location",
     "LoweringError",
+    "OnnxError",
     "ProgramBindingError",
     "ProgramBuildError",
     "ProgramFinishError",

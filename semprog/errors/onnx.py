@@ -1,0 +1,55 @@
+"""Faults in importing an ONNX model."""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+from semprog.errors.base import SemprogError, variant
+
+
+class OnnxError(SemprogError):
+    """An ONNX model cannot become a program."""
+
+    InvalidModel: TypeAlias = "_InvalidModel"
+    InvalidNode: TypeAlias = "_InvalidNode"
+    UnsupportedOps: TypeAlias = "_UnsupportedOps"
+    Unsupported: TypeAlias = "_Unsupported"
+    InputsNotFixed: TypeAlias = "_InputsNotFixed"
+
+
+@variant("this is not a valid ONNX model: {e.reason}")
+class _InvalidModel(OnnxError, ValueError):
+    reason: str
+
+
+@variant("{e.node} is not valid: {e.reason}")
+class _InvalidNode(OnnxError, ValueError):
+    node: str
+    reason: str
+
+
+@variant("the model uses ops that cannot be imported: {e.listing}")
+class _UnsupportedOps(OnnxError, NotImplementedError):
+    ops: tuple[str, ...]
+
+    @property
+    def listing(self) -> str:
+        return ", ".join(self.ops)
+
+
+@variant("{e.subject} cannot be imported: {e.reason}")
+class _Unsupported(OnnxError, NotImplementedError):
+    subject: str
+    reason: str
+
+
+@variant(
+    "shapes or axes depend on the contents of {e.listing}; "
+    "give each an array at import, with fixed={{name: array}}"
+)
+class _InputsNotFixed(OnnxError, ValueError):
+    inputs: tuple[str, ...]
+
+    @property
+    def listing(self) -> str:
+        return ", ".join(map(repr, self.inputs))
