@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import StrictInt
 
 from semprog.errors import ArgumentError, FileError, Location
+from semprog.errors.argument import checked_call
 from semprog.errors.base import describe
 from semprog.formats import container
 from semprog.formats.assembly import assemble
@@ -51,6 +52,7 @@ class _Manifest(Outline):
     bindings: list[tuple[StrictInt, StrictInt]]
 
 
+@checked_call
 def save(program: Program, path: str | os.PathLike[str]) -> None:
     """Writes a program and its bindings to one file. A failure leaves any old file whole."""
     description, path = describe_program(as_program(program)), _as_path(path)
@@ -60,6 +62,7 @@ def save(program: Program, path: str | os.PathLike[str]) -> None:
     container.write(path, manifest, tensors)
 
 
+@checked_call
 def load(path: str | os.PathLike[str], *, extensions: Iterable[Extension] = ()) -> Program:
     """Reads and checks a file that `save` wrote. Its bindings are mapped into memory, read-only.
 

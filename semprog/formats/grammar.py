@@ -5,6 +5,7 @@ Specs and files spell their types, guards and attributes in this grammar too.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -72,8 +73,8 @@ _list{item}: (item ("," item)* ","?)?
 DIM: "dim"
 NAME: /[A-Za-z_][A-Za-z0-9_.]*/
 STRING: /"(?:[^"\\\n]|\\.)*+"/
-INT: /[0-9]+/
-FLOAT.2: "-"? (/[0-9]++\.[0-9]*|\.[0-9]+/ EXPONENT? | /[0-9]++/ EXPONENT | /inf(?![\w.])/)
+INT: /[0-9]++/
+FLOAT.2: "-"? ((INT "." INT? | "." INT) EXPONENT? | INT EXPONENT | /inf(?![\w.])/)
 EXPONENT: /[eE][-+]?[0-9]+/
 VALUE: "%" (/[A-Za-z0-9_.]+/ | STRING)
 REMAINDER.2: /%(?!"|[\w.]++(?:\s|#.*)*+(?:=(?!=)|,(?:\s|#.*)*+%))/
@@ -91,6 +92,7 @@ _TERMINALS = {
     "REMAINDER": "'%'",
     "$END": "the end of the text",
 }
+_WORD = re.compile(r'%?[\w.]+|"[^"\n]*"|[<>=]=|//|.')
 _EXCERPT_WIDTH = 100
 
 
@@ -163,9 +165,8 @@ class Reader:
 
 def _unexpected(error: Any, source: Source, last: Any) -> tuple[str, Location]:
     """What was found in place of what the grammar allows, and where."""
-    if isinstance(error, UnexpectedCharacters):
-        found = "a string that does not end" if error.char == '"' else repr(error.char)
-        return found, source.locate(error)
-    if error.token.type == "$END":
+    if not isinstance(error, UnexpectedCharacters) and error.token.type == "$END":
         return _TERMINALS["$END"], Location(source.name, last.line, last.column + len(last))
-    return repr(error.token.value[:40]), source.locate(error.token)
+    match = _WORD.match(source.text, error.pos_in_stream)
+    word = match[0][:40] if match else ""
+    return "a string that does not end" if word == '"' else repr(word), source.locate(error)

@@ -15,7 +15,7 @@ from semprog.errors import (
     ProgramFinishError,
     ProgramStructuralError,
 )
-from semprog.errors.argument import require_type
+from semprog.errors.argument import checked_call, require_type
 from semprog.formats.assembly import assemble
 from semprog.formats.coding import Decoder, Fields, encode_inputs, encode_outline, encode_step
 from semprog.formats.description import Block, describe_program
@@ -59,6 +59,7 @@ class ProgramSpec(BlockSpec, Outline):
     bindings: list[BindingSpec] = Field(default_factory=list)
 
     @classmethod
+    @checked_call
     def from_program(cls, program: Program) -> Self:
         """The spec of a program. Each binding's `tensor` is its key in `program.bindings`."""
         description = describe_program(as_program(program))
@@ -68,6 +69,7 @@ class ProgramSpec(BlockSpec, Outline):
         outline = encode_outline(description)
         return cls.model_validate({**outline, **main, "bodies": bodies, "bindings": bindings})
 
+    @checked_call
     def freeze(
         self, tensors: Mapping[str, Any] | None = None, *, extensions: Iterable[Extension] = ()
     ) -> Program:
@@ -84,6 +86,7 @@ class ProgramSpec(BlockSpec, Outline):
         bindings = [(b.input, _tensor(tensors, b.tensor)) for b in spec.bindings]
         return assemble(decoder.description(main, bindings), known)
 
+    @checked_call
     def import_into(
         self, builder: Builder, *, extensions: Iterable[Extension] = ()
     ) -> tuple[Value, ...]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from lark import Token
 
 from semprog.errors import FileError, Location, SemprogError
-from semprog.errors.argument import require_type
+from semprog.errors.argument import checked_call, require_type
 from semprog.formats.assembly import assemble
 from semprog.formats.description import Block, Description, Input, Step
 from semprog.formats.extensions import Extension, Extensions
@@ -23,6 +23,7 @@ MAX_LENGTH = 2**30
 """The most characters in a program's text."""
 
 
+@checked_call
 def parse(text: str, *, extensions: Iterable[Extension] = (), filename: str = "<text>") -> Program:
     """The program that some text describes, checked as a builder would check it.
 
