@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias, TypeVar, get_args
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeAlias, TypeVar, cast, get_args
 
 from semprog.errors.base import SemprogError, describe, variant
 
@@ -36,6 +39,7 @@ class _Signature(ArgumentError, TypeError):
 
 
 _T = TypeVar("_T")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def require_type(thing: _T, cls: Any, argument: str) -> _T:
@@ -44,3 +48,31 @@ def require_type(thing: _T, cls: Any, argument: str) -> _T:
         expected = " or ".join(option.__name__ for option in get_args(cls) or [cls])
         raise ArgumentError.WrongType(argument, f"of type {expected}", describe(thing))
     return thing
+
+
+def require_signature(
+    function: Callable[..., Any], name: str, args: tuple[Any, ...], keywords: dict[str, Any]
+) -> None:
+    """Refuses arguments that do not fit the parameters of `function`."""
+    signature = inspect.signature(function)
+    try:
+        signature.bind(*args, **keywords)
+    except TypeError as error:
+        names = ", ".join(p for p in signature.parameters if p not in ("self", "cls"))
+        raise ArgumentError.Signature(name, f"{error}; its parameters are ({names})") from None
+
+
+def checked_call(function: _Function) -> _Function:
+    """Makes a missing, extra or misspelt argument of a public function a typed error."""
+    name = function.__qualname__.partition(".__")[0]
+
+    @wraps(function)
+    def call(*args: Any, **keywords: Any) -> Any:
+        try:
+            return function(*args, **keywords)
+        except TypeError as error:
+            if not isinstance(error, SemprogError):
+                require_signature(function, name, args, keywords)
+            raise
+
+    return cast(_Function, call)

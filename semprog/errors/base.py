@@ -18,6 +18,11 @@ class SemprogError(Exception):
     """The line of the user's code that the error is about."""
 
     _template: ClassVar[str] = ""
+    _moved = False
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*args)
+        self.location = resolve(caller_site())
 
     def __init_subclass__(cls) -> None:
         if SemprogError in cls.__bases__ and cls.__module__.startswith("semprog.errors."):
@@ -25,6 +30,7 @@ class SemprogError(Exception):
             cls.code = cls.__name__
 
     def __post_init__(self) -> None:
+        self.args = tuple(getattr(self, name) for name in getattr(self, "__match_args__", ()))
         source = getattr(self, "source", None)
         if source is not None:
             self.__cause__ = source
@@ -38,7 +44,7 @@ class SemprogError(Exception):
 
     def _at(self, site: Site) -> Self:
         """Moves the error, and its typed causes, to the line that made the thing at fault."""
-        self.location = resolve(site)
+        self.location, self._moved = resolve(site), True
         if isinstance(source := getattr(self, "source", None), SemprogError):
             source._at(site)
         return self

@@ -130,6 +130,9 @@ class _IndexMetadata(_Metadata, IndexError):
     __module__, __qualname__ = _Metadata.__module__, _Metadata.__qualname__
 
 
+_IndexMetadata.__name__ = _Metadata.__name__
+
+
 @variant("the result count of {e.op} is {e.expected}, but its inference gave {e.actual}")
 class _OutputMetadataCount(ProgramBuildError, TypeError):
     expected: int

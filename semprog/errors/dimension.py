@@ -21,7 +21,7 @@ class DimensionError(SemprogError):
 
 @variant(
     "whether {e.guard} depends on sizes that are not known yet; bound the dimension with "
-    "sp.dim(name, max=...), or require the relation with b.guard"
+    "sp.dim(name, max=...), require the relation with b.guard, or use sp.min_dim or sp.max_dim"
 )
 class _Undecided(DimensionError, TypeError):
     guard: Guard

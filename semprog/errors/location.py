@@ -11,7 +11,8 @@ from types import CodeType, FrameType
 from typing import TypeAlias
 
 _PLUMBING = frozenset(
-    {"semprog", "jax", "jaxlib", "numpy", "pydantic", "lark", "contextlib", "functools"}
+    {"semprog", "jax", "jaxlib", "numpy", "pydantic", "lark"}
+    | {"collections", "contextlib", "copy", "dataclasses", "functools"}
 )
 
 

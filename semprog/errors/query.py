@@ -13,6 +13,8 @@ class ProgramQueryError(SemprogError):
 
     ForeignValue: TypeAlias = "_ForeignValue"
     UnknownName: TypeAlias = "_UnknownName"
+    NotBound: TypeAlias = "_NotBound"
+    NoSuchOperation: TypeAlias = "_NoSuchOperation"
 
 
 @variant("{e.value} is not a value of program {e.program!r}")
@@ -27,3 +29,15 @@ class _UnknownName(ProgramQueryError, LookupError):
     kind: str
     name: str
     known: list[str]
+
+
+@variant("no array is bound to {e.input!r}; the bound inputs are {e.known}")
+class _NotBound(ProgramQueryError, KeyError):
+    input: str
+    known: list[str]
+
+
+@variant("there is no operation {e.index} in a program of {e.count}")
+class _NoSuchOperation(ProgramQueryError, IndexError):
+    index: int
+    count: int

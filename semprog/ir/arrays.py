@@ -63,6 +63,14 @@ def type_of(array: Any) -> TensorType:
     return TensorType(array.dtype, array.shape)
 
 
+def same_bits(array: Array, other: Any) -> bool:
+    """Whether `other` is an array with this one's dtype, shape and bits."""
+    if array is other:
+        return True
+    alike = is_array(other) and (array.dtype, array.shape) == (other.dtype, other.shape)
+    return alike and array.tobytes() == concrete(other).tobytes()
+
+
 def _numbers(data: object) -> Array | None:
     """Nested lists of numbers as an object array, which keeps each number exactly."""
     pending = [data]

@@ -79,7 +79,8 @@ def write_attribute(value: Any, array: Callable[[Array], str] = write_array) -> 
     """The exact spelling of an attribute."""
     match value:
         case Enum():
-            return f"enum({json.dumps(type(value).__name__)}, {json.dumps(value.name)})"
+            member = value.name or str(value.value)  # A flag may have no name.
+            return f"enum({json.dumps(type(value).__name__)}, {json.dumps(member)})"
         case np.generic():
             return f"{as_dtype(value.dtype)}({_write_element(value)})"
         case None | bool():

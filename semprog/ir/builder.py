@@ -10,12 +10,14 @@ from typing import Any, Self
 
 from semprog.errors import (
     ArgumentError,
+    DimensionError,
     Location,
     ProgramBindingError,
     ProgramBuildError,
     ProgramFinishError,
     ProgramStructuralError,
 )
+from semprog.errors.argument import checked_call
 from semprog.errors.base import describe
 from semprog.errors.location import Site
 from semprog.ir import importing, verifier
@@ -45,6 +47,7 @@ class Builder:
     `with builder:` makes it current, for calls such as `snp.zeros` that take no value.
     """
 
+    @checked_call
     def __init__(self, name: str = "main", *, max_values: int = 2**32 - 1) -> None:
         self._table = Table(_as_name(name, "a builder's name"), as_size(max_values, "max_values"))
         self._table.builder = self
@@ -61,6 +64,7 @@ class Builder:
     def __exit__(self, *exception: object) -> None:
         ENTERED.set(ENTERED.get()[:-1])
 
+    @checked_call
     def input(self, name: str, type: TensorType) -> Value:
         """Adds the next input. An axis written as None or `sp.upto` gets a dimension of its own."""
         table = self._outside_bodies("input")
@@ -71,11 +75,14 @@ class Builder:
         require_identity(type.dtype, f"input {name!r}")
         with Transaction(table):
             site = table.here()
-            table.declare([d for d in dimensions(type.shape) if d.max is not None], site)
+            named = dimensions(type.shape)
+            table.declare([d for d in named if d.max is not None], site)
+            table.declare(dimensions(map(table.resolve_dims, named)), site)
             shape: Iterable[Any] = type.shape
             extents = [self._input_extent(f"{name}.{axis}", e) for axis, e in enumerate(shape)]
             return table.value(table.add_input(name, TensorType(type.dtype, extents), site))
 
+    @checked_call
     def add_op(self, op: Op, /, *operands: Value) -> tuple[Value, ...]:
         """Adds a core op or an extension op, and gives its results."""
         table = self._table
@@ -83,6 +90,7 @@ class Builder:
         node = make_node(as_op(op)._map_dims(table.resolve_dims), types)
         return self._append(node, indices, table.here())
 
+    @checked_call
     def copy_op(
         self, operation: Operation, /, *operands: Value, op: Op | None = None
     ) -> tuple[Value, ...]:
@@ -95,14 +103,17 @@ class Builder:
         indices, types = self._operands(operands)
         node = operation._node
         if op is not None or types != node.operand_types:
-            new = node.op if op is None else as_op(op)._map_dims(self._table.resolve_dims)
-            node = inherit(node, new, types, node.guards)
+            resolve = self._table.resolve_dims
+            new = (node.op if op is None else as_op(op))._map_dims(resolve)
+            node = inherit(node, new, types, [guard._map(resolve) for guard in node.guards])
         return self._append(node, indices, operation._site)
 
+    @checked_call
     def constant(self, array: Any) -> Value:
         """Adds a literal, which is part of the structure. Python numbers take 32 bits."""
         return self.add_op(Constant(array))[0]
 
+    @checked_call
     def bind(self, input: Value, array: Any) -> None:
         """Gives an input a default, outside the structure. `freeze` checks that it fits."""
         table = self._outside_bodies("bind")
@@ -112,6 +123,7 @@ class Builder:
         held = hold(as_tensor(array, input.dtype, name))
         table.assign(table.bindings, name, (held, table.here()))
 
+    @checked_call
     def unbind(self, input: Value) -> None:
         """Removes an input's binding."""
         table = self._outside_bodies("unbind")
@@ -119,6 +131,7 @@ class Builder:
             raise ProgramBuildError.NotBound(name)
         table.assign(table.bindings, name, None)
 
+    @checked_call
     def guard(self, value: Value, guard: Guard) -> None:
         """Attaches a guard to the op that made `value`."""
         table = self._table
@@ -137,6 +150,7 @@ class Builder:
                 table.declare(node.dims, table.here())
                 table.assign(table.nodes, producer, node)
 
+    @checked_call
     def import_program(
         self,
         source: Program,
@@ -170,12 +184,16 @@ class Builder:
             results = importing.import_program(table, source, wanted, mapped, kept, prefix)
             return tuple(map(table.value, results))
 
+    @checked_call
     def freeze(self, outputs: Any) -> Program:
         """Validates everything and closes the builder. `outputs` is a value or a nest of them."""
         if outputs is None:
             raise ArgumentError.WrongType("outputs", "a value or a nest of values", "None")
-        return self._freeze(*flatten(outputs))
+        with Transaction(self._table):  # Sorting a dict's keys adds ops, if they are values.
+            leaves, nest = flatten(outputs)
+        return self._freeze(leaves, nest)
 
+    @checked_call
     @contextmanager
     def located(self, location: Location) -> Iterator[None]:
         """Gives what is added within the block this location, such as a line of a DSL's source."""
@@ -184,8 +202,10 @@ class Builder:
         try:
             with self._table.pinned(location):
                 yield
-        except ProgramBuildError as error:
-            raise error._at(location) from error.__cause__
+        except (ProgramBuildError, ArgumentError, DimensionError) as error:
+            if not error._moved:
+                error._at(location)
+            raise
 
     def _freeze(self, outputs: list[Any], nest: Nest) -> Program:
         table = self._outside_bodies("freeze")

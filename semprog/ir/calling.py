@@ -23,7 +23,7 @@ class Signature:
         nested = {name for parameter in program._parameters for name in parameter.inputs}
         ordered = [*program._parameters, *(p for p in leaves.values() if p.name not in nested)]
         self.positional = [p for p in ordered if not p.inputs or set(p.inputs) - set(bound)]
-        self.named = {**{p.name: p for p in program._parameters}, **leaves}
+        self.named = {**leaves, **{p.name: p for p in program._parameters}}
         self._required = [name for name in table.inputs if name not in bound]
 
     def match(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:

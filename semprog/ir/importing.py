@@ -13,7 +13,7 @@ from semprog.ir.program import Program
 from semprog.ir.table import Table
 from semprog.ir.verifier import bare_dimensions
 from semprog.types import Dim, Extent, Guard, TensorType
-from semprog.types.dims import dim, dimensions, substitute
+from semprog.types.dims import dim, dimensions, strongest, substitute
 from semprog.types.tensor import map_shape
 
 
@@ -92,7 +92,7 @@ def _fit(
                     c.relation(None, new, "<=", old.max, f"{old} of {subject} is at most {old.max}")
     except InferenceError as error:
         raise metadata_error(error, f"import of {program}", given.values()) from error
-    return list(dict.fromkeys(c.guards))
+    return strongest(c.guards)
 
 
 def _rename(old: Dim, name: str) -> Dim:

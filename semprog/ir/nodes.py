@@ -1,7 +1,7 @@
 """Nodes: an op together with everything that inference found for given operand types.
 
-A program stores one reference to a node for each operation. Nodes of core ops are memoised, so a
-long program holds few distinct ones, and copying an operation to equal types infers nothing.
+A program stores one reference to a node for each operation. Inference is memoised, so a long
+program holds few distinct nodes, and copying an operation to equal types infers nothing.
 """
 
 from __future__ import annotations
@@ -14,13 +14,14 @@ from functools import cached_property
 from semprog.errors import ArgumentError, InferenceError, ProgramBuildError, SemprogError
 from semprog.errors.base import describe
 from semprog.ir import extension
+from semprog.ir.arrays import is_array
 from semprog.ir.attributes import leaves
 from semprog.ir.constraints import Constraints
 from semprog.ir.effects import Alias, Effect
 from semprog.ir.extension import ExtensionOp
 from semprog.ir.op import CoreOp, Op
 from semprog.types import Dim, DType, Extent, Guard, TensorType
-from semprog.types.dims import dimensions, divisor_guards
+from semprog.types.dims import dimensions, divisor_guards, strongest
 from semprog.types.tensor import write_types
 
 CACHE_SIZE = 8192
@@ -56,6 +57,9 @@ class Node:
         inner = tuple(tuple(map(id, body._python_objects)) for body in self.op.bodies)
         return type(self.op), self.op.name, self.op._spelling, state, inner
 
+    def __getstate__(self) -> dict[str, object]:
+        return {name: item for name, item in vars(self).items() if name != "computation"}
+
     def guarded(self, guards: Iterable[Guard]) -> Node:
         """The node with further guards. Those that are proved add nothing."""
         added = []
@@ -76,17 +80,25 @@ _CACHE: dict[tuple[object, ...], Node] = {}
 
 def make_node(op: Op, types: tuple[TensorType, ...]) -> Node:
     """Checks `op` on operands of these types, in the order that `spec/errors.md` gives."""
-    if not isinstance(op, CoreOp) or op.bodies:
+    if op.bodies or not (isinstance(op, CoreOp) or _is_stateless(op)):
         return _check(op, types)
-    key = (op.name, op._spelling, types)
+    key = (type(op), op.name, op._spelling, op._extents, types)  # A spelling shows no bounds.
     node = _CACHE.get(key)
     if node is None:
         node = _check(op, types)
-        if all(getattr(x, "nbytes", 0) <= _CACHED_BYTES for x in op.attributes.values()):
+        arrays = filter(is_array, leaves(tuple(op.attributes.values())))
+        if sum(array.nbytes for array in arrays) <= _CACHED_BYTES:
             if len(_CACHE) >= CACHE_SIZE:
                 _CACHE.clear()
             _CACHE[key] = node
+    elif not isinstance(op, CoreOp):
+        return replace(node, op=op, identity=object() if node.effects else None)
     return node
+
+
+def _is_stateless(op: Op) -> bool:
+    """Whether an extension op holds nothing but its attributes."""
+    return not op._state and vars(op).keys() <= {*op.attributes, "_spelling", "_extents"}
 
 
 def as_op(op: object) -> Op:
@@ -131,7 +143,7 @@ def _check(op: Op, types: tuple[TensorType, ...]) -> Node:
     for position, result in enumerate(results):
         require_identity(result.dtype, f"result {position} of {op.name}")
 
-    guards = dict.fromkeys([*c.guards, *(guard for body in op.bodies for guard in body.guards)])
+    guards = dict.fromkeys([*strongest(c.guards), *(g for body in op.bodies for g in body.guards)])
     inner = [dim for body in op.bodies for dim in body._table.dimensions()]
     extents = [*op._extents, *inner, *_sides(guards), *(e for t in results for e in t.shape)]
     known = dimensions(extent for type in types for extent in type.shape)

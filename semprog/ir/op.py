@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, dataclass_transf
 
 from semprog.errors import ArgumentError, SemprogError
 from semprog.errors.base import describe
-from semprog.ir.arrays import Array, as_literal, hold, type_of
+from semprog.ir.arrays import Array, as_literal, hold, is_array, type_of
 from semprog.ir.attributes import digest_array, leaves, map_dims, write_attribute
 from semprog.ir.constraints import Constraints
 from semprog.types import Dim, DType, Extent, TensorType
@@ -136,7 +136,8 @@ class CoreOp(Op):
         raise ArgumentError.WrongType("an op", "a concrete op", self.name)
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and self._spelling == other._spelling
+        same = type(other) is type(self) and self._spelling == other._spelling
+        return same and self._extents == other._extents  # type: ignore[attr-defined]
 
     def __hash__(self) -> int:
         return hash((self.name, self._spelling))
@@ -192,7 +193,7 @@ def _coerce(value: Any, hint: Any, argument: str) -> Any:
         if isinstance(value, hint):
             return value
         raise ArgumentError.WrongType(argument, f"a {hint.__name__}", describe(value))
-    if not isinstance(value, tuple | list | range) and getattr(value, "ndim", 0) != 1:
+    if not isinstance(value, tuple | list | range) and not (is_array(value) and value.ndim == 1):
         raise ArgumentError.WrongType(argument, "a sequence", describe(value))
     if options[-1] is not ... and len(value) != len(options):
         raise ArgumentError.InvalidValue(argument, f"{len(options)} long", describe(value))

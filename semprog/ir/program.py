@@ -10,18 +10,21 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, NoReturn, overload
 
 from semprog.errors import ArgumentError, ProgramBindingError, ProgramQueryError
+from semprog.errors.argument import checked_call
 from semprog.errors.base import describe
 from semprog.errors.location import Site
 from semprog.ir import printer
-from semprog.ir.arrays import Array, as_tensor, hold
+from semprog.ir.arrays import Array, as_tensor, hold, same_bits
 from semprog.ir.effects import Effect
 from semprog.ir.extension import ExtensionOp
+from semprog.ir.html import write_html
 from semprog.ir.nests import Nest, Parameter
 from semprog.ir.nodes import Node
 from semprog.ir.table import Table
 from semprog.ir.value import Operation, Value
 from semprog.ir.verifier import verify_guards, verify_tensors
 from semprog.types import Guard, TensorType
+from semprog.types.dims import as_int
 
 if TYPE_CHECKING:
     from semprog.remarks import Remark
@@ -34,7 +37,18 @@ class Bindings(Mapping[str, Array]):
         self._arrays = {name: hold(array) for name, array in arrays.items()}
 
     def __getitem__(self, name: str) -> Array:
+        if name not in self._arrays:
+            raise ProgramQueryError.NotBound(name, list(self._arrays))
         return self._arrays[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._arrays
+
+    def __eq__(self, other: object) -> bool:
+        """Whether the same names have the same dtypes, shapes and bits."""
+        if not isinstance(other, Mapping) or self.keys() != other.keys():
+            return False
+        return all(same_bits(array, other[name]) for name, array in self.items())
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._arrays)
@@ -65,6 +79,8 @@ class Operations(Sequence[Operation]):
     def __getitem__(self, index: int | slice) -> Operation | tuple[Operation, ...]:
         if isinstance(index, slice):
             return tuple(Operation(self._table, i) for i in range(len(self))[index])
+        if not -len(self) <= as_int(index, "an operation's index") < len(self):
+            raise ProgramQueryError.NoSuchOperation(index, len(self))
         return Operation(self._table, range(len(self))[index])
 
     def __iter__(self) -> Iterator[Operation]:
@@ -146,12 +162,14 @@ class Program:
         """A SHA-256 of the structure, without bindings, locations, nests or the program's name."""
         return hashlib.sha256(ascii((self._digest, list(self._table.inputs))).encode()).hexdigest()
 
+    @checked_call
     def input(self, name: str) -> Value:
         """The input with this name."""
         if not isinstance(name, str) or name not in self._table.inputs:
             raise ProgramQueryError.UnknownName("input", name, list(self._table.inputs))
         return self._table.value(self._table.inputs[name])
 
+    @checked_call
     def unflatten(self, items: Iterable[Any]) -> Any:
         """One item for each output, nested as the outputs were."""
         if not isinstance(items, Iterable) or len(flat := list(items)) != len(self._outputs):
@@ -159,14 +177,17 @@ class Program:
             raise ArgumentError.InvalidValue("items", expected, describe(items))
         return self._nest.build(flat)
 
+    @checked_call
     def type_of(self, value: Value) -> TensorType:
         """The type of one of this program's values."""
         return self._table.types[self._own(value)]
 
+    @checked_call
     def users(self, value: Value) -> tuple[Operation, ...]:
         """The operations that read a value, in order, each once."""
         return tuple(Operation(self._table, i) for i in self._users.get(self._own(value), ()))
 
+    @checked_call
     def with_bindings(self, bindings: Mapping[str, Any]) -> Program:
         """The same structure with these bindings merged in. None unbinds an input."""
         if not isinstance(bindings, Mapping):
@@ -186,6 +207,7 @@ class Program:
         verify_guards(self._guards, verify_tensors(table, arrays))
         return self._with(_bindings=arrays)
 
+    @checked_call
     def to_text(
         self,
         *,
@@ -283,6 +305,9 @@ class Program:
 
     def __str__(self) -> str:
         return self.to_text()
+
+    def _repr_html_(self) -> str:
+        return write_html(self)
 
     def __repr__(self) -> str:
         counts = f"{len(self._table.inputs)} inputs, {len(self._table.nodes)} operations"

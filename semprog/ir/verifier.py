@@ -11,9 +11,9 @@ from semprog.errors import (
     ProgramFinishError,
     ProgramStructuralError,
 )
-from semprog.errors.location import Site
+from semprog.errors.location import Site, caller_site
 from semprog.types import Dim, Guard, TensorType
-from semprog.types.dims import dimensions, measure, substitute
+from semprog.types.dims import dimensions, divisor_guards, measure, substitute
 from semprog.types.dtypes import BY_STORAGE
 
 if TYPE_CHECKING:
@@ -78,6 +78,8 @@ def verify_tensors(table: Table, tensors: Mapping[str, Any]) -> dict[str, int]:
                 _verify_extent(name, axis, sizes.setdefault(extent.name, size), size, origin)
     for name, axis, extent, size in computed:
         if all(dim.name in sizes for dim in dimensions([extent])):
+            needs = f"input {name!r}", caller_site()
+            verify_guards(dict.fromkeys(divisor_guards([extent]), needs), sizes)
             _verify_extent(name, axis, measure(extent, sizes), size, f" ({extent})")
     return sizes
 

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from semprog.errors import ArgumentError, ProgramBuildError
 from semprog.ir.value import Value
 from semprog.numpy import elementwise as E
 from semprog.numpy import reduction
-from semprog.numpy.contraction import matmul
+from semprog.numpy.contraction import dot, matmul
 from semprog.numpy.indexing import _at, _getitem
 from semprog.numpy.manipulation import (
     matrix_transpose,
@@ -41,6 +43,7 @@ _REDUCTIONS = (
     "any",
     "argmax",
     "argmin",
+    "cumprod",
     "cumsum",
     "max",
     "mean",
@@ -59,7 +62,11 @@ def _reflected(function: Callable[[Any, Any], Value]) -> Callable[[Value, Any], 
 
 def _spread(function: Callable[..., Value]) -> Callable[..., Value]:
     """A method that takes a sequence either whole or item by item, as `x.reshape(2, 3)` does."""
-    return lambda self, *items: function(self, items) if len(items) > 1 else function(self, *items)
+
+    def method(self: Value, *items: Any, **keywords: Any) -> Value:
+        return function(self, *((items,) if len(items) > 1 else items), **keywords)
+
+    return method
 
 
 def _length(self: Value) -> int:
@@ -78,9 +85,12 @@ def _rows(self: Value) -> Iterator[Value]:
 def _array_ufunc(self: Value, ufunc: Any, method: str, *operands: Any, **keywords: Any) -> Any:
     """NumPy calls this for `array + value`, and for `np.tanh(value)`, which is refused."""
     if method != "__call__" or keywords or ufunc.__name__ not in _UFUNCS:
-        use = f"np.{ufunc.__name__} (use semprog.numpy)"
+        use = f"np.{ufunc.__name__} (use snp.{ufunc.__name__})"
         raise ProgramBuildError.NotConcrete(repr(self), use)
-    return _UFUNCS[ufunc.__name__](*operands)
+    function, (left, right) = _UFUNCS[ufunc.__name__], operands
+    if function in _COMPARISONS.values() and isinstance(left, np.ndarray) and not left.shape:
+        left = left[()]  # NumPy wraps the scalar of `scalar < value`, which must stay weak.
+    return function(left, right)
 
 
 _MEMBERS: dict[str, Any] = {
@@ -91,8 +101,13 @@ _MEMBERS: dict[str, Any] = {
     "__getitem__": _getitem,
     "__iter__": _rows,
     "__len__": _length,
+    "__round__": E.round,
     "astype": E.astype,
+    "clip": E.clip,
     "conj": E.conj,
+    "dot": dot,
+    "flatten": ravel,
+    "round": E.round,
     "ravel": ravel,
     "reshape": _spread(reshape),
     "squeeze": squeeze,

@@ -90,19 +90,36 @@ def asvalue(operand: object, dtype: DType | None = None) -> Value:
         return emit(ops.Size(operand, dtype or D.i32))
     if _is_scalar(operand):
         own = result_dtype(operand)  # type: ignore[arg-type]
-        if dtype is not None and dtype.kind in D.INEXACT and own.kind in ("signed", dtype.kind):
+        if (
+            dtype is not None
+            and dtype.kind in D.INEXACT
+            and own.kind in ("signed", "float", dtype.kind)
+        ):
             with np.errstate(over="ignore"):  # As in NumPy, too large a float is infinite.
                 wide = as_literal(operand, D.c128 if dtype.kind == "complex" else D.f64)
                 return current().constant(wide.astype(dtype.storage))
         return current().constant(as_literal(operand, dtype or own))
+    if isinstance(operand, list | tuple) and dtype is not None and _holds(dtype, operand):
+        return current().constant(as_literal(operand, dtype))  # Not by way of 32 bits.
     value = operand if isinstance(operand, Value) else current().constant(operand)
     return value if dtype is None or value.dtype == dtype else emit(ops.Convert(dtype), value)
 
 
+def _holds(dtype: DType, numbers: object) -> bool:
+    """Whether `dtype` is a 64-bit one that a list of numbers promotes to."""
+    return dtype in (D.f64, D.c128) and result_dtype(dtype, _list_dtype(numbers)) is dtype
+
+
+def _list_dtype(numbers: object) -> DType:
+    return D.as_dtype(as_literal(numbers).dtype)
+
+
 def promote(*operands: Operand, to_inexact: bool = False) -> list[Value]:
     """The operands as values of their common dtype."""
-    items: list[Any] = [x if _is_scalar(x) else asvalue(x) for x in operands]
-    dtype = result_dtype(*items)
+    items: list[Any] = [
+        x if _is_scalar(x) or isinstance(x, list | tuple) else asvalue(x) for x in operands
+    ]
+    dtype = result_dtype(*(_list_dtype(x) if isinstance(x, list | tuple) else x for x in items))
     return [asvalue(x, inexact(dtype) if to_inexact else dtype) for x in items]
 
 

@@ -6,12 +6,12 @@ those types appends that op at once, which is what makes building fast.
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Iterable, Iterator
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-from semprog.errors import ArgumentError, InferenceError, SemprogError
+from semprog.errors import InferenceError, SemprogError
+from semprog.errors.argument import require_signature
 from semprog.ir.builder import ENTERED, Builder, builder_for
 from semprog.ir.nodes import Node, metadata_error
 from semprog.ir.op import Op
@@ -52,6 +52,8 @@ def recorded(function: _Function) -> _Function:
                     return table.append_simple(node, (x._index,))
             elif type(y) is Value and y._table is table:
                 node = shortcuts.get(key := (x._type, y._type))
+                if node is None and x._index == y._index:  # As in `x * x`, which has its own key.
+                    node = shortcuts.get(key := (x._type,))
                 if node is not None and table.builder:
                     return table.append_simple(node, (x._index, y._index))
         args = () if x is _ABSENT else (x,) if y is _ABSENT else (x, y, *rest)
@@ -92,25 +94,13 @@ def _record(
         raise metadata_error(error, name, [value.type for value in values]) from error
     except TypeError as error:
         if not isinstance(error, SemprogError):
-            _check_signature(function, name, args, keywords)
+            require_signature(function, f"snp.{name}", args, keywords)
         raise
     finally:
         table.site = outer
     if remember and len(table.nodes) == start.operations + 1 and isinstance(result, Value):
         node, indices = table.nodes[-1], tuple([value._index for value in values])
-        distinct = len(set(indices)) == len(indices)
-        if distinct and table.operands[-1] == indices and result._index == start.values:
+        if table.operands[-1] == indices and result._index == start.values:
             simple = len(node.result_types) == 1 and not node.dims and not node.op.bodies
             return result, node if simple else None
     return result, None
-
-
-def _check_signature(
-    function: Callable[..., Any], name: str, args: tuple[Any, ...], keywords: dict[str, Any]
-) -> None:
-    signature = inspect.signature(function)
-    try:
-        signature.bind(*args, **keywords)
-    except TypeError as error:
-        reason = f"{error}; its parameters are ({', '.join(signature.parameters)})"
-        raise ArgumentError.Signature(f"snp.{name}", reason) from None

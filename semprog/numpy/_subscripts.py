@@ -16,7 +16,7 @@ from semprog.ir.value import Value
 from semprog.numpy._promotion import broadcast_shapes, extent_of
 from semprog.numpy._recording import current
 from semprog.types import Dim, Extent, Guard, Shape
-from semprog.types.dims import as_int, is_extent, max_dim, min_dim, proves
+from semprog.types.dims import as_int, is_extent, max_dim, min_dim, proves, strongest
 from semprog.types.dtypes import INTEGER, as_dtype, i64
 
 Indices: TypeAlias = Value | Array
@@ -86,7 +86,7 @@ class Subscript:
 
     def hold_guards(self, held: Sequence[Guard] = ()) -> None:
         """Adds the guards to the program, but for those that an op holds already."""
-        for guard in dict.fromkeys(self.guards):
+        for guard in strongest([*held, *self.guards]):
             if guard not in held:
                 current().add_op(ops.Require(guard.lhs, guard.relation, guard.rhs))
 

@@ -18,6 +18,7 @@ from typing import Any, Literal, NoReturn, SupportsIndex, TypeAlias
 import numpy as np
 
 from semprog.errors import ArgumentError, DimensionError
+from semprog.errors.argument import checked_call
 from semprog.errors.base import describe
 from semprog.types import notation, simplify
 from semprog.types import polynomials as P
@@ -33,7 +34,7 @@ def _arithmetic(
     function: Callable[[Poly, Poly], Poly], *, reflected: bool = False
 ) -> Callable[[Dim, Extent], Extent]:
     def method(self: Dim, other: Extent) -> Extent:
-        if isinstance(other, float | complex):
+        if isinstance(other, float | complex | np.inexact):
             raise DimensionError.NotConcrete(str(self), "arithmetic with a float")
         if not is_extent(other):
             return NotImplemented  # type: ignore[no-any-return]
@@ -45,7 +46,11 @@ def _arithmetic(
 
 def _comparison(relation: Relation, offset: int) -> Callable[[Dim, Extent], Guard]:
     def method(self: Dim, other: Extent) -> Guard:
-        return Guard(self, relation, other + offset) if is_extent(other) else NotImplemented
+        if isinstance(other, float | np.floating):
+            raise DimensionError.NotConcrete(str(self), "a comparison with a float")
+        if not is_extent(other):
+            return NotImplemented  # type: ignore[no-any-return]
+        return Guard(self, relation, as_extent(other) + offset)
 
     return method
 
@@ -59,6 +64,7 @@ class Dim:
     __slots__ = ("_hash", "_poly")
     __array_ufunc__ = None
 
+    @checked_call
     def __init__(self, poly: Poly) -> None:
         if not isinstance(poly, tuple):
             raise ArgumentError.Signature("Dim", "make a dimension with sp.dim(name)")
@@ -93,8 +99,23 @@ class Dim:
     def __neg__(self) -> Dim:
         return Dim(P.negate(self._poly))
 
+    def __pos__(self) -> Dim:
+        return self
+
+    def __abs__(self) -> Extent:
+        return max_dim(self, -self)
+
+    def __divmod__(self, other: Extent) -> tuple[Extent, Extent]:
+        return (self // other, self % other) if is_extent(other) else NotImplemented
+
+    def __rdivmod__(self, other: Extent) -> tuple[Extent, Extent]:
+        return (other // self, other % self) if is_extent(other) else NotImplemented
+
+    def __rpow__(self, base: object) -> NoReturn:
+        raise DimensionError.NotConcrete(str(self), "an exponent")
+
     def __pow__(self, exponent: int) -> Extent:
-        if isinstance(exponent, int) and 0 <= exponent <= P.MAX_SIZE:
+        if isinstance(exponent, int | np.integer) and 0 <= exponent <= P.MAX_SIZE:
             return product([self] * exponent)
         return self.__truediv__(exponent)  # type: ignore[no-any-return]
 
@@ -129,6 +150,7 @@ ExtentLike: TypeAlias = int | str | Dim
 Substitution: TypeAlias = Mapping[str, Extent]
 
 
+@checked_call
 def dim(name: str, *, max: int | None = None) -> Dim:
     """The dimension called `name`, whose size is between 0 and `max`."""
     if not isinstance(name, str) or not name:
@@ -138,11 +160,13 @@ def dim(name: str, *, max: int | None = None) -> Dim:
     return Dim(P.of_atom(Atom(0, "bounded", name, P.constant(as_size(max, "max")))))
 
 
+@checked_call
 def min_dim(first: ExtentLike, /, *others: ExtentLike) -> Extent:
     """The least of some extents."""
     return from_poly(reduce(simplify.minimum, (to_poly(as_extent(e)) for e in (first, *others))))
 
 
+@checked_call
 def max_dim(first: ExtentLike, /, *others: ExtentLike) -> Extent:
     """The greatest of some extents."""
     return from_poly(reduce(simplify.maximum, (to_poly(as_extent(e)) for e in (first, *others))))
@@ -159,6 +183,7 @@ class Guard:
     relation: Relation
     rhs: Extent
 
+    @checked_call
     def __init__(self, lhs: ExtentLike, relation: Relation, rhs: ExtentLike) -> None:
         if not isinstance(relation, str) or relation not in _RELATIONS:
             raise ArgumentError.InvalidValue("a relation", "'==', '<=' or '>='", describe(relation))
@@ -198,6 +223,15 @@ class Guard:
             return Guard(below, "==" if equality else "<=", above)
         return Guard(above, "==" if equality else ">=", below)
 
+    def _implies(self, other: Guard) -> bool:
+        """Whether `other` is this guard, or differs only in having a looser number in it."""
+        (mine, exact), (theirs, equality) = self._normal_form, other._normal_form
+        if equality:
+            return self == other
+        sides = (mine, P.negate(mine)) if exact else (mine,)
+        slacks = (P.as_constant(P.subtract(theirs, side)) for side in sides)
+        return any(slack is not None and slack >= 0 for slack in slacks)
+
     def _map(self, function: Callable[[Extent], Extent]) -> Guard:
         return Guard(function(self.lhs), self.relation, function(self.rhs))
 
@@ -221,6 +255,15 @@ _RELATIONS: dict[str, Callable[[int, int], bool]] = {
     "<=": operator.le,
     ">=": operator.ge,
 }
+
+
+def strongest(guards: Iterable[Guard]) -> list[Guard]:
+    """The guards without those that another plainly implies, as `n <= 5` does `n <= 6`."""
+    kept: list[Guard] = []
+    for guard in guards:
+        if not any(other._implies(guard) for other in kept):
+            kept = [*(other for other in kept if not guard._implies(other)), guard]
+    return kept
 
 
 def is_extent(thing: object) -> bool:

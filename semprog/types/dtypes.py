@@ -11,6 +11,7 @@ import ml_dtypes
 import numpy as np
 
 from semprog.errors import ArgumentError
+from semprog.errors.argument import checked_call
 from semprog.errors.base import describe
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class DType:
     identity: str | None = None
 
     @staticmethod
+    @checked_call
     def external(storage: DTypeLike, *, identity: str | None = None) -> DType:
         """A scalar that only extension ops understand, kept in arrays of dtype `storage`."""
         held = as_dtype(storage)

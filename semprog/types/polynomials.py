@@ -7,7 +7,7 @@ plain sorted tuple, so forms compare, hash and pickle by structure.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple, TypeAlias
 
 from semprog.errors import DimensionError
@@ -116,6 +116,17 @@ def shift(poly: Poly, offset: int) -> Poly:
 def multiply(a: Poly, b: Poly) -> Poly:
     _limit("parts", len(a) * len(b), MAX_SIZE)
     return collect((tuple(sorted(m + n)), c * d) for m, c in a for n, d in b)
+
+
+def map_atoms(poly: Poly, replace: Callable[[Atom], Poly]) -> Poly:
+    """`poly` with each of its outermost atoms replaced."""
+    total = ZERO
+    for monomial, coefficient in poly:
+        term = constant(coefficient)
+        for atom in monomial:
+            term = multiply(term, replace(atom))
+        total = add(total, term)
+    return total
 
 
 def _without(monomial: Monomial, factors: Monomial) -> Monomial | None:

@@ -2,7 +2,8 @@
 
 The method removes one atom at a time. With `p = factor * atom + rest`, the atom is replaced by a
 lower bound if `factor >= 0`, by an upper bound if `factor <= 0`, and otherwise by both ends of its
-range. It is sound but not complete: False means "not proved", never "disproved".
+range. If that fails, a dimension that multiplies another is split into the cases 0 and at least 1.
+The method is sound but not complete: False means "not proved", never "disproved".
 """
 
 from __future__ import annotations
@@ -23,9 +24,33 @@ _SAMPLES = (0, 1, 1009)
 def never_negative(poly: Poly) -> bool:
     """Whether `poly >= 0` is proved for all sizes within their bounds."""
     try:
-        return _Search().proves(poly)
+        search = _Search()
+        return search.proves(poly) or any(all(map(search.proves, cases)) for cases in _splits(poly))
     except DimensionError.TooComplex:
         return False
+
+
+def _splits(poly: Poly) -> Iterator[list[Poly]]:
+    """For each dimension `d` in a product within a `max`, `poly` at 0 and at `d + 1`."""
+    atoms = list(P.atoms(poly))
+    if any(atom.kind == "quotient" for atom in atoms) or any(v < 0 for v in _samples(poly)):
+        return
+    factors = {f for atom in atoms for monomial, _ in atom.lhs if monomial[1:] for f in monomial}
+    for dim in sorted(factor for factor in factors if factor.name):
+        yield [_replace(poly, dim, by) for by in (ZERO, P.shift(P.of_atom(dim), 1))]
+
+
+def _replace(poly: Poly, dim: Atom, by: Poly) -> Poly:
+    """A polynomial that has no quotient, with `by` in place of a dimension."""
+
+    def replace(atom: Atom) -> Poly:
+        if atom.name:
+            return by if atom == dim else P.of_atom(atom)
+        inner = P.map_atoms(atom.lhs, replace)
+        value = P.as_constant(inner)
+        return P.apply("positive", inner) if value is None else P.constant(max(value, 0))
+
+    return P.map_atoms(poly, replace)
 
 
 def _sample(poly: Poly, size: int) -> int:

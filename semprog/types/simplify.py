@@ -72,13 +72,7 @@ def remainder(poly: Poly, divisor: Poly) -> Poly:
 
 def substitute(poly: Poly, replace: Callable[[Atom], Poly]) -> Poly:
     """`poly` with each dimension replaced, in canonical form again."""
-    total = ZERO
-    for monomial, coefficient in poly:
-        term = P.constant(coefficient)
-        for atom in monomial:
-            term = P.multiply(term, _substitute_atom(atom, replace))
-        total = P.add(total, term)
-    return total
+    return P.map_atoms(poly, lambda atom: _substitute_atom(atom, replace))
 
 
 def _substitute_atom(atom: Atom, replace: Callable[[Atom], Poly]) -> Poly:

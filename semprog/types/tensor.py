@@ -8,9 +8,12 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 from weakref import WeakValueDictionary
 
-from semprog.errors import ArgumentError
+import numpy as np
+
+from semprog.errors import ArgumentError, DimensionError
+from semprog.errors.argument import checked_call
 from semprog.errors.base import describe
-from semprog.types.dims import Dim, Extent, as_extent, as_size, product, proves
+from semprog.types.dims import Dim, Extent, as_extent, as_size, is_extent, product, proves
 from semprog.types.dtypes import DType, DTypeLike, as_dtype
 
 MAX_RANK = 64
@@ -27,6 +30,7 @@ class UpTo:
         return f"upto({self.max})"
 
 
+@checked_call
 def upto(max: int) -> UpTo:
     """An extent of at most `max`. Each input axis that has one gets a dimension of its own."""
     return UpTo(as_size(max, "the bound"))
@@ -49,8 +53,9 @@ class TensorType:
     dtype: DType
     shape: Shape
 
+    @checked_call
     def __new__(cls, dtype: DTypeLike, shape: Iterable[AxisLike]) -> TensorType:
-        if isinstance(shape, str | bytes) or not isinstance(shape, Iterable):
+        if type(shape) is not tuple and not _is_sequence(shape):
             raise ArgumentError.WrongType("a shape", "a sequence of extents", describe(shape))
         element, extents = as_dtype(dtype), tuple(map(_as_axis, shape))
         if len(extents) > MAX_RANK:
@@ -71,6 +76,8 @@ class TensorType:
     @property
     def size(self) -> Extent:
         """The number of elements."""
+        if not all(map(is_extent, self.shape)):
+            raise DimensionError.NotConcrete(f"an unnamed axis of {self}", "a product")
         return product(self.shape)
 
     def __repr__(self) -> str:
@@ -78,6 +85,13 @@ class TensorType:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TensorType, (self.dtype, self.shape)
+
+
+def _is_sequence(shape: object) -> bool:
+    """Whether iterating gives items in order. A value is not iterated, as that would add ops."""
+    if hasattr(shape, "ndim"):
+        return isinstance(shape, np.ndarray) and shape.ndim == 1
+    return isinstance(shape, Iterable) and not isinstance(shape, str | bytes | set | dict)
 
 
 def _as_axis(axis: object) -> Any:
