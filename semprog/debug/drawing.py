@@ -1,0 +1,184 @@
+"""Draws a program's flow of data with Graphviz."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import graphviz
+
+from semprog import ops
+from semprog.errors import ArgumentError, FileError
+from semprog.errors.argument import require_type
+from semprog.ir import Operation, Program, Value
+from semprog.ir.op import Constant
+from semprog.ir.printer import write_attributes
+from semprog.ir.program import as_program
+from semprog.types.tensor import write_types
+
+FORMATS = ("dot", "svg", "png", "pdf")
+_WIDTH = 60
+"""The most characters that a line of attributes or operands takes."""
+
+_FONT = {"fontname": "Helvetica", "fontsize": "10"}
+_BOX = {"shape": "box", "style": "rounded,filled", "color": "#94a3b8", "height": "0.3"}
+_FILL = {
+    "input": "#bfdbfe",
+    "bound": "#e9d5ff",
+    "output": "#bbf7d0",
+    "effect": "#fed7aa",
+    "heavy": "#fef08a",
+    "plain": "#f8fafc",
+}
+_HEAVY = (ops.Convolution, ops.DotGeneral)
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """A picture of a program, which a notebook shows."""
+
+    dot: str = field(repr=False)
+    """The source, in Graphviz's DOT language."""
+
+    @cached_property
+    def svg(self) -> str:
+        """The picture as SVG. This runs Graphviz's `dot`."""
+        return self._render("svg").decode()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a `.dot`, `.svg`, `.png` or `.pdf` file, as the name says."""
+        file = Path(require_type(path, str | os.PathLike, "path"))
+        if (format := file.suffix.lower().removeprefix(".")) not in FORMATS:
+            expected = f"a name that ends in one of .{', .'.join(FORMATS)}"
+            raise ArgumentError.InvalidValue("the path of a drawing", expected, repr(str(file)))
+        data = self._render(format)
+        try:
+            file.write_bytes(data)
+        except OSError as error:
+            raise FileError.Unwritable(str(file), error) from error
+
+    def _render(self, format: str) -> bytes:
+        if format == "dot":
+            return self.dot.encode()
+        try:
+            return bytes(graphviz.pipe("dot", format, self.dot.encode(), quiet=True))
+        except graphviz.ExecutableNotFound as error:
+            reason = "install Graphviz, whose `dot` program is not on the PATH, or save it as DOT"
+            raise FileError.NotSavable(f"the {format} drawing", reason) from error
+        except graphviz.CalledProcessError as error:
+            raise FileError.NotSavable(f"the {format} drawing", str(error)) from error
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+
+def _label(*lines: str) -> str:
+    """Lines of any text, in a form in which Graphviz finds no markup, escape or entity."""
+    shown = ("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line) for line in lines)
+    escaped = (graphviz.escape(line.replace("&", "&amp;")) for line in shown if line)
+    label: str = graphviz.nohtml("\\n".join(escaped))
+    return label
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= _WIDTH else f"{text[: _WIDTH - 1]}…"
+
+
+def _literal(operation: Operation, literals: Mapping[Value, str]) -> str | None:
+    """The one number that fills an operation's result, if it is a scalar constant or its spread."""
+    match operation:
+        case Operation(Constant(value=array)) if not array.shape:
+            return str(array)
+        case Operation(ops.BroadcastInDim(), [x]):
+            return literals.get(x)
+    return None
+
+
+class _Block:
+    """Draws a program or a body into a graph."""
+
+    def __init__(self, graph: graphviz.Digraph, program: Program, ids: Iterable[int]) -> None:
+        self._graph, self._program, self._ids = graph, program, iter(ids)
+        self._numbers = program._table.numbering()
+        self._nodes: dict[Value, str] = {}
+        self._literals: dict[Value, str] = {}
+        """Values that are written in their users' boxes, and have none of their own."""
+        self._names: dict[Value, str] = {}
+        self._last_effect: str | None = None
+
+    def draw(self, *, body: bool) -> str:
+        """Draws everything, and gives a node at the top."""
+        program, top = (
+            self._program,
+            self._node("plain", shape="point", style="invis") if body else "",
+        )
+        for x in program.inputs:
+            if not body:
+                self._names[x] = f"%{x.name}"
+            role = "bound" if x.name in program.bindings else "input"
+            self._nodes[x] = self._node(role, self._name(x), str(x.type))
+        for operation in program.operations:
+            if (literal := _literal(operation, self._literals)) is None:
+                self._operation(operation)
+            else:
+                self._literals[operation.results[0]] = self._names[operation.results[0]] = literal
+        for path, y in zip(program._nest.paths(), program.outputs, strict=True):
+            title = ".".join(map(str, ("result" if body else "output", *path)))
+            self._connect([y], self._node("output", f"{title} = {self._name(y)}", str(y.type)))
+        return top
+
+    def _name(self, value: Value) -> str:
+        return self._names.get(value, f"%{self._numbers[value._index]}")
+
+    def _node(self, role: str, *lines: str, **style: str) -> str:
+        id = f"n{next(self._ids)}"
+        self._graph.node(id, _label(*lines), fillcolor=_FILL[role], **style)
+        return id
+
+    def _connect(self, values: Iterable[Value], node: str) -> None:
+        for source in dict.fromkeys(self._nodes[x] for x in values if x not in self._literals):
+            self._graph.edge(source, node)
+
+    def _operation(self, operation: Operation) -> None:
+        op, results = operation.op, operation.results
+        names, operands = (", ".join(map(self._name, xs)) for xs in (results, operation.operands))
+        node = self._node(
+            "effect" if operation.effects else "heavy" if isinstance(op, _HEAVY) else "plain",
+            f"{_clipped(names)}{' = ' * bool(results)}{op.name}({_clipped(operands)})",
+            _clipped(", ".join(write_attributes(op))),
+            _clipped(write_types(result.type for result in results)),
+            tooltip=_label(str(operation.location)),
+        )
+        self._connect(operation.operands, node)
+        self._nodes.update(dict.fromkeys(results, node))
+        if operation.effects:
+            if self._last_effect:
+                self._graph.edge(self._last_effect, node, style="dashed", color="#ea580c")
+            self._last_effect = node
+        for position, body in enumerate(op.bodies):
+            name = f"cluster_{node}_{position}"
+            cluster = graphviz.Digraph(name)
+            cluster.attr(label=f"{op.name}: body {position}", style="rounded", color="#94a3b8")
+            top = _Block(cluster, body, self._ids).draw(body=True)
+            self._graph.subgraph(cluster)
+            self._graph.edge(node, top, lhead=name, style="dotted", minlen="2")
+
+
+def draw(program: Program, path: str | os.PathLike[str] | None = None) -> Drawing:
+    """A picture of the program's flow of data, which is also saved if a path is given."""
+    graph = graphviz.Digraph(
+        "program",
+        graph_attr={**_FONT, "compound": "true", "labelloc": "t", "ranksep": "0.25"},
+        node_attr={**_FONT, **_BOX},
+        edge_attr={"color": "#475569", "arrowsize": "0.6"},
+    )
+    graph.attr(label=_label(as_program(program).name))
+    _Block(graph, program, itertools.count()).draw(body=False)
+    drawing = Drawing(graph.source)
+    if path is not None:
+        drawing.save(path)
+    return drawing

@@ -1,0 +1,87 @@
+"""Printing and checking, at once for an array and as an op for a value.
+
+The ops have no results, so they stand outside the flow of data. Their effect keeps them in the
+program, and in order.
+"""
+
+from __future__ import annotations
+
+import builtins
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from semprog.debug.summary import inspect
+from semprog.errors import CheckError
+from semprog.errors.argument import require_type
+from semprog.ir import Alias, Effect, ExtensionOp, Resource, Value
+from semprog.ir.arrays import Array
+from semprog.ir.builder import builder_for
+from semprog.types import TensorType
+
+_T = TypeVar("_T")
+
+
+class _Probe(ExtensionOp):
+    arity, result_count = 1, 0
+
+    def effects(self) -> list[Effect]:
+        return [Effect.write(Resource("semprog.debug.console.v1"))]
+
+    def aliases(self) -> list[Alias]:
+        return []
+
+    def infer(self, x: TensorType) -> list[TensorType]:
+        return []
+
+
+@dataclass(frozen=True)
+class Print(_Probe):
+    """The op that `debug.print` adds."""
+
+    family = "semprog.debug.print.v1"
+    label: str
+
+    def evaluate(self, x: Array) -> list[Array]:
+        print(self.label, x)
+        return []
+
+
+@dataclass(frozen=True)
+class CheckFinite(_Probe):
+    """The op that `debug.check_finite` adds."""
+
+    family = "semprog.debug.check_finite.v1"
+    context: str
+
+    def evaluate(self, x: Array) -> list[Array]:
+        check_finite(x, self.context)
+        return []
+
+
+def print(label: str, x: _T) -> _T:
+    """Prints `label` and `inspect(x)` on standard output, and gives `x`.
+
+    For a value, it also adds an op that prints the array's statistics each time that it runs.
+    """
+    require_type(label, str, "label")
+    subject: Any = x
+    if isinstance(x, Value):
+        builder_for([x], "debug.print").add_op(Print(label), x)
+    builtins.print(f"{label}: {inspect(subject)}", flush=True)
+    return x
+
+
+def check_finite(x: _T, context: str = "check_finite") -> _T:
+    """Gives `x`, or raises `CheckError.NonFinite` if it holds a NaN or an infinity.
+
+    For a value, it adds an op that makes the check each time that it runs.
+    """
+    require_type(context, str, "context")
+    subject: Any = x
+    if isinstance(x, Value):
+        builder_for([x], "debug.check_finite").add_op(CheckFinite(context), x)
+        return x
+    found = inspect(subject)
+    if found.nan_count or found.inf_count:
+        raise CheckError.NonFinite(context, found.nan_count, found.inf_count, found.total)
+    return x
