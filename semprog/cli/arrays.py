@@ -1,0 +1,132 @@
+"""Arrays on the command line: `.npy`, `.npz` and safetensors files, and numbers written out."""
+
+from __future__ import annotations
+
+import io
+import json
+import zipfile
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from semprog.cli.files import read_bytes, shown, write_bytes
+from semprog.errors import FileError, ProgramBindingError
+from semprog.ir import Program
+from semprog.ir.arrays import Array
+from semprog.types import DType
+from semprog.types.dtypes import BY_NAME, bf16, c128
+
+Named = Mapping[str, Array]
+
+
+def read_arguments(words: Iterable[str], program: Program) -> tuple[list[Any], dict[str, Any]]:
+    """A call's arguments. Each word is `NAME=SOURCE`, a source, or a file of named arrays."""
+    args: list[Any] = []
+    kwargs: dict[str, Any] = {}
+    for word in words:
+        name, source = _split(word, program)
+        found = _read(source)
+        if name is not None and isinstance(found, dict):
+            if name not in found and len(found) != 1:
+                raise click.ClickException(f"{shown(source)!r} has no {name!r}, only {list(found)}")
+            found = found[name] if name in found else next(iter(found.values()))
+        if name is None and not isinstance(found, dict):
+            args.append(found)
+            continue
+        for key, array in found.items() if name is None else [(name, found)]:
+            if key in kwargs:
+                raise ProgramBindingError.RepeatedArgument(key)
+            kwargs[key] = array
+    return args, kwargs
+
+
+def _split(word: str, program: Program) -> tuple[str | None, str]:
+    """The input that a word names, if any, and its source. Either may itself hold a `=`."""
+    names = [name for name in program._table.inputs if word.startswith(f"{name}=")]
+    if not names and ("=" not in word or Path(word).exists()):
+        return None, word
+    name = max(names, key=len, default=word.partition("=")[0])
+    return name, word[len(name) + 1 :]
+
+
+def _read(source: str) -> Any:
+    """Numbers, an array, or a dict of arrays by name."""
+    try:
+        return json.loads(source)
+    except (ValueError, RecursionError):
+        if source.startswith("["):
+            raise click.ClickException(f"{source!r} is not a list of numbers in JSON") from None
+    data = read_bytes(source)
+    is_safetensors = Path(source).suffix == ".safetensors"
+    try:
+        return _read_safetensors(data) if is_safetensors else _read_numpy(data)
+    except Exception as error:  # What these libraries raise for a bad file has no common base.
+        kind = "safetensors" if is_safetensors else ".npy or .npz"
+        message = f"{shown(source)!r} is not a sound {kind} file of numbers that semprog supports"
+        raise click.ClickException(message) from error
+
+
+def _read_numpy(data: bytes) -> Array | dict[str, Array]:
+    found = np.load(io.BytesIO(data), allow_pickle=False)
+    return found if isinstance(found, np.ndarray) else dict(found)
+
+
+def _read_safetensors(data: bytes) -> dict[str, Array]:
+    # `safetensors.numpy.load` knows no bfloat16. The format's dtypes are ours, in capitals.
+    return {
+        name: np.frombuffer(x["data"], BY_NAME[x["dtype"].lower()].storage).reshape(x["shape"])
+        for name, x in safetensors.deserialize(data)  # type: ignore[no-untyped-call]
+    }
+
+
+def _npy(arrays: Named) -> bytes:
+    (array,) = arrays.values()
+    np.save(file := io.BytesIO(), array)
+    return file.getvalue()
+
+
+def _npz(arrays: Named) -> bytes:
+    # `np.savez` takes names as keywords, and so refuses those of its own parameters.
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for name, array in arrays.items():
+            archive.writestr(f"{name}.npy", _npy({name: array}))
+    return file.getvalue()
+
+
+def _safetensors(arrays: Named) -> bytes:
+    return safetensors.numpy.save({name: np.array(x, order="C") for name, x in arrays.items()})
+
+
+_WRITERS: dict[str, tuple[Callable[[Named], bytes], DType]] = {
+    ".npy": (_npy, bf16),
+    ".npz": (_npz, bf16),
+    ".safetensors": (_safetensors, c128),
+}
+"""For each suffix: its writer, and the dtype that it cannot hold."""
+
+
+def output_names(program: Program) -> list[str]:
+    """Each output's path in its nest: `output` alone, `output.0` in a tuple, or a dict's key."""
+    paths = (p if p and isinstance(p[0], str) else ("output", *p) for p in program._nest.paths())
+    return [".".join(map(str, path)) for path in paths]
+
+
+def output_writer(path: str, program: Program) -> Callable[[Iterable[Array]], None]:
+    """What writes the program's outputs to a file. A file that cannot hold them is refused now."""
+    suffix, names = Path(path).suffix, output_names(program)
+    if suffix not in _WRITERS:
+        raise click.BadParameter(f"it must end in one of {', '.join(_WRITERS)}", param_hint="-o")
+    write, lacking = _WRITERS[suffix]
+    if suffix == ".npy" and len(names) != 1:
+        raise FileError.NotSavable(f"{len(names)} outputs", "a .npy file holds one; use .npz")
+    if len(set(names)) != len(names):
+        raise FileError.NotSavable(f"the outputs {names}", "two have the same name")
+    if any(y.dtype == lacking for y in program.outputs):
+        other = next(other for other, (_, dtype) in _WRITERS.items() if dtype != lacking)
+        raise FileError.NotSavable(f"a {lacking} output", f"{suffix} cannot hold it; use {other}")
+    return lambda arrays: write_bytes(path, write(dict(zip(names, arrays, strict=True))))

@@ -1,0 +1,101 @@
+"""Reads and writes the files that commands name. `-` is standard input or output."""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from semprog.cli.terminal import progress, warn
+from semprog.errors import FileError
+from semprog.formats import load, parse, save
+from semprog.formats.container import MAGIC, _replacing
+from semprog.formats.extensions import Extension
+from semprog.ir import Program
+
+STREAM = "-"
+
+
+def shown(path: str) -> str:
+    """What messages call a file."""
+    return "<stdin>" if path == STREAM else path
+
+
+@contextmanager
+def _reading(path: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise FileError.NotFound(path) from None
+    except OSError as error:
+        raise FileError.Unreadable(shown(path), error) from error
+
+
+def read_bytes(path: str) -> bytes:
+    with _reading(path):
+        return sys.stdin.buffer.read() if path == STREAM else Path(path).read_bytes()
+
+
+def write_bytes(path: str, data: bytes) -> None:
+    """Writes to a stream or a device, or replaces a file as a whole."""
+    if path == STREAM:
+        click.echo(data, nl=False)
+        return
+    target = Path(path)
+    try:
+        special = target.exists() and not target.is_file()
+        with target.open("wb") if special else _replacing(target.resolve()) as file:
+            file.write(data)
+    except OSError as error:
+        raise FileError.Unwritable(path, error) from error
+
+
+def is_saved(path: str) -> bool:
+    """Whether a path names a regular file that `sp.save` wrote."""
+    with _reading(path):
+        if path == STREAM or not Path(path).is_file():
+            return False
+        with open(path, "rb") as file:
+            return file.read(len(MAGIC)) == MAGIC
+
+
+def read_program(path: str, extensions: Sequence[Extension]) -> Program:
+    """The program in a file or a pipe, whether it is text or binary."""
+    data = None if is_saved(path) else read_bytes(path)
+    with progress(f"Reading {shown(path)}"):
+        if data is None:
+            return load(path, extensions=extensions)
+        if data.startswith(MAGIC):
+            return _load_piped(data, shown(path), extensions)
+        try:
+            text = data.decode()
+        except UnicodeDecodeError:
+            reason = "it is neither UTF-8 text nor a file that sp.save wrote"
+            raise FileError.Foreign(shown(path), reason) from None
+        return parse(text, extensions=extensions, filename=shown(path))
+
+
+def _load_piped(data: bytes, name: str, extensions: Sequence[Extension]) -> Program:
+    """Loading maps a file into memory, which a pipe does not allow."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        (copy := Path(folder, "program")).write_bytes(data)
+        try:
+            return load(copy, extensions=extensions)
+        except FileError as error:
+            if hasattr(error, "path"):
+                error.path = name
+            raise
+
+
+def write_program(path: str, program: Program, *, binary: bool) -> None:
+    if binary:
+        with progress(f"Writing {path}"):
+            save(program, path)
+        return
+    write_bytes(path, f"{program}\n".encode())
+    if program.bindings:
+        warn("text does not hold the bound arrays; -o FILE.semprog keeps them")

@@ -1,0 +1,72 @@
+"""What a person sees on standard error: progress, warnings and errors."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from semprog.errors import FileError, Location, SemprogError
+
+_CLICK = Path(click.__file__).parent
+
+
+def is_internal(place: Location) -> bool:
+    """Whether a location is merely what called semprog, which here is click and not the user."""
+    return Path(place.file).is_relative_to(_CLICK)
+
+
+def explain(error: SemprogError) -> click.ClickException:
+    """A typed error as a short message, after its location if that is in the user's files."""
+    place, message = error.location, error.message
+    if isinstance(error, FileError.MissingExtension):
+        message = f"nothing defines {error.family!r}; name its class with --extension MODULE:NAME"
+    if not is_internal(place):
+        message = f"{place}{f':{place.column}' * bool(place.column)}: {message}"
+    return click.ClickException("\n".join([message, *getattr(error, "__notes__", ())]))
+
+
+def warn(message: object, *details: object) -> None:
+    click.echo(f"Warning: {message}", file=sys.stderr)
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Turns failures and warnings into short messages. Click ends quietly on a closed pipe."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = warn  # type: ignore[assignment]
+            yield
+    except SemprogError as error:
+        if isinstance(error.__cause__, BrokenPipeError):
+            raise error.__cause__ from None
+        raise explain(error) from error
+    except BrokenPipeError:
+        raise
+    except (OSError, MemoryError, UnicodeError) as error:
+        raise click.ClickException(str(error) or "out of memory") from error
+
+
+@contextmanager
+def progress(task: str) -> Iterator[None]:
+    """On a terminal, shows the task and its time so far, and erases that at the end."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich import progress as bars  # noqa: PLC0415 (pipelines need not wait for it)
+    from rich.console import Console  # noqa: PLC0415
+
+    with bars.Progress(
+        bars.SpinnerColumn(),
+        bars.TextColumn("{task.description}", markup=False),
+        bars.TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+    ) as shown:
+        shown.add_task(task, total=None)
+        yield
