@@ -181,3 +181,11 @@ def test_gradients_are_those_of_lax_and_batch():
         return jax.jit(jax.vmap(stacked))(np.float32([[0, 2], [1.5, 1.5], [-3, 2]]))
 
     assert_close(jacobian(ours), jacobian(theirs))
+
+
+def test_converting_a_constant_scalar_saturates():
+    numbers = np.float32([np.nan, 3e9, -np.inf, -1.5])
+    b = sp.Builder()
+    rows = [[b.add_op(ops.Convert(d), b.constant(x))[0] for x in numbers] for d in (sp.i32, sp.u8)]
+    results = np.array(run_both(b.freeze(rows))).tolist()
+    assert results == [[0, 2**31 - 1, -(2**31), -1], [0, 255, 0, 0]]

@@ -105,6 +105,9 @@ def _compare(op: ops.Compare, x: jax.Array, y: jax.Array) -> jax.Array:
 def _convert(op: ops.Convert, x: jax.Array) -> jax.Array:
     if _kind(x) == "complex" and op.dtype.kind != "complex":
         x = x != 0 if op.dtype.kind == "bool" else lax.real(x)
+    if x.ndim == 0 and _kind(x) == "float" and op.dtype.kind in ("signed", "unsigned"):
+        # JAX folds the conversion of a constant scalar with NumPy, which does not saturate.
+        return lax.convert_element_type(x.reshape(1), op.dtype.storage).reshape(())
     return lax.convert_element_type(x, op.dtype.storage)
 
 
