@@ -1,1 +1,19 @@
 """Tools for tests of programs, transforms and extension ops."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from semprog.testing.assertions import assert_equivalent, raises
+
+if TYPE_CHECKING:
+    from semprog.testing import strategies
+else:
+
+    def __getattr__(name: str) -> object:
+        """Imports `strategies` on first use, since it alone needs Hypothesis."""
+        if name == "strategies":
+            return import_module("semprog.testing.strategies")
+        raise AttributeError(f"module 'semprog.testing' has no attribute {name!r}")
+
+
+__all__ = ["assert_equivalent", "raises", "strategies"]

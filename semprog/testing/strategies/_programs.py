@@ -52,12 +52,15 @@ def programs(
     steps = [*STEPS, *(_CONTROL if bodies else ())]
     if effects is not None:
         steps += [partial(_write, effects), partial(_read, effects)] * 4
-    return _programs(steps, max_operations, exact)
+
+    @st.composite
+    def programs(draw: st.DrawFn) -> Program:  # A closure, since a failure prints the arguments.
+        return _program(Draft(draw, steps, exact=exact), max_operations)
+
+    return programs()
 
 
-@st.composite
-def _programs(draw: st.DrawFn, steps: Sequence[Step], most: int, exact: bool) -> Program:
-    d = Draft(draw, steps, exact=exact)
+def _program(d: Draft, most: int) -> Program:
     with d.builder:
         for _ in range(d.between(1, 3)):
             d.input(d.draw(tensor_types(min_rank=d.pick([1, 2, 0]))))
