@@ -189,3 +189,11 @@ def test_converting_a_constant_scalar_saturates():
     rows = [[b.add_op(ops.Convert(d), b.constant(x))[0] for x in numbers] for d in (sp.i32, sp.u8)]
     results = np.array(run_both(b.freeze(rows))).tolist()
     assert results == [[0, 2**31 - 1, -(2**31), -1], [0, 255, 0, 0]]
+
+
+def test_a_clamp_of_constant_bools_is_folded_rightly():
+    b = sp.Builder()
+    triples = np.transpose(grid(np.array([False, True]), 3))
+    rows = [b.add_op(ops.Clamp(), *(b.constant(np.full(3, x)) for x in t))[0] for t in triples]
+    for (low, x, high), row in zip(triples, run_both(b.freeze(rows)), strict=True):
+        assert row.tolist() == [min(max(x, low), high)] * 3

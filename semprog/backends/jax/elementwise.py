@@ -102,6 +102,11 @@ def _compare(op: ops.Compare, x: jax.Array, y: jax.Array) -> jax.Array:
     return _RELATIONS[op.direction](x, y)
 
 
+def _clamp(low: jax.Array, x: jax.Array, high: jax.Array) -> jax.Array:
+    """XLA folds a clamp of constant bools wrongly."""
+    return (x | low) & high if _kind(x) == "bool" else lax.clamp(low, x, high)
+
+
 def _convert(op: ops.Convert, x: jax.Array) -> jax.Array:
     if _kind(x) == "complex" and op.dtype.kind != "complex":
         x = x != 0 if op.dtype.kind == "bool" else lax.real(x)
@@ -125,7 +130,7 @@ RULES: Rules = {
     ops.Bitcast: lambda op, x: lax.bitcast_convert_type(x, op.dtype.storage),
     ops.Cbrt: plain(lax.cbrt),
     ops.Ceil: plain(lax.ceil),
-    ops.Clamp: plain(lax.clamp),
+    ops.Clamp: plain(_clamp),
     ops.Compare: _compare,
     ops.Complex: plain(lax.complex),
     ops.Conj: plain(jnp.conj),
