@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from semprog.testing.assertions import assert_equivalent, raises
+from semprog.testing.declarations import check_op
 
 if TYPE_CHECKING:
     from semprog.testing import strategies
@@ -16,4 +17,4 @@ else:
         raise AttributeError(f"module 'semprog.testing' has no attribute {name!r}")
 
 
-__all__ = ["assert_equivalent", "raises", "strategies"]
+__all__ = ["assert_equivalent", "check_op", "raises", "strategies"]

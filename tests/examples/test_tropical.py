@@ -4,7 +4,7 @@ from scipy.sparse.csgraph import shortest_path
 
 import semprog as sp
 from semprog.errors import InferenceError
-from semprog.testing import raises
+from semprog.testing import check_op, raises
 from tests.support import build_op, run_both
 
 
@@ -24,6 +24,11 @@ def test_the_script_agrees_with_scipy(tropical, capsys):
 def test_a_chain_needs_every_hop(tropical, nodes):
     edges = np.where(np.eye(nodes, k=1), np.float32(2), np.inf)
     np.testing.assert_array_equal(run_both(tropical.build(), edges), shortest_path(edges))
+
+
+def test_the_op_keeps_its_declarations(tropical):
+    edges = tropical.random_graph(5)
+    check_op(tropical.MinPlus(), edges[:2], edges[:, :3])
 
 
 def test_an_empty_product_is_infinite(tropical):
