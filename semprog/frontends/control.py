@@ -83,7 +83,7 @@ def cond(
     false_fun: Callable[..., _Result],
     *operands: Any,
 ) -> _Result:
-    """`true_fun(*operands)` if the scalar `pred` is true or nonzero, else `false_fun(*operands)`."""
+    """`true_fun(*operands)` if the scalar `pred` is nonzero, else `false_fun(*operands)`."""
     with _recording("cond", (pred, operands), true_fun, false_fun) as builder:
         predicate = as_value(pred)
         Constraints().kind(None, predicate.dtype, ORDERED)
@@ -186,7 +186,7 @@ def fori_loop(
     """Applies `body_fun(i, carry)` for each `i` from `lower` up to, but not including, `upper`.
 
     With bounds that are extents this is a `scan`, which JAX can differentiate in reverse.
-    `unroll` is accepted for JAX's sake, and changes nothing.
+    `unroll`, which JAX takes, changes nothing.
     """
 
     def step(state: tuple[Value, Any]) -> tuple[Value, Any]:
@@ -214,7 +214,7 @@ def scan(
 ) -> tuple[_Result, Any]:
     """Runs `carry, y = f(carry, x)` for each slice `x` of `xs`, and stacks each `y`.
 
-    It gives the last carry and the stacks. `unroll` is accepted for JAX's sake, and changes nothing.
+    It gives the last carry and the stacks. `unroll`, which JAX takes, changes nothing.
     """
     require_type(unroll, int, "unroll")
     with _recording("scan", (init, xs), f) as builder:

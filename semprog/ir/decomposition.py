@@ -70,7 +70,7 @@ class _Expand(Copy):
 
 
 def expand(program: Program, keep: Iterable[str] = ()) -> Program:
-    """The program with every extension op decomposed that can be, but those with a rule in `keep`."""
+    """The program with its extension ops decomposed, but for those with a rule in `keep`."""
 
     def wanted(node: Node) -> bool:
         return can_decompose(node) and not any(has_rule(node.op, rule) for rule in keep)

@@ -68,6 +68,15 @@ class Alias:
     input: int | None = None
     resource: Resource | None = None
 
+    def __post_init__(self) -> None:
+        needs_input = self.kind in ("view_of", "must_alias")
+        known = needs_input or self.kind in ("fresh", "external")
+        if not known or needs_input != (self.input is not None):
+            reason = "make one with Alias.fresh, .view_of, .must_alias or .external"
+            raise ArgumentError.Signature("Alias", reason)
+        if self.kind == "external":
+            _require_resource(self.resource)
+
     @classmethod
     def fresh(cls, output: int) -> Alias:
         """The result shares no memory with anything else."""
@@ -86,5 +95,4 @@ class Alias:
     @classmethod
     def external(cls, output: int, resource: Resource) -> Alias:
         """The result is memory of a resource. Backends copy it before anything can change it."""
-        _require_resource(resource)
         return cls("external", as_int(output, "output"), resource=resource)

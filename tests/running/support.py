@@ -52,7 +52,7 @@ class Note(sp.ExtensionOp):
 
 
 def unary(*, effects=(), alias=None, **rules):
-    """An op of one operand with these rules. By default its result is fresh and of the same type."""
+    """An op of one operand with these rules. By default its result is like the operand."""
     members = {
         "family": "test.unary.v1",
         "arity": 1,

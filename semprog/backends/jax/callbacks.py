@@ -2,9 +2,10 @@
 
 An exception cannot cross XLA and keep its class. In a direct call it is therefore caught and filed
 under a ticket, which travels through the program as its *status*. Later callbacks see the status
-and do nothing, loops stop, and the caller raises the exception when the program ends. The status also
-orders the callbacks, so a direct call needs none of JAX's ordering tokens, which one failure in a
-caller's `jax.jit` can spoil for the rest of the thread.
+and do nothing, loops stop, and the caller raises the exception when the program ends.
+
+The status also orders the callbacks, so a direct call needs none of JAX's ordering tokens, which
+one failure in a caller's `jax.jit` can spoil for the rest of the thread.
 """
 
 from __future__ import annotations

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -25,6 +26,10 @@ from semprog.types.dtypes import WIDE
 CACHE_SIZE = 64
 """How many programs keep their compiled code after the last function that uses it is gone."""
 
+_FRAMES_PER_LEVEL = 50
+_SHALLOW = 12
+"""Bodies this deep fit within Python's usual recursion limit."""
+
 
 class Compiled:
     """A program as jitted functions of all of its inputs, flat."""
@@ -41,6 +46,9 @@ class Compiled:
         hosted = [n for n in nodes if isinstance(n.op, ExtensionOp) and not lowers_itself(n)]
         self.uses_host = bool(hosted)
         self._effectful = next((node.op.name for node in hosted if node.effects), None)
+        self._depth = _depth(program)
+        self.plain = not (self.wide or hosted or donated or self._depth > _SHALLOW)
+        """Whether `nested` serves every call, with nothing around it."""
         self.seen: set[Hashable] = set()
         """The sizes that it has been called at."""
         self.nested = self._jit(self._outputs, ())
@@ -49,6 +57,17 @@ class Compiled:
         self._with_status = self._jit(self._status_and_outputs, donated)
         self.direct = self._call_and_wait if hosted else self.donating
         """For a call outside any trace."""
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """What JAX needs to run the program: 64 bits, and room to recurse through deep bodies."""
+        with ExitStack() as stack:
+            if self.wide:
+                stack.enter_context(jax.enable_x64(True))
+            if self._depth > _SHALLOW:
+                _add_frames(self._depth * _FRAMES_PER_LEVEL)
+                stack.callback(_add_frames, -self._depth * _FRAMES_PER_LEVEL)
+            yield
 
     def relocate(self, error: BaseException, caller: Program) -> None:
         """Gives an operation's error the line that the calling program has for it."""
@@ -90,6 +109,16 @@ class Compiled:
         if ticket := int(status):
             raise FAILURES.pop(ticket)
         return outputs
+
+
+def _depth(program: Program) -> int:
+    inner = (_depth(body) for node in program._distinct_nodes for body in node.op.bodies)
+    return 1 + max(inner, default=-1)
+
+
+def _add_frames(count: int) -> None:
+    with _LOCK:
+        sys.setrecursionlimit(sys.getrecursionlimit() + count)
 
 
 _CACHE: OrderedDict[Hashable, Compiled] = OrderedDict()

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager, nullcontext
-from operator import attrgetter, is_, itemgetter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import attrgetter, is_
 from types import MappingProxyType
 from typing import Any
 
@@ -29,10 +28,16 @@ from semprog.remarks.engine import listening
 from semprog.types.dims import as_size, measure
 
 _CHECKED_CALLS = 1024
-_likeness = attrgetter("__class__", "aval.shape", "aval.dtype")
+_likeness = attrgetter("__class__", "shape", "dtype")
+_Arrange = Callable[[tuple[Any, ...]], Sequence[Any]]
 
 with jax.core.eval_context():
     _NOT_TRACING = get_opaque_trace_state()
+
+
+def _private(array: object) -> Any:
+    """A copy. JAX shares NumPy's memory and reads it later, when the caller may have changed it."""
+    return np.array(concrete(array))
 
 
 def _remember(known: set[Any], item: object) -> None:
@@ -58,35 +63,27 @@ class LoweredFunction:
         self._compiled = compiled = compile_program(program, placement, positions)
         if compiled.uses_host and placement.inputs and len(placement.inputs[0].device_set) > 1:
             raise LoweringError.InvalidPlacement("the program", "a host callback needs one device")
-        with jax.core.eval_context(), self._precision():
+        with jax.core.eval_context(), self._compiled.scope():
             placement.check(program, verify_tensors(program._table, program.bindings))
             placed = {name: self._put(name, array) for name, array in program.bindings.items()}
         self.bindings = MappingProxyType(placed)
         self._defaults = [placed.get(name) for name in self._positions]
         self._checked: set[object] = set()
-        self._plain = not (compiled.wide or compiled.uses_host or self._donated)
-
-        # Arrays of JAX's that are like those of an earlier call go straight to the compiled code.
-        self._familiar: set[object] = set()
-        self._bound = tuple(placed.values())
-        order = [*(name for name in self._positions if name not in placed), *placed]
-        rank = {name: i for i, name in enumerate(order)}
-        where = [rank[name] for name in self._positions]
-        self._in_order = itemgetter(*where) if where != sorted(where) else None
-        self._unbound = order[: len(order) - len(placed)]
+        self._familiar: dict[object, _Arrange] = {}
+        """For arguments like those of an earlier call: how they become the compiled code's."""
         self._build = program._nest.build
         self._report_host_ops()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        flat = (*args, *kwargs.values()) if kwargs else args
         try:
-            likeness = None if kwargs else tuple(map(_likeness, args))
+            likeness = (*map(_likeness, flat), *kwargs)
         except AttributeError:
             likeness = None
         try:
-            if likeness not in self._familiar:
+            if (arrange := self._familiar.get(likeness)) is None:
                 return self._build(self._check_and_call(args, kwargs, likeness))
-            arrays = self._in_order(args + self._bound) if self._in_order else args + self._bound
-            return self._build(self._compiled.nested(*arrays))
+            return self._build(self._compiled.nested(*arrange(flat)))
         except SemprogError as error:
             self._compiled.relocate(error, self._program)
             raise
@@ -112,7 +109,7 @@ class LoweredFunction:
         }
         self._placement.check(self._program, self._signature.check(described))
         try:
-            with self._precision():
+            with self._compiled.scope():
                 return str(self._compiled.donating.lower(*described.values()).as_text())
         except SemprogError as error:
             self._compiled.relocate(error, self._program)
@@ -125,10 +122,10 @@ class LoweredFunction:
         self, args: tuple[Any, ...], kwargs: Mapping[str, Any], likeness: object
     ) -> Any:
         compiled = self._compiled
-        direct = self._plain or get_opaque_trace_state() == _NOT_TRACING
+        direct = compiled.plain or get_opaque_trace_state() == _NOT_TRACING
         if compiled.wide and not direct and not jax.enable_x64.value:
             raise LoweringError.X64Required(str(compiled.wide))
-        with self._precision():
+        with self._compiled.scope():
             given = self._signature.match(args, kwargs)
             key = tuple([(name, array.shape, array.dtype) for name, array in given.items()])
             if key not in self._checked:
@@ -136,11 +133,29 @@ class LoweredFunction:
                 _remember(self._checked, key)
             if not direct:
                 return compiled.nested(*self._arrays(given))
-            if likeness is not None and self._plain and self._placement.inputs is None:
-                unchanged = all(map(is_, args, given.values())) and list(given) == self._unbound
-                if unchanged and len(args) == len(given):
-                    _remember(self._familiar, likeness)
+            if likeness is not None and compiled.plain and self._placement.inputs is None:
+                self._befriend(likeness, (*args, *kwargs.values()), given)
             return compiled.direct(*self._arrays(given | self._unshared_donations(given)))
+
+    def _befriend(self, likeness: object, flat: tuple[Any, ...], given: Mapping[str, Any]) -> None:
+        """Lets later calls skip the checks, if each argument was one input just as it came."""
+        if len(flat) != len(given) or not all(map(is_, flat, given.values())):
+            return
+        bound = tuple(self.bindings.values())
+        sources = {name: i for i, name in enumerate((*self.bindings, *given))}
+        order = [sources[name] for name in self._positions]
+        foreign = [len(bound) + i for i, x in enumerate(flat) if not isinstance(x, jax.Array)]
+
+        def arrange(flat: tuple[Any, ...]) -> list[Any]:
+            pool = [*bound, *flat]
+            for i in foreign:
+                pool[i] = _private(pool[i])
+            return [pool[i] for i in order]
+
+        if len(self._familiar) >= _CHECKED_CALLS:
+            self._familiar.clear()
+        as_given = not (bound or foreign) and order == sorted(order)
+        self._familiar[likeness] = tuple if as_given else arrange
 
     def _explain(self, given: Mapping[str, Any]) -> None:
         """Raises a typed error if JAX has failed because of these arguments."""
@@ -157,9 +172,6 @@ class LoweredFunction:
             reason = "they are on different devices; give sp.lower a device or a mesh"
             raise LoweringError.InvalidPlacement("the arguments", reason)
 
-    def _precision(self) -> AbstractContextManager[object]:
-        return jax.enable_x64(True) if self._compiled.wide else nullcontext()
-
     def _put(self, name: str, array: Any) -> Any:
         return self._placement.put(self._positions[name], array)
 
@@ -167,8 +179,7 @@ class LoweredFunction:
         arrays = self._defaults.copy()
         for name, array in given.items():
             if not isinstance(array, jax.Array):
-                # JAX shares NumPy's memory and reads it later, when the caller may have changed it.
-                array = np.array(concrete(array))
+                array = _private(array)
             if self._placement.inputs is not None:
                 array = self._put(name, array)
             arrays[self._positions[name]] = array

@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.sharding import Mesh, NamedSharding, PartitionSpec, SingleDeviceSharding
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from semprog.errors import LoweringError
 from semprog.errors.argument import require_type
@@ -31,7 +31,9 @@ class Placement:
         if device is not None:
             if mesh is not None or shardings is not None:
                 raise LoweringError.InvalidPlacement("the program", "give a device or a mesh")
-            one = SingleDeviceSharding(require_type(device, jax.Device, "device"))
+            one = jax.sharding.make_single_device_sharding(
+                require_type(device, jax.Device, "device")
+            )
             return cls((one,) * len(program.inputs), one)
         if mesh is None:
             if shardings is not None:

@@ -78,7 +78,7 @@ def _unshared(program: Program, index: int, operands: Sequence[Array], position:
 def prepare(
     program: Program, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> tuple[Program, list[Array], dict[str, int]]:
-    """Checks a call. Gives the program to run, an array for each input and each dimension's size."""
+    """Checks a call. Gives the program to run, its inputs and the size of each dimension."""
     program = expand(as_program(program), keep=["evaluate"])
     require_rules(program, lambda node: False, "evaluate or decompose")
     signature = Signature(program)
