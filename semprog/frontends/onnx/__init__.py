@@ -1,1 +1,5 @@
-"""The ONNX importer."""
+"""The ONNX importer, which is written on the public builder API alone."""
+
+from semprog.frontends.onnx.importer import from_onnx
+
+__all__ = ["from_onnx"]

@@ -1,1 +1,64 @@
-"""Translations of ONNX's creation ops."""
+"""Ops that make a tensor from attributes and shapes."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+import semprog.numpy as snp
+from semprog.frontends.onnx.node import Node
+from semprog.frontends.onnx.table import translates
+from semprog.frontends.onnx.tensors import Array, Known, Tensor, value_of
+from semprog.ir import Value
+
+_CONSTANT_FORMS = {
+    "value": None,
+    "value_float": np.float32,
+    "value_floats": np.float32,
+    "value_int": np.int64,
+    "value_ints": np.int64,
+}
+
+
+@translates("Constant")
+def constant(node: Node) -> Known:
+    node.check(len(node.proto.attribute) == 1, "it must have exactly one attribute")
+    if (form := node.proto.attribute[0].name) not in _CONSTANT_FORMS:
+        node.refuse(f"the attribute {form!r} is not supported")
+    return Known.of(np.asarray(node.attr(form), _CONSTANT_FORMS[form]))
+
+
+@translates("ConstantOfShape", extents=[0])
+def constant_of_shape(node: Node, shape: Array) -> Value:
+    fill = node.attr("value", np.zeros((), np.float32))
+    return snp.broadcast_to(value_of(Known.of(fill.reshape(()))), shape.tolist())
+
+
+@translates("EyeLike", raw=True)
+def eye_like(node: Node, x: Tensor) -> Value:
+    rows, columns = x.shape
+    return snp.eye(rows, columns, node.attr("k"), node.dtype("dtype", x.dtype))
+
+
+@translates("Range", extents=[0, 1, 2])
+def count(node: Node, *bounds: Array) -> Value:
+    """Written out, because the loop in its function body would hide the result's length."""
+    dtype, stash = node.input_dtypes[0], node.dtype("stash_type", snp.float32)
+    start, limit, delta = (bound.item() for bound in bounds)
+    if dtype.kind != "float":
+        return snp.arange(start, limit, delta, dtype)
+    wide = stash if dtype.itemsize < 4 else dtype
+    steps = snp.arange(max(math.ceil((limit - start) / delta), 0), dtype=wide)
+    return snp.astype(start + steps * delta, dtype)
+
+
+@translates("OneHot", extents=[1])
+def one_hot(node: Node, indices: Value, depth: Array, values: Value) -> Value:
+    classes = depth.item() if depth.dtype == object else int(depth.item())
+    node.check(values.shape == (2,), "it must have one value for off and one for on")
+    chosen = snp.astype(indices, snp.int64)
+    if node.version >= 11:
+        chosen = snp.where(chosen < 0, chosen + classes, chosen)
+    hot = snp.equal(chosen[..., None], snp.arange(classes, dtype=snp.int64))
+    return snp.moveaxis(snp.where(hot, values[1], values[0]), -1, node.attr("axis"))

@@ -1,1 +1,195 @@
-"""Translations of ONNX's elementwise ops."""
+"""Arithmetic, comparisons, logic and casts. Most activations come from their function bodies."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+
+import semprog.numpy as snp
+from semprog import ops
+from semprog.frontends.onnx.node import Node, NotKnown
+from semprog.frontends.onnx.table import LATER_BODY, translates
+from semprog.frontends.onnx.tensors import Array, Known, Tensor, value_of
+from semprog.ir import Value
+
+LATER_BODY.update(["Elu", "HardSigmoid", "LeakyRelu", "PRelu", "Relu", "Selu"])
+
+_UNARY: dict[str, Callable[[Value], Value]] = {
+    "Abs": snp.abs,
+    "Acos": snp.acos,
+    "Acosh": snp.acosh,
+    "Asin": snp.asin,
+    "Asinh": snp.asinh,
+    "Atan": snp.atan,
+    "Atanh": snp.atanh,
+    "BitwiseNot": snp.invert,
+    "Ceil": snp.ceil,
+    "Cos": snp.cos,
+    "Cosh": snp.cosh,
+    "Erf": lambda x: snp.astype(snp.special.erf(x), x.dtype),
+    "Exp": snp.exp,
+    "Expm1": snp.expm1,
+    "Floor": snp.floor,
+    "IsNaN": snp.isnan,
+    "Log": snp.log,
+    "Log1p": snp.log1p,
+    "Neg": snp.negative,
+    "Not": snp.logical_not,
+    "Reciprocal": snp.reciprocal,
+    "Round": snp.rint,
+    "Sigmoid": snp.special.expit,
+    "Sign": snp.sign,
+    "Sin": snp.sin,
+    "Sinh": snp.sinh,
+    "Sqrt": snp.sqrt,
+    "Tan": snp.tan,
+    "Tanh": snp.tanh,
+}
+
+
+def _divide(a: Value, b: Value) -> Value:
+    """Division, which for integers rounds toward zero."""
+    return a / b if a.dtype.kind == "float" else (a - snp.fmod(a, b)) // b
+
+
+_BINARY: dict[str, Callable[[Value, Value], Value]] = {
+    "Add": snp.add,
+    "And": snp.logical_and,
+    "BitwiseAnd": snp.bitwise_and,
+    "BitwiseOr": snp.bitwise_or,
+    "BitwiseXor": snp.bitwise_xor,
+    "Div": _divide,
+    "Equal": snp.equal,
+    "Greater": snp.greater,
+    "Less": snp.less,
+    "Mul": snp.multiply,
+    "Or": snp.logical_or,
+    "Sub": snp.subtract,
+    "Xor": snp.logical_xor,
+}
+_VARIADIC: dict[str, Callable[[Value, Value], Value]] = {
+    "Max": snp.maximum,
+    "Min": snp.minimum,
+    "Sum": snp.add,
+}
+
+
+@translates(*_UNARY)
+def unary(node: Node, x: Value) -> Value:
+    return _UNARY[node.op_type](x)
+
+
+@translates(*_BINARY)
+def binary(node: Node, a: Value, b: Value) -> Value:
+    return _BINARY[node.op_type](a, _aligned(node, a, b))
+
+
+def _aligned(node: Node, a: Value, b: Value) -> Value:
+    """`b` ready to broadcast. Before opset 7, an attribute says which axis of `a` it starts at."""
+    broadcasts, axis = node.attr("broadcast"), node.attr("axis")
+    if not broadcasts or axis is None:
+        return b
+    return snp.reshape(b, (*b.shape, *[1] * (a.ndim - node.axis(axis, a.ndim) - b.ndim)))
+
+
+@translates(*_VARIADIC)
+def variadic(node: Node, *operands: Value) -> Value:
+    return reduce(_VARIADIC[node.op_type], operands)
+
+
+@translates("Mean")
+def mean(node: Node, *operands: Value) -> Value:
+    return reduce(snp.add, operands) / len(operands)
+
+
+@translates("Pow", raw=True)
+def power(node: Node, base: Tensor, exponent: Tensor) -> Value:
+    x = value_of(base)
+    literal = exponent.array.item() if isinstance(exponent, Known) and not exponent.shape else None
+    if literal in (2, 3) and not node.unread:
+        return x ** int(literal)
+    y = _aligned(node, x, value_of(exponent))
+    if x.dtype == y.dtype or "float" not in (x.dtype.kind, y.dtype.kind):
+        return x ** snp.astype(y, x.dtype)
+    exact = x.dtype.kind == "float" and snp.float64 not in (x.dtype, y.dtype)
+    wide = snp.float32 if exact else snp.float64
+    return snp.astype(snp.astype(x, wide) ** snp.astype(y, wide), x.dtype)
+
+
+@translates("Mod")
+def modulo(node: Node, a: Value, b: Value) -> Value:
+    return node.choice("fmod", {0: snp.remainder, 1: snp.fmod})(a, b)
+
+
+@translates("BitShift")
+def shift(node: Node, x: Value, count: Value) -> Value:
+    return node.choice("direction", {"LEFT": snp.left_shift, "RIGHT": snp.right_shift})(x, count)
+
+
+@translates("IsInf")
+def is_infinite(node: Node, x: Value) -> Value:
+    signs = snp.where(x < 0, node.attr("detect_negative"), node.attr("detect_positive"))
+    return snp.logical_and(snp.isinf(x), signs)
+
+
+@translates("Where")
+def where(node: Node, condition: Value, x: Value, y: Value) -> Value:
+    return snp.where(condition, x, y)
+
+
+@translates("Clip", until=6)
+def clip_by_attributes(node: Node, x: Value) -> Value:
+    return snp.clip(x, node.attr("min"), node.attr("max"))
+
+
+@translates("Clip", since=11, until=12)
+def clip(node: Node, x: Value, low: Value | None = None, high: Value | None = None) -> Value:
+    return x if low is None and high is None else snp.clip(x, low, high)
+
+
+@translates("PRelu", until=6)
+def prelu_by_channel(node: Node, x: Value, slope: Value) -> Value:
+    """Before opset 7, a vector of slopes has one for each channel."""
+    if slope.ndim == 1:
+        slope = snp.reshape(slope, (*slope.shape, *[1] * (x.ndim - 2)))
+    return snp.where(x < 0, slope * x, x)
+
+
+@translates("Cast", since=6)
+def cast(node: Node, x: Value) -> Value:
+    node.attr("saturate"), node.attr("round_mode")  # They apply only to 8-bit floats.
+    return snp.astype(x, node.dtype("to"))
+
+
+@translates("BitCast")
+def bitcast(node: Node, x: Value) -> Value:
+    dtype = node.dtype("to")
+    node.check(dtype.itemsize == x.dtype.itemsize, f"{x.dtype} and {dtype} differ in width")
+    if {dtype.kind, x.dtype.kind} & {"complex"} or dtype == snp.bool_:
+        node.refuse(f"the bits of {x.dtype} cannot be read as {dtype}")
+    return node.emit(ops.Bitcast(dtype), snp.astype(x, snp.uint8) if x.dtype == snp.bool_ else x)
+
+
+@translates("Identity", raw=True)
+def identity(node: Node, x: Tensor) -> Tensor:
+    return x
+
+
+@translates("Dropout", static=[2], raw=True)
+def dropout(
+    node: Node, data: Tensor, ratio: Tensor | None = None, training: Array | None = None
+) -> tuple[Tensor, Value | None]:
+    """The identity, as long as nothing is dropped; then `ratio` and `seed` have no effect."""
+    node.attr("ratio"), node.attr("seed")
+    if training or not node.attr("is_test", 1):
+        if isinstance(ratio, Value):
+            raise NotKnown(1, "its ratio is not known until the model runs")
+        if ratio is None or ratio.array.any():
+            node.refuse("in training it draws random numbers")
+    mask_dtype = snp.bool_ if node.version >= 10 else data.dtype
+    return data, snp.ones(data.shape, mask_dtype) if node.wants(1) else None
+
+
+@translates("ai.onnx.ml.Binarizer")
+def binarize(node: Node, x: Value) -> Value:
+    return snp.astype(x > node.attr("threshold"), x.dtype)

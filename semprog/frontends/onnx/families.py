@@ -14,6 +14,7 @@ from semprog.frontends.onnx import (  # noqa: F401
     recurrent,
     reduction,
     resize,
+    sampling,
     shape,
     signal,
 )

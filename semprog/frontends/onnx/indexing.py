@@ -1,1 +1,187 @@
-"""Translations of ONNX's indexing ops."""
+"""Ops that read or write chosen elements."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import semprog.numpy as snp
+from semprog import ops
+from semprog.frontends.onnx.node import Node
+from semprog.frontends.onnx.shape import listed
+from semprog.frontends.onnx.table import translates
+from semprog.frontends.onnx.tensors import Array, Known, Tensor, value_of
+from semprog.ir import Value
+from semprog.types import Dim, Extent, Shape, max_dim
+
+_FAR = 2**31 - 1
+"""From here on, a slice's bound is how a model says "to the end" of a symbolic axis."""
+
+
+def _positions(node: Node, shape: Shape, axis: int) -> Value:
+    """Each element's own index along an axis."""
+    return node.emit(ops.Iota(snp.int64, shape, axis))
+
+
+@translates("Gather", raw=True)
+def gather(node: Node, data: Tensor, indices: Tensor) -> Value:
+    literal = isinstance(indices, Known) and not indices.symbolic
+    chosen = indices.array if isinstance(indices, Known) and literal else value_of(indices)
+    return snp.take(value_of(data), chosen, node.attr("axis"))
+
+
+@translates("ai.onnx.ml.ArrayFeatureExtractor")
+def extract_features(node: Node, x: Value, indices: Value) -> Value:
+    return snp.take(snp.atleast_2d(x), snp.ravel(indices), -1)
+
+
+@translates("GatherElements")
+def gather_elements(node: Node, x: Value, indices: Value) -> Value:
+    axis = node.axis(node.attr("axis"), x.ndim)
+    limits = (*indices.shape[:axis], x.shape[axis], *indices.shape[axis + 1 :])
+    if limits != x.shape:
+        x = node.emit(ops.Slice((0,) * x.ndim, limits, (1,) * x.ndim), x)
+    return snp.take_along_axis(x, indices, axis)
+
+
+@translates("GatherND")
+def gather_nd(node: Node, x: Value, indices: Value) -> Value:
+    batches = [_positions(node, indices.shape[:-1], a) for a in range(node.attr("batch_dims", 0))]
+    return _selection(node, x, indices, batches).get()
+
+
+def _selection(node: Node, x: Value, indices: Value, batches: list[Value]) -> Any:
+    """The elements that the index vectors along the last axis of `indices` choose."""
+    if not isinstance(indices.shape[-1], int) or indices.shape[-1] == 0:
+        node.refuse(f"its index vectors have {indices.shape[-1]} components")
+    return x.at[(*batches, *snp.unstack(indices, axis=-1))]
+
+
+def _combined(node: Node, x: Value, select: Any, updates: Value) -> Value:
+    """`x` with updates combined into `select(x)`, as the node's reduction says."""
+    methods = {"none": "set", "add": "add", "mul": "multiply", "max": "max", "min": "min"}
+    method = node.choice("reduction", methods | {"mean": "add"}, "none")
+    result: Value = getattr(select(x), method)(updates)
+    if node.attr("reduction") != "mean":
+        return result
+    if x.dtype.kind != "float":
+        node.refuse(f"reduction='mean' is not supported for {x.dtype}")
+    counts: Value = select(snp.ones(x.shape, snp.int32)).add(1)
+    return result / counts
+
+
+@translates("Scatter", "ScatterElements")
+def scatter_elements(node: Node, x: Value, indices: Value, updates: Value) -> Value:
+    axis = node.axis(node.attr("axis"), x.ndim)
+    index = [indices if a == axis else _positions(node, indices.shape, a) for a in range(x.ndim)]
+    return _combined(node, x, lambda y: y.at[tuple(index)], updates)
+
+
+@translates("ScatterND")
+def scatter_nd(node: Node, x: Value, indices: Value, updates: Value) -> Value:
+    return _combined(node, x, lambda y: _selection(node, y, indices, []), updates)
+
+
+@translates("TensorScatter")
+def update_cache(node: Node, cache: Value, update: Value, starts: Value | None = None) -> Value:
+    axis = node.axis(node.attr("axis"), cache.ndim)
+    node.check(axis > 0, "its axis cannot be the batch's")
+    cache, update = (snp.moveaxis(x, axis, 1) for x in (cache, update))
+    rows, columns = (_positions(node, update.shape[:2], a) for a in (0, 1))
+    if starts is not None:
+        columns = columns + starts[:, None]
+    if node.choice("mode", {"linear": False, "circular": True}):
+        columns = columns % cache.shape[1]
+    return snp.moveaxis(cache.at[rows, columns].set(update), 1, axis)
+
+
+@translates("Slice", extents=[1, 2], static=[3, 4])
+def cut(
+    node: Node,
+    x: Value,
+    starts: Array | None = None,
+    ends: Array | None = None,
+    axes: Array | None = None,
+    steps: Array | None = None,
+) -> Value:
+    firsts, limits = listed(node, "starts", starts), listed(node, "ends", ends)
+    chosen = [node.axis(axis, x.ndim) for axis in listed(node, "axes", axes, range(len(firsts)))]
+    strides = listed(node, "steps", steps, [1] * len(firsts))
+    node.check(len(set(chosen)) == len(chosen), "it names an axis twice")
+    node.check(
+        len(firsts) == len(limits) == len(chosen) == len(strides), "its lists differ in length"
+    )
+    subscript = [slice(None)] * x.ndim
+    for axis, *bounds in zip(chosen, firsts, limits, strides, strict=True):
+        subscript[axis] = _span(x.shape[axis], *bounds)
+    return x[tuple(subscript)]
+
+
+def _span(extent: Extent, start: Extent, end: Extent, step: int) -> slice:
+    """As in Python, except that a backward slice from before the axis starts at element 0."""
+    if step < 0 and isinstance(start, int) and start < -1:
+        start = max_dim(start + extent, 0)
+    if isinstance(extent, Dim):
+        start, end = (_near(bound, extent) for bound in (start, end))
+    return slice(start, end, step)
+
+
+def _near(bound: Extent, extent: Dim) -> Extent:
+    if isinstance(bound, Dim) or abs(bound) < _FAR:
+        return bound
+    return extent if bound > 0 else -extent - 1
+
+
+@translates("Pad", since=2, extents=[1], static=[3])
+def pad(
+    node: Node,
+    x: Value,
+    pads: Array | None = None,
+    fill: Value | None = None,
+    axes: Array | None = None,
+) -> Value:
+    chosen = [node.axis(axis, x.ndim) for axis in listed(node, "axes", axes, range(x.ndim))]
+    widths = listed(node, "pads", pads)
+    node.check(len(widths) == 2 * len(chosen), "it must have two widths for each axis")
+    halves = (dict(zip(chosen, widths[at:], strict=False)) for at in (0, len(chosen)))
+    low, high = (tuple(half.get(axis, 0) for axis in range(x.ndim)) for half in halves)
+    number = node.attr("value", 0)
+    fill = snp.full((), number, x.dtype) if fill is None else snp.reshape(fill, ())
+    modes: dict[str, Any] = {mode: mode for mode in ("constant", "edge", "reflect", "wrap")}
+    mode, dense = node.choice("mode", modes), (0,) * x.ndim
+    if mode == "constant":
+        return node.emit(ops.Pad(low, high, dense), x, fill)
+    cuts = [tuple(-max_dim(-width, 0) for width in side) for side in (low, high)]
+    if cuts != [dense, dense]:
+        x = node.emit(ops.Pad(cuts[0], cuts[1], dense), x, fill)
+    return snp.pad(
+        x, [(max_dim(a, 0), max_dim(b, 0)) for a, b in zip(low, high, strict=True)], mode
+    )
+
+
+@translates("Trilu")
+def triangle(node: Node, x: Value, k: Value | None = None) -> Value:
+    node.check(x.ndim >= 2, "its input must have at least two axes")
+    rows, columns = (_positions(node, x.shape[-2:], axis) for axis in (0, 1))
+    keeps = snp.greater_equal if node.attr("upper") else snp.less_equal
+    kept = keeps(columns - rows, 0 if k is None else snp.reshape(k, ()))
+    return snp.where(kept, x, snp.zeros((), x.dtype))
+
+
+@translates("TopK", extents=[1])
+def top_k(node: Node, x: Value, k: Array | None = None) -> tuple[Value, Value]:
+    """The results are always sorted, which `sorted=0` allows."""
+    node.attr("sorted")
+    count, axis = node.attr("k") if k is None else k.item(), node.axis(node.attr("axis"), x.ndim)
+    reverse = snp.negative if x.dtype.kind == "float" else snp.invert
+    largest = node.attr("largest", 1)
+    values, indices = snp.top_k(x if largest else reverse(x), count, axis=axis)
+    return values if largest else reverse(values), snp.astype(indices, snp.int64)
+
+
+@translates("ReverseSequence")
+def reverse_sequences(node: Node, x: Value, lengths: Value) -> Value:
+    time, batch = node.attr("time_axis"), node.attr("batch_axis")
+    node.check({time, batch} == {0, 1}, "its time and batch axes must be 0 and 1")
+    steps, ends = _positions(node, x.shape[:2], time), snp.expand_dims(lengths, time)
+    sources = snp.where(steps < ends, ends - 1 - steps, steps)
+    return snp.take_along_axis(x, snp.expand_dims(sources, tuple(range(2, x.ndim))), time)

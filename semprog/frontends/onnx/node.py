@@ -17,6 +17,13 @@ _Choice = TypeVar("_Choice")
 Runner: TypeAlias = Callable[[GraphProto, Sequence[Tensor]], list[Tensor]]
 
 
+class NotKnown(Exception):
+    """Raised by a translation that finds it needs the elements of an input after all."""
+
+    def __init__(self, position: int, reason: str) -> None:
+        self.position, self.reason = position, reason
+
+
 class Node:
     """A node's attributes and version. An attribute that is never read makes the import fail."""
 
@@ -27,6 +34,8 @@ class Node:
         self.version = schema.since_version
         """The opset in which the op last changed, as of the model's opset."""
         self.output_count = len(proto.output)
+        self.input_dtypes: Sequence[DType] = ()
+        """The dtypes of the inputs that are not left out."""
         self.label = label
         self.builder = builder
         self.run = run

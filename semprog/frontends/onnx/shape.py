@@ -1,1 +1,132 @@
-"""Translations of ONNX's shape ops."""
+"""Ops that read a tensor's shape, or give its elements another."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import accumulate
+from math import prod
+from typing import Any
+
+import semprog.numpy as snp
+from semprog import ops
+from semprog.frontends.onnx.node import Node
+from semprog.frontends.onnx.table import translates
+from semprog.frontends.onnx.tensors import Array, Known, Tensor
+from semprog.ir import Value
+from semprog.types import Extent, max_dim, min_dim
+
+
+def listed(node: Node, name: str, given: Array | None, default: Any = None) -> Any:
+    """A list that is an input in newer opsets, and an attribute in older ones."""
+    return node.attr(name, default) if given is None else given.ravel().tolist()
+
+
+@translates("Shape", raw=True)
+def shape_of(node: Node, x: Tensor) -> Known:
+    return Known.of_extents(x.shape[node.attr("start") : node.attr("end")])
+
+
+@translates("Size", raw=True)
+def size_of(node: Node, x: Tensor) -> Known:
+    return Known.of_extents(prod(x.shape))
+
+
+@translates("Reshape", extents=[1])
+def reshape(node: Node, x: Value, shape: Array | None = None) -> Value:
+    extents = listed(node, "shape", shape)
+    if not node.attr("allowzero"):
+        extents = [x.shape[axis] if e == 0 else e for axis, e in enumerate(extents)]
+    return snp.reshape(x, extents)
+
+
+@translates("Flatten")
+def flatten(node: Node, x: Value) -> Value:
+    axis = node.attr("axis")
+    node.check(abs(axis) <= x.ndim, f"axis {axis} is out of range for rank {x.ndim}")
+    return snp.reshape(x, (prod(x.shape[:axis]), prod(x.shape[axis:])))
+
+
+@translates("Squeeze", static=[1])
+def squeeze(node: Node, x: Value, axes: Array | None = None) -> Value:
+    if (chosen := listed(node, "axes", axes)) is not None:
+        return snp.squeeze(x, tuple(chosen))
+    if not all(isinstance(extent, int) for extent in x.shape):
+        node.refuse(f"without axes, the rank of its result depends on the sizes in {x.type}")
+    return snp.squeeze(x)
+
+
+@translates("Unsqueeze", static=[1])
+def unsqueeze(node: Node, x: Value, axes: Array | None = None) -> Value:
+    return snp.expand_dims(x, tuple(listed(node, "axes", axes)))
+
+
+@translates("Transpose")
+def transpose(node: Node, x: Value) -> Value:
+    return snp.transpose(x, node.attr("perm"))
+
+
+@translates("Concat")
+def concatenate(node: Node, *operands: Value) -> Value:
+    return snp.concatenate(operands, node.attr("axis", 1))
+
+
+@translates("Split", since=2, extents=[1])
+def split(node: Node, x: Value, lengths: Array | None = None) -> list[Value]:
+    axis, count = node.axis(node.attr("axis"), x.ndim), node.output_count
+    node.check(node.attr("num_outputs", count) == count, "num_outputs must count its outputs")
+    extent = x.shape[axis]
+    sizes: Sequence[Extent] | None = listed(node, "split", lengths)
+    if not sizes and node.version < 18:
+        sizes = [extent // count] * count
+    elif not sizes:
+        chunk = (extent + count - 1) // count
+        sizes = [min_dim(chunk, max_dim(extent - i * chunk, 0)) for i in range(count)]
+        return _pieces(node, x, axis, sizes)
+    node.check(len(sizes) == count, "it must have a length for each output")
+    node.builder.add_op(ops.Require(sum(sizes), "==", extent))
+    return _pieces(node, x, axis, sizes)
+
+
+def _pieces(node: Node, x: Value, axis: int, sizes: Sequence[Extent]) -> list[Value]:
+    def piece(start: Extent, size: Extent) -> Value:
+        starts = [start if other == axis else 0 for other in range(x.ndim)]
+        limits = (*x.shape[:axis], start + size, *x.shape[axis + 1 :])
+        return node.emit(ops.Slice(tuple(starts), limits, (1,) * x.ndim), x)
+
+    return list(map(piece, accumulate(sizes, initial=0), sizes))
+
+
+@translates("Expand", extents=[1])
+def expand(node: Node, x: Value, shape: Array) -> Value:
+    asked = shape.tolist()
+    rank = max(x.ndim, len(asked))
+    own, asked = ([1] * (rank - len(extents)) + list(extents) for extents in (x.shape, asked))
+    return snp.broadcast_to(x, [a if b == 1 else b for a, b in zip(own, asked, strict=True)])
+
+
+@translates("Tile", since=6, extents=[1])
+def tile(node: Node, x: Value, repeats: Array) -> Value:
+    node.check(repeats.shape == (x.ndim,), "it must have a count for each axis")
+    return snp.tile(x, repeats.tolist())
+
+
+@translates("DepthToSpace", until=13)
+def depth_to_space(node: Node, x: Value) -> Value:
+    (n, channels, height, width), size = x.shape, node.attr("blocksize")
+    depth = channels // size**2
+    layouts = {
+        "DCR": ((size, size, depth), (0, 3, 4, 1, 5, 2)),
+        "CRD": ((depth, size, size), (0, 1, 4, 2, 5, 3)),
+    }
+    blocks, order = node.choice("mode", layouts, "DCR")
+    moved = snp.transpose(snp.reshape(x, (n, *blocks, height, width)), order)
+    return snp.reshape(moved, (n, depth, height * size, width * size))
+
+
+@translates("SpaceToDepth", until=13)
+def space_to_depth(node: Node, x: Value) -> Value:
+    (n, channels, height, width), size = x.shape, node.attr("blocksize")
+    rows, columns = height // size, width // size
+    blocks = snp.reshape(x, (n, channels, rows, size, columns, size))
+    moved = snp.transpose(blocks, (0, 3, 5, 1, 2, 4))
+    return snp.reshape(moved, (n, channels * size**2, rows, columns))

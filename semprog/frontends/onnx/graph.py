@@ -1,0 +1,239 @@
+"""The walk over a graph, which translates, folds or expands each node.
+
+Each tensor remembers the graph inputs that its elements depend on. When a node needs elements that
+are not known at import, those inputs are noted, the node's results are left *blocked*, and the walk
+goes on, so that one error can name them all.
+"""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, MutableMapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from onnx import GraphProto, NodeProto
+
+from semprog.errors import Location, OnnxError, SemprogError
+from semprog.frontends.onnx import families  # noqa: F401
+from semprog.frontends.onnx.folding import fold
+from semprog.frontends.onnx.node import Node, NotKnown
+from semprog.frontends.onnx.schemas import (
+    Opsets,
+    check_dtypes,
+    check_form,
+    function_body,
+    op_name,
+    opsets_of,
+    schema_of,
+)
+from semprog.frontends.onnx.table import Translation, translation_for
+from semprog.frontends.onnx.tensors import Known, Tensor, array_of, value_of
+from semprog.ir import Builder, Value
+
+
+class Slot(NamedTuple):
+    """What a name stands for: a tensor, or None if it is blocked, and the inputs behind it."""
+
+    tensor: Tensor | None
+    sources: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The names of a graph or a function body. None is an optional input that was left out."""
+
+    names: MutableMapping[str, Slot | None]
+    opsets: Opsets
+    caller: str | None = None
+    """The label of the model's node that is being expanded, if any."""
+
+
+class _Blocked(Exception):
+    """A subgraph has a blocked output."""
+
+
+class Walk:
+    """One attempt at translating a model's graph into a builder."""
+
+    def __init__(self, builder: Builder, file: str) -> None:
+        self.builder, self.file = builder, file
+        self.needed: set[str] = set()
+        """The graph inputs whose elements must be known at import."""
+
+    def outputs(self, graph: GraphProto, scope: Scope) -> list[Slot]:
+        """Adds a graph's nodes, given a scope that holds its inputs and initializers."""
+        if graph.sparse_initializer:
+            raise OnnxError.Unsupported(f"graph {graph.name!r}", "it has sparse initializers")
+        self.add_nodes(graph.node, scope)
+        slots = []
+        for output in graph.output:
+            if (slot := scope.names.get(output.name)) is None:
+                raise OnnxError.InvalidModel(f"nothing defines the output {output.name!r}")
+            slots.append(slot)
+        return slots
+
+    def add_nodes(self, nodes: Iterable[NodeProto], scope: Scope) -> None:
+        for number, proto in enumerate(nodes, 1):
+            if scope.caller:
+                self.add_node(proto, f"{proto.op_type} in the body of {scope.caller}", scope)
+                continue
+            name = proto.name or f"{proto.op_type}_{number}"
+            label = f"{proto.op_type} node {name!r}"
+            with self.blaming(label, Location(f"{self.file}#{name}", number)):
+                self.add_node(proto, label, scope)
+
+    @contextmanager
+    def blaming(self, label: str, location: Location) -> Iterator[None]:
+        """Gives a node's location to its ops, and its name to whatever goes wrong."""
+        try:
+            with self.builder.located(location):
+                yield
+        except OnnxError as error:
+            if not error.location.file.startswith(f"{self.file}#"):
+                error.location = location
+            raise
+        except (SemprogError, ArithmeticError, IndexError, TypeError, ValueError) as cause:
+            reason = cause.message if isinstance(cause, SemprogError) else str(cause)
+            invalid = OnnxError.InvalidNode(label, reason)
+            invalid.location = location
+            raise invalid from cause
+
+    def add_node(self, proto: NodeProto, label: str, scope: Scope) -> None:
+        if (schema := schema_of(proto, scope.opsets)) is None:
+            raise OnnxError.UnsupportedOps((op_name(proto),))
+        captured: set[str] = set()
+        node = Node(proto, schema, label, self.builder, partial(self.run, scope, captured))
+        check_form(node)
+        for name in filter(None, proto.input):
+            node.check(name in scope.names, f"nothing before it defines its input {name!r}")
+        slots = [scope.names[name] if name else None for name in proto.input]
+        if not scope.caller:
+            check_dtypes(node, _tensors(slots))
+        if translation := translation_for(op_name(proto), node.version):
+            tensors = self.translate(node, translation, slots)
+            sources = frozenset(captured).union(*(slot.sources for slot in slots if slot))
+            if node.op_type in ("Shape", "Size"):
+                sources = frozenset()
+            results = [Slot(t) if isinstance(t, Known) else Slot(t, sources) for t in tensors]
+        else:
+            results = self.expand(node, slots, scope)
+        for name, result in zip(proto.output, results, strict=False):
+            if name:
+                node.check(name not in _own(scope.names), f"{name!r} is defined already")
+                scope.names[name] = result
+
+    def run(
+        self, outer: Scope, captured: set[str], graph: GraphProto, inputs: Sequence[Tensor]
+    ) -> list[Tensor]:
+        """Adds a subgraph, and notes in `captured` the sources of its outputs."""
+        if len(inputs) != len(graph.input):
+            raise OnnxError.InvalidModel(f"graph {graph.name!r} must take {len(inputs)} inputs")
+        own: dict[str, Slot | None] = {
+            tensor.name: Slot(Known.of(array_of(tensor, f"initializer {tensor.name!r}")))
+            for tensor in graph.initializer
+        }
+        own |= {formal.name: Slot(x) for formal, x in zip(graph.input, inputs, strict=True)}
+        slots = self.outputs(graph, replace(outer, names=ChainMap(own, outer.names)))
+        captured.update(*(slot.sources for slot in slots))
+        if _any_blocked(slots):
+            raise _Blocked
+        return [slot.tensor for slot in slots if slot.tensor is not None]
+
+    def expand(self, node: Node, slots: Sequence[Slot | None], scope: Scope) -> list[Slot]:
+        """Adds the nodes of the function that defines an op."""
+        if _any_blocked(slots):
+            sources = frozenset[str]().union(*(slot.sources for slot in slots if slot))
+            return [Slot(None, sources)] * node.output_count
+        body = function_body(node, _tensors(slots), scope.opsets[node.schema.domain])
+        names = dict.fromkeys(body.input) | dict(zip(body.input, slots, strict=False))
+        opsets = {**scope.opsets, **opsets_of(body.opset_import)}
+        self.add_nodes(body.node, Scope(names, opsets, scope.caller or node.label))
+        results = [names.get(name) for name in body.output]
+        _require_outputs(node, results)
+        return [result or Slot(None) for result in results]
+
+    def translate(
+        self, node: Node, translation: Translation, slots: Sequence[Slot | None]
+    ) -> Sequence[Tensor | None]:
+        """A node's results, which are all None if it is blocked."""
+        blocked = [None] * node.output_count
+        unknown = [
+            (position, slot)
+            for position, slot in enumerate(slots)
+            if slot and not _is_known_enough(slot.tensor, position, translation)
+        ]
+        for position, slot in unknown:
+            name = node.schema.inputs[position].name
+            self.need(node, slot, f"its input {name!r} is not known until the model runs")
+        if unknown or _any_blocked(slots):
+            return blocked
+        operands: Sequence[Any] = _tensors(slots)
+        call = partial(_call, node, translation)
+        known = node.op_type not in _NEVER_FOLDED and not any(
+            isinstance(x, Value) for x in operands
+        )
+        if known and (folded := fold(node, operands, call)) is not None:
+            return folded
+        try:
+            return call(self.builder, operands)
+        except NotKnown as unknown_input:
+            self.need(node, slots[unknown_input.position] or Slot(None), unknown_input.reason)
+        except _Blocked:
+            pass
+        return blocked
+
+    def need(self, node: Node, slot: Slot, reason: str) -> None:
+        """Notes the inputs that would make a tensor known, or refuses if there are none."""
+        if not slot.sources and slot.tensor is not None:
+            node.refuse(reason)
+        self.needed |= slot.sources
+
+
+_NEVER_FOLDED = frozenset({"Constant", "Identity", "If", "Loop", "Scan", "Shape", "Size"})
+"""Ops that give known results themselves, or that use values of an outer graph."""
+
+
+def _own(names: MutableMapping[str, Slot | None]) -> MutableMapping[str, Slot | None]:
+    return names.maps[0] if isinstance(names, ChainMap) else names
+
+
+def _tensors(slots: Iterable[Slot | None]) -> list[Tensor | None]:
+    return [slot.tensor if slot else None for slot in slots]
+
+
+def _any_blocked(slots: Iterable[Slot | None]) -> bool:
+    return any(slot and slot.tensor is None for slot in slots)
+
+
+def _is_known_enough(tensor: Tensor | None, position: int, translation: Translation) -> bool:
+    if position in translation.static:
+        return isinstance(tensor, Known) and not tensor.symbolic
+    return position not in translation.extents or isinstance(tensor, Known)
+
+
+def _call(
+    node: Node, translation: Translation, builder: Builder, operands: Sequence[Tensor | None]
+) -> list[Tensor | None]:
+    """Runs a translation, with each input in the form that it asks for."""
+
+    def argument(position: int, operand: Tensor | None) -> object:
+        if isinstance(operand, Known) and position in (*translation.static, *translation.extents):
+            return operand.array
+        return operand if operand is None or translation.raw else value_of(operand)
+
+    node.builder, node.input_dtypes = builder, [x.dtype for x in operands if x is not None]
+    given = translation.function(node, *(argument(*item) for item in enumerate(operands)))
+    results = [given] if isinstance(given, Tensor) else list(given)
+    if node.unread:
+        node.refuse(f"the attribute {min(node.unread)!r} is not supported")
+    _require_outputs(node, results)
+    return results[: node.output_count]
+
+
+def _require_outputs(node: Node, results: Sequence[object]) -> None:
+    for position in filter(node.wants, range(node.output_count)):
+        if position >= len(results) or results[position] is None:
+            node.refuse(f"it gives no output {position} with these inputs and attributes")
