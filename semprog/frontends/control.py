@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -27,6 +27,7 @@ from semprog.types.dtypes import INTEGER, ORDERED, bool_, i32
 
 _Result = TypeVar("_Result")
 _EXTENT = (int, np.integer, Dim)
+_KINDS = {int: INTEGER, float: ("float",), complex: ("complex",)}
 
 
 @contextmanager
@@ -54,6 +55,28 @@ def _show(values: Sequence[Value], nest: Tree) -> str:
     return repr(nest.build([value.type for value in values]))
 
 
+class _Widen(BaseException):
+    """Starts an op again, because a Python number in it turned out to need another dtype."""
+
+
+def _settled(builder: Builder, record: Callable[[], _Result]) -> _Result:
+    """Calls `record` until the dtypes of its Python numbers have settled."""
+    while True:
+        with suppress(_Widen), Transaction(builder._table):
+            return record()
+
+
+def _is_weak(leaf: object) -> bool:
+    return type(leaf) in (int, float, complex)
+
+
+def _beside(leaf: object, dtype: DType | None) -> Value:
+    """A leaf as a value. A Python number takes `dtype`, if that is of its own kind."""
+    if _is_weak(leaf) and dtype is not None and dtype.kind in _KINDS[type(leaf)]:
+        return asvalue(leaf, dtype)
+    return as_value(leaf)
+
+
 def _branch(
     builder: Builder,
     op: type[ops.Cond | ops.Switch],
@@ -62,18 +85,28 @@ def _branch(
     operands: tuple[Any, ...],
 ) -> Any:
     given, given_nest = _values(operands)
-    seen: list[tuple[Tree, str]] = []
+    seen: list[tuple[Tree, list[Value]]] = []
+    strong: dict[int, DType] = {}  # The dtype of each result, from a branch that gives no number.
 
     def body(function: Callable[..., Any]) -> list[Value]:
-        results, nest = _values(function(*given_nest.build(given)))
-        seen.append((nest, _show(results, nest)))
-        if nest != seen[0][0]:
-            raise InferenceError.BodyMismatch(
-                "the results of the branches", seen[0][1], seen[-1][1]
-            )
+        leaves, nest = flatten(function(*given_nest.build(given)))
+        results = [_beside(leaf, strong.get(i)) for i, leaf in enumerate(leaves)]
+        seen.append((nest, results))
+        first_nest, first = seen[0]
+        if nest != first_nest:
+            shown = _show(first, first_nest), _show(results, nest)
+            raise InferenceError.BodyMismatch("the results of the branches", *shown)
+        found = [i for i, leaf in enumerate(leaves) if not _is_weak(leaf) and i not in strong]
+        strong.update({i: results[i].dtype for i in found})
+        if any(first[i].dtype != strong[i] for i in found):
+            raise _Widen
         return results
 
-    results = add_region(builder, op, [selector], [], *(partial(body, f) for f in functions))
+    def record() -> tuple[Value, ...]:
+        seen.clear()
+        return add_region(builder, op, [selector], [], *(partial(body, f) for f in functions))
+
+    results = _settled(builder, record)
     return seen[0][0].build(results)
 
 
@@ -104,10 +137,6 @@ def switch(
         return _branch(builder, ops.Switch, asvalue(selector, i32), functions, operands)  # type: ignore[no-any-return]
 
 
-class _Widen(BaseException):
-    """Starts a loop again, because its body widened a carry that began as a Python number."""
-
-
 class _Carry:
     """A loop's carry. As in JAX, a leaf that is a Python number takes the body's dtype."""
 
@@ -117,16 +146,15 @@ class _Carry:
 
     def record(self, builder: Builder, loop: Callable[[list[Value]], _Result]) -> _Result:
         """Calls `loop` on the initial values, until their dtypes have settled."""
-        while True:
-            try:
-                with Transaction(builder._table):
-                    self._values = [
-                        asvalue(leaf, self._dtypes[i]) if i in self._dtypes else as_value(leaf)
-                        for i, leaf in enumerate(self._leaves)
-                    ]
-                    return loop(self._values)
-            except _Widen:
-                continue
+
+        def start() -> _Result:
+            self._values = [
+                asvalue(leaf, self._dtypes[i]) if i in self._dtypes else as_value(leaf)
+                for i, leaf in enumerate(self._leaves)
+            ]
+            return loop(self._values)
+
+        return _settled(builder, start)
 
     def next(self, tree: object) -> list[Value]:
         """What a body gave for the carry, as values."""
@@ -150,10 +178,6 @@ class _Carry:
             self._dtypes.update(widened)
             raise _Widen
         return results
-
-
-def _is_weak(leaf: object) -> bool:
-    return type(leaf) in (int, float, complex)
 
 
 def while_loop(

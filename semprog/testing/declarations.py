@@ -83,8 +83,8 @@ def _check_attributes(op: ExtensionOp) -> None:
     """A program can hold the attributes, and rewrite rules can hash and compare the op."""
     try:
         frozen = tuple(freeze_attribute(item, name) for name, item in op.attributes.items())
-        # A dataclass cannot hash an array, which programs compare bit for bit instead.
-        if fields(op) and not any(isinstance(item, np.ndarray) for item in leaves(frozen)):
+        # Python cannot compare arrays or NaN, which programs compare bit for bit instead.
+        if fields(op) and all(not isinstance(x, np.ndarray) and x == x for x in leaves(frozen)):  # noqa: PLR0124
             twin = op._replace(op.attributes)
             if hash(twin) != hash(op) or twin != op:
                 raise ValueError("a copy is not equal to the op, or has another hash")

@@ -98,6 +98,7 @@ def test_a_disagreement_shows_both_types(function, shown):
     ("function", "error"),
     [
         (lambda x: sp.cond(x, tuple, tuple), ProgramBuildError.Metadata),
+        (lambda x: sp.cond(True, lambda: 0.5, lambda: x.argmax()), ProgramBuildError.Metadata),
         (lambda x: sp.cond(True, x, tuple), ArgumentError.WrongType),
         (lambda x: sp.cond(True, str, str), ArgumentError.WrongType),
         (lambda x: sp.switch(0.5, [tuple]), ProgramBuildError.Metadata),
@@ -112,6 +113,21 @@ def test_a_disagreement_shows_both_types(function, shown):
 def test_bad_arguments(function, error):
     with pytest.raises(error):
         sp.trace(function, sp.f32[3])
+
+
+@pytest.mark.parametrize("dtype", [sp.f64, sp.bf16])
+def test_a_number_takes_the_dtype_of_another_branch(dtype):
+    program = sp.trace(
+        lambda i, x: sp.switch(i, [lambda: 0.1, lambda: x, lambda: 0.1]), I, dtype[()]
+    )
+    for index in (0, 2):
+        assert_close(run_both(program, index, 1), np.array(0.1, dtype))
+
+
+def test_a_symbolic_length_can_be_exported():
+    fn = sp.lower(sp.trace(lambda x: sp.fori_loop(0, x.shape[0], snp.add, 0), sp.f32["n"]))
+    described = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n"), np.float32)
+    assert jax.export.export(jax.jit(fn))(described).call(X) == 3
 
 
 def test_a_body_that_raises_leaves_the_builder_as_it_was():

@@ -18,6 +18,7 @@ from semprog.backends.jax.callbacks import FAILURES
 from semprog.backends.jax.placement import Placement
 from semprog.backends.jax.refusals import tripwire
 from semprog.backends.jax.tracer import Tracer, lowers_itself, strong
+from semprog.ir.bodies import _depth
 from semprog.ir.extension import ExtensionOp
 from semprog.ir.program import Bindings, Program
 from semprog.types import Dim
@@ -109,11 +110,6 @@ class Compiled:
         if ticket := int(status):
             raise FAILURES.pop(ticket)
         return outputs
-
-
-def _depth(program: Program) -> int:
-    inner = (_depth(body) for node in program._distinct_nodes for body in node.op.bodies)
-    return 1 + max(inner, default=-1)
 
 
 def _add_frames(count: int) -> None:

@@ -58,13 +58,18 @@ def _iterate(op: ops.While, run: Tracer, *operands: jax.Array) -> Any:
 
 def _scan(op: Any, run: Tracer, *operands: jax.Array) -> Any:
     count, captures = op.carry_count, operands[op.parameter_count :]
+    scanned = operands[count : op.parameter_count]
 
     def step(state: Any, slices: Any) -> Any:
-        status, results = run.thread(op.bodies[0], state[0], (*state[1], *slices, *captures))
+        inputs = (*state[1], *slices[: len(scanned)], *captures)
+        status, results = run.thread(op.bodies[0], state[0], inputs)
         return (status, results[:count]), results[count:]
 
-    start, scanned = (run.status, list(operands[:count])), operands[count : op.parameter_count]
-    (run.status, carry), stacked = lax.scan(step, start, scanned, op.length, op.reverse)
+    # JAX takes a symbolic length only from what it scans over.
+    length = op.length if isinstance(op.length, int) else None
+    xs = scanned or ((lax.iota("int32", op.length),) if length is None else ())
+    start = run.status, list(operands[:count])
+    (run.status, carry), stacked = lax.scan(step, start, xs, length, op.reverse)
     return carry + stacked
 
 
