@@ -1,1 +1,87 @@
-"""Translations of ONNX's reduction ops."""
+"""Reductions, the places of extremes, and running totals."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import prod
+from typing import TypeAlias
+
+import semprog.numpy as snp
+from semprog import ops
+from semprog.frontends.onnx.layers import widened
+from semprog.frontends.onnx.node import Node
+from semprog.frontends.onnx.table import translates
+from semprog.frontends.onnx.tensors import Array
+from semprog.ir import Op, Value
+
+Axes: TypeAlias = tuple[int, ...]
+Reducer: TypeAlias = Callable[[Node, Value, Axes], Value]
+
+
+def _core(op: Callable[[Axes], Op], node: Node, x: Value, axes: Axes) -> Value:
+    return node.emit(op(axes), x)
+
+
+def _mean(node: Node, x: Value, axes: Axes) -> Value:
+    if x.dtype.kind == "float":
+        return snp.mean(x, axes)
+    total = snp.sum(x, axes)
+    return node.emit(ops.Div(), total, snp.full_like(total, prod(x.shape[i] for i in axes)))
+
+
+_PLAIN: dict[str, Reducer] = {
+    "ReduceMax": partial(_core, ops.ReduceMax),
+    "ReduceMean": _mean,
+    "ReduceMin": partial(_core, ops.ReduceMin),
+    "ReduceProd": partial(_core, ops.ReduceProd),
+    "ReduceSum": partial(_core, ops.ReduceSum),
+}
+_COMPOSITE: dict[str, Reducer] = {
+    "ReduceL1": lambda node, x, axes: snp.sum(abs(x), axes),
+    "ReduceL2": lambda node, x, axes: snp.sqrt(snp.sum(snp.square(widened(x)), axes)),
+    "ReduceLogSum": lambda node, x, axes: snp.log(snp.sum(x, axes)),
+    "ReduceLogSumExp": lambda node, x, axes: snp.special.logsumexp(x, axes),
+    "ReduceSumSquare": lambda node, x, axes: snp.sum(snp.square(x), axes),
+}
+"""The reductions that have a function body only from opset 18, where the axes became an input."""
+
+
+@translates(*_PLAIN, static=[1])
+@translates(*_COMPOSITE, until=17)
+def reduce(node: Node, x: Value, axes: Array | None = None) -> Value:
+    listed: Sequence[int] = node.attr("axes", []) if axes is None else axes.ravel().tolist()
+    keep, skip = node.attr("keepdims"), node.attr("noop_with_empty_axes")
+    if skip and not listed:
+        return x
+    reduced = tuple(sorted({node.axis(axis, x.ndim) for axis in listed or range(x.ndim)}))
+    y = (_PLAIN | _COMPOSITE)[node.op_type](node, x, reduced).astype(x.dtype)
+    return snp.expand_dims(y, reduced) if keep else y
+
+
+@translates("ArgMax", "ArgMin")
+def place_of_extreme(node: Node, x: Value) -> Value:
+    axis = node.axis(node.attr("axis"), x.ndim)
+    find = partial(
+        snp.argmax if node.op_type == "ArgMax" else snp.argmin,
+        axis=axis,
+        keepdims=bool(node.attr("keepdims")),
+        dtype=snp.int64,
+    )
+    if node.attr("select_last_index"):
+        return snp.subtract(x.shape[axis] - 1, find(snp.flip(x, axis)))
+    return find(x)
+
+
+_RUNNING = {"CumSum": (ops.CumSum, 0), "CumProd": (ops.CumProd, 1)}
+
+
+@translates(*_RUNNING, static=[1])
+def running_total(node: Node, x: Value, axis: Array) -> Value:
+    op, identity = _RUNNING[node.op_type]
+    along, reverse = node.axis(axis.item(), x.ndim), bool(node.attr("reverse"))
+    if node.attr("exclusive"):
+        shift = [(-1 if reverse else 1) * (each == along) for each in range(x.ndim)]
+        delay = ops.Pad(tuple(shift), tuple(-step for step in shift), (0,) * x.ndim)
+        x = node.emit(delay, x, snp.asarray(identity, x.dtype))
+    return node.emit(op(along, reverse), x)
