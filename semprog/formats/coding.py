@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from semprog.errors import ArgumentError, FileError, SemprogError
@@ -12,7 +13,7 @@ from semprog.formats.description import Block, Description, Input, Step
 from semprog.formats.extensions import Extensions
 from semprog.formats.grammar import Source
 from semprog.formats.literals import FRAGMENTS, Scope
-from semprog.formats.records import InputSpec, NestSpec, Outline, ResourceSpec, StepSpec
+from semprog.formats.records import AliasSpec, EffectSpec, InputSpec, NestSpec, Outline, StepSpec
 from semprog.ir import Alias, Effect, Resource
 from semprog.ir.arrays import Array
 from semprog.ir.attributes import freeze_attribute, write_attribute
@@ -99,21 +100,15 @@ class Decoder:
         return [Input(record.name, self._read("type", record.type)) for record in records]
 
     def step(self, record: StepSpec, result_count: int) -> Step:
-        types, effects, aliases = record.types, record.effects, record.aliases
         return Step(
             record.op,
             {name: self._read("literal", text) for name, text in record.attributes.items()},
             result_count,
-            types and [self._read("type", text) for text in types],
+            _each(partial(self._read, "type"), record.types),
             [self._read("guard", text) for text in record.guards],
             list(map(self._take_body, record.bodies)),
-            None if effects is None else [Effect(e.access, _resource(e.resource)) for e in effects],
-            None
-            if aliases is None
-            else [
-                Alias(a.kind, a.output, a.input, a.resource and _resource(a.resource))
-                for a in aliases
-            ],
+            _each(_effect, record.effects),
+            _each(_alias, record.aliases),
         )
 
     def _take_body(self, position: int) -> Block:
@@ -163,5 +158,14 @@ def read_fragment(rule: str, text: str, *names: Any) -> Any:
         raise FileError.InvalidSpec(f"in the {rule} {text[:80]!r}, {error.message}") from error
 
 
-def _resource(record: ResourceSpec) -> Resource:
-    return Resource(record.family, record.key)
+def _each(decode: Callable[[Any], Any], records: Sequence[Any] | None) -> list[Any] | None:
+    return None if records is None else list(map(decode, records))
+
+
+def _effect(record: EffectSpec) -> Effect:
+    return Effect(record.access, Resource(**dict(record.resource)))
+
+
+def _alias(record: AliasSpec) -> Alias:
+    resource = None if record.resource is None else Resource(**dict(record.resource))
+    return Alias(record.kind, record.output, record.input, resource)

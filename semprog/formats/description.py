@@ -19,10 +19,10 @@ from semprog.types import Dim, Guard, TensorType
 
 @dataclass(frozen=True)
 class EnumMember:
-    """An enum attribute whose class has not been looked up. The empty flag has no name."""
+    """An enum attribute whose class has not been looked up."""
 
     enum: str
-    name: str | None
+    name: str
 
 
 @dataclass(frozen=True, eq=False)

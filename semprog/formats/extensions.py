@@ -165,8 +165,9 @@ def _member(enums: Mapping[str, type[Enum]], written: EnumMember) -> Enum:
     members = cls.__members__
     if written.name in members:
         return members[written.name]
-    parts = written.name.split("|") if written.name else []
-    if issubclass(cls, Flag) and all(part in members for part in parts):
-        return reduce(operator.or_, map(members.__getitem__, parts), cls(0))  # type: ignore[no-any-return]
+    if issubclass(cls, Flag):
+        bits = (members[p].value if p in members else int(p, 0) for p in written.name.split("|"))
+        with suppress(ValueError):
+            return cls(reduce(operator.or_, bits))
     what = f"enum {written.enum}"
     raise FileError.DeclarationMismatch(what, "the member", repr(written.name), str(list(members)))

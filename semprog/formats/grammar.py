@@ -53,7 +53,7 @@ type: dtype "[" _list{extent} "]"
     | "none" -> none
     | (real | complex) -> number
     | "bytes" "(" string ")" -> hexadecimal
-    | "enum" "(" string "," (string | "null") ")" -> member
+    | "enum" "(" string "," string ")" -> member
     | "(" (literal "," _list{literal})? ")" -> sequence
     | dtype "(" element ")" -> scalar
     | type "(" _list{element} ")" -> array
@@ -136,7 +136,7 @@ class Reader:
         return Lark(GRAMMAR, parser="lalr", start=self._starts, transformer=self._transformer)
 
     def read(self, source: Source, start: str) -> Any:
-        parser = self._lark.parse_interactive(source.text, start)
+        parser: Any = self._lark.parse_interactive(source.text, start)
         last = token = Token("", "", line=1, column=1)
         depth = 0
         try:

@@ -109,7 +109,7 @@ class Literals(Transformer[Token, Any]):
         return None
 
     def truth(self, items: list[Token]) -> bool:
-        return items[0] == "true"
+        return str(items[0]) == "true"
 
     def real(self, items: list[Token]) -> float:
         if np.isinf(number := float(items[0])) and not items[0].endswith("inf"):
@@ -134,7 +134,7 @@ class Literals(Transformer[Token, Any]):
             raise Fault("bytes are written as pairs of hexadecimal digits") from None
 
     def member(self, items: list[str]) -> EnumMember:
-        return EnumMember(items[0], items[1] if items[1:] else None)
+        return EnumMember(*items)
 
     def sequence(self, items: list[Any]) -> tuple[Any, ...]:
         return tuple(items)

@@ -126,7 +126,7 @@ def _decode(block: BlockSpec, decoder: Decoder) -> Block:
         decoder.inputs(block.inputs),
         [decoder.step(operation, len(operation.results)) for operation in operations],
         [operation.operands for operation in operations],
-        [place and Location(place.file, place.line, place.column) for place in places],
+        [None if place is None else Location(**dict(place)) for place in places],
         block.outputs,
     )
 

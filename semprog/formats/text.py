@@ -60,7 +60,7 @@ class _Programs(Literals):
         name, inputs, bounded, block = items
         if not name:
             raise Fault("a program's name cannot be empty")
-        return Description(name, bounded, _number(inputs, *block))
+        return Description(name, dict(bounded), _number(inputs, *block))
 
     def body(self, items: list[Any]) -> Block:
         return _number(items[0], *items[1])
@@ -94,8 +94,7 @@ class _Programs(Literals):
     def loc(self, items: list[Any]) -> Location:
         return Location(*items)
 
-    bounds = staticmethod(dict)
-    inputs = input = results = values = attribute = types = guards = staticmethod(tuple)
+    inputs = input = bounds = results = values = attribute = types = guards = staticmethod(tuple)
 
 
 def _name(value: Token) -> str:

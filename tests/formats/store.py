@@ -41,7 +41,7 @@ def add_examples(b, names):
     outputs = {name: [] for name in names}
 
     def run(op, *operands):
-        values = b.add_op(op, *map(lambda x: bound_input(b, as_literal(x)), operands))
+        values = b.add_op(op, *(bound_input(b, as_literal(x)) for x in operands))
         outputs[name] += map(snp.abs, values) if op.name in SIGN_IS_FREE else values
 
     for name in names:

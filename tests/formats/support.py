@@ -19,7 +19,7 @@ class Color(enum.Enum):
     BLUE = 2
 
 
-class Style(enum.Flag):
+class Style(enum.IntFlag):
     BOLD = 1
     THIN = 2
 
@@ -71,8 +71,8 @@ ATTRIBUTES = [
     *(None, True, False, 0, -7, 2**300, -(2**300), 0.0, -0.0, 1e-320, 1e22, -float("inf")),
     *(float("nan"), -float("nan"), struct.unpack("<d", struct.pack("<Q", 0x7FF0000000000001))[0]),
     *(complex(-0.0, float("nan")), 1j, "", 'a"\\\n#\u2028é\ud800', b"", b"\x00\xff"),
-    *((), (1,), ((), (1.0, ("x", None))), Color.RED, Style.BOLD | Style.THIN, Style(0)),
-    *(sp.bf16, np.dtype("f4"), sp.DType.external(sp.u8, identity="test.byte.v1")),
+    *((), (1,), ((), (1.0, ("x", None))), Color.RED, Style.BOLD | Style.THIN, Style(0), Style(9)),
+    *(sp.bf16, np.float32, sp.DType.external(sp.u8, identity="test.byte.v1")),
     *(N, -M, N % (M + 1), sp.min_dim(N, M) * 2 - 1, (M, (N // 2,))),
     *(np.zeros((0, 3), np.int8), np.array(1.5), np.array([0x7F800001], np.uint32).view("f4")),
     *(noise(dtype) for dtype in BY_NAME.values()),

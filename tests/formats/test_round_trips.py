@@ -242,6 +242,20 @@ def test_entry_points(through, monkeypatch):
         through("file", tagged(1), [])
 
 
+@every_format
+def test_debug_ops_need_no_extensions(format, through):
+    from semprog import debug
+
+    def probed(x):
+        debug.print("x", x)
+        debug.check_finite(x, "x")
+        return x
+
+    program = build(probed, sp.f32[2])
+    assert len(program.operations) == 2
+    assert through(format, program, []).fingerprint == program.fingerprint
+
+
 def test_a_family_is_never_imported():
     with pytest.raises(FileError.MissingExtension):
         sp.parse('program @p() { "this.v1"() return }')

@@ -24,7 +24,7 @@ TOKEN = re.compile(r'%?"(?:[^"\\]|\\.)*"|%?[\w.]+|[=<>]=|//|\S')
 def test_an_error_points_at_its_place(case):
     mark = re.search(r"#! (\w+\.\w+): (.*)\n(# *\^)?", case)
     with pytest.raises(SemprogError) as caught:
-        sp.parse(case, filename="case.txt")
+        sp.parse(case, extensions=EXTENSIONS, filename="case.txt")
     error = caught.value
     assert error.code == mark[1]
     assert mark[2] in error.message.partition("\n")[0]
