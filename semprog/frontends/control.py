@@ -213,7 +213,7 @@ def fori_loop(
     `unroll`, which JAX takes, changes nothing.
     """
 
-    def step(state: tuple[Value, Any]) -> tuple[Value, Any]:
+    def step(state: tuple[Value, Any]) -> tuple[Value, _Result]:
         return state[0] + 1, body_fun(*state)
 
     with _recording("fori_loop", (lower, upper, init_val), body_fun):
@@ -224,8 +224,10 @@ def fori_loop(
             Constraints().rank(None, "a bound", bound.ndim, 0)
         if isinstance(lower, _EXTENT) and isinstance(upper, _EXTENT):
             count = max_dim(extent_of(upper) - extent_of(lower), 0)
-            return scan(lambda s, _: (step(s), None), (start, init_val), length=count)[0][1]
-        return while_loop(lambda state: state[0] < stop, step, (start, init_val))[1]
+            final = scan(lambda s, _: (step(s), None), (start, init_val), length=count)[0]
+        else:
+            final = while_loop(lambda state: state[0] < stop, step, (start, init_val))
+        return final[1]
 
 
 def scan(

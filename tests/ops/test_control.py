@@ -125,9 +125,16 @@ def test_a_number_takes_the_dtype_of_another_branch(dtype):
 
 
 def test_a_symbolic_length_can_be_exported():
-    fn = sp.lower(sp.trace(lambda x: sp.fori_loop(0, x.shape[0], snp.add, 0), sp.f32["n"]))
-    described = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n"), np.float32)
-    assert jax.export.export(jax.jit(fn))(described).call(X) == 3
+    def count(x):
+        return sp.scan(lambda c, _: (c + 1, None), 0, length=x.shape[0])[0]
+
+    def export(function):
+        described = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n"), np.float32)
+        return jax.export.export(jax.jit(sp.lower(sp.trace(function, sp.f32["n"]))))(described)
+
+    assert export(count).call(X) == 3
+    with pytest.raises(sp.errors.LoweringError.NotExportable, match="guards"):
+        export(lambda x: x[5])
 
 
 def test_a_body_that_raises_leaves_the_builder_as_it_was():

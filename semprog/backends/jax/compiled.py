@@ -125,7 +125,8 @@ def compile_program(program: Program, placement: Placement, donated: tuple[int, 
     """The compiled form of a program. The cache's entry keeps the objects in its key alive."""
     key = (program.fingerprint, tuple(map(id, program._python_objects)), placement, donated)
     with _LOCK:
-        compiled = _CACHE[key] = _CACHE.pop(key, None) or Compiled(program, placement, donated)
+        compiled = _CACHE[key] = _CACHE.get(key) or Compiled(program, placement, donated)
+        _CACHE.move_to_end(key)
         if len(_CACHE) > CACHE_SIZE:
             _CACHE.popitem(last=False)
     return compiled

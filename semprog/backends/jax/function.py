@@ -63,7 +63,7 @@ class LoweredFunction:
         self._compiled = compiled = compile_program(program, placement, positions)
         if compiled.uses_host and placement.inputs and len(placement.inputs[0].device_set) > 1:
             raise LoweringError.InvalidPlacement("the program", "a host callback needs one device")
-        with jax.core.eval_context(), self._compiled.scope():
+        with jax.core.eval_context(), compiled.scope():
             placement.check(program, verify_tensors(program._table, program.bindings))
             placed = {name: self._put(name, array) for name, array in program.bindings.items()}
         self.bindings = MappingProxyType(placed)
@@ -78,10 +78,11 @@ class LoweredFunction:
         flat = (*args, *kwargs.values()) if kwargs else args
         try:
             likeness = (*map(_likeness, flat), *kwargs)
-        except AttributeError:
-            likeness = None
+            arrange = self._familiar.get(likeness)
+        except (AttributeError, TypeError):  # Not all are arrays.
+            likeness = arrange = None
         try:
-            if (arrange := self._familiar.get(likeness)) is None:
+            if arrange is None:
                 return self._build(self._check_and_call(args, kwargs, likeness))
             return self._build(self._compiled.nested(*arrange(flat)))
         except SemprogError as error:
@@ -125,7 +126,7 @@ class LoweredFunction:
         direct = compiled.plain or get_opaque_trace_state() == _NOT_TRACING
         if compiled.wide and not direct and not jax.enable_x64.value:
             raise LoweringError.X64Required(str(compiled.wide))
-        with self._compiled.scope():
+        with compiled.scope():
             given = self._signature.match(args, kwargs)
             key = tuple([(name, array.shape, array.dtype) for name, array in given.items()])
             if key not in self._checked:
@@ -186,6 +187,11 @@ class LoweredFunction:
         return arrays
 
     def _check(self, given: Mapping[str, Any]) -> None:
+        bounded = any(dim.max is not None for dim in self._program._table.dimensions())
+        symbolic = (jax.export.is_symbolic_dim(size) for x in given.values() for size in x.shape)
+        if (bounded or self._program.guards) and any(symbolic):
+            reason = "its guards and bounds cannot be checked at a caller's symbolic sizes"
+            raise LoweringError.NotExportable("the call", reason)
         sizes = self._signature.check(given)
         self._placement.check(self._program, sizes)
         seen, at = self._compiled.seen, tuple(sorted((k, str(v)) for k, v in sizes.items()))
@@ -198,7 +204,7 @@ class LoweredFunction:
     def _choose_donated(self, donate: str | Iterable[str]) -> list[str]:
         """The inputs to donate: those asked for whose buffers some output can take over."""
         names = [donate] if isinstance(donate, str) else require_type(donate, Iterable, "donate")
-        wanted = []
+        wanted: list[str] = []
         for name in names:
             parameter = self._signature.named.get(require_type(name, str, "each name in donate"))
             wanted += parameter.inputs if parameter else [self._program.input(name).name or ""]
