@@ -17,7 +17,7 @@ from semprog.errors import (
     ProgramFinishError,
     ProgramStructuralError,
 )
-from semprog.errors.argument import checked_call
+from semprog.errors.argument import checked_call, require_type
 from semprog.errors.base import describe
 from semprog.errors.location import Site
 from semprog.ir import importing, verifier
@@ -199,6 +199,9 @@ class Builder:
         """Gives what is added within the block this location, such as a line of a DSL's source."""
         if not isinstance(location, Location):
             raise ArgumentError.WrongType("location", "an sp.Location", describe(location))
+        require_type(location.file, str, "a location's file")
+        for number in (location.line, location.column):
+            as_size(require_type(number, int, "a line or column"), "a line or column")
         try:
             with self._table.pinned(location):
                 yield

@@ -240,8 +240,10 @@ class Operation:
         return resolve(self._site)
 
     def __eq__(self, other: object) -> bool:
-        same_table = isinstance(other, Operation) and self._table is other._table
-        return same_table and self._index == other._index  # type: ignore[attr-defined]
+        if not isinstance(other, Operation) or self._table is not other._table:
+            return False
+        # The results tell an operation that was rolled back from the one that took its place.
+        return self._index == other._index and self._results == other._results
 
     def __hash__(self) -> int:
         return self._index

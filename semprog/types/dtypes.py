@@ -40,6 +40,11 @@ class DType:
     """The NumPy dtype of the arrays that hold such elements."""
     identity: str | None = None
 
+    def __new__(cls, *args: object, **kwargs: object) -> DType:
+        if len(args) + len(kwargs) < 3:
+            raise ArgumentError.Signature("DType", "use one such as sp.f32, or DType.external")
+        return super().__new__(cls)
+
     @staticmethod
     @checked_call
     def external(storage: DTypeLike, *, identity: str | None = None) -> DType:

@@ -139,10 +139,11 @@ def test_external_scalars(b):
 
 
 def test_a_value_that_was_rolled_back_is_foreign_for_ever(b):
-    x, leaked = b.input("x", sp.f32[2]), []
+    x, leaked, operations = b.input("x", sp.f32[2]), [], []
 
     def fail(x):
         leaked.extend([-x, -x])
+        operations.append(leaked[0].producer)
         raise KeyError
 
     before = snapshot(b)
@@ -150,6 +151,7 @@ def test_a_value_that_was_rolled_back_is_foreign_for_ever(b):
         sp.fori_loop(0, 2, lambda i, x: fail(x), x)
     assert snapshot(b) == before
     later = [-x for _ in range(20)]
+    assert operations[0] not in [value.producer for value in later]
     for value in leaked:
         assert value not in later
         for use in (lambda v: x + v, lambda v: -v, lambda v: v.producer):

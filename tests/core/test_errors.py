@@ -166,6 +166,12 @@ def test_the_innermost_located_block_places_an_error():
         assert caught.value.location == inner
 
 
+@pytest.mark.parametrize("location", ["m.dsl:1", sp.Location(ROOT, 1), sp.Location("m.dsl", "1")])
+def test_a_malformed_location_is_refused(location):
+    with refused(ArgumentError.WrongType), sp.Builder().located(location):
+        pass
+
+
 def test_order_of_failures_in_add_op():
     b = sp.Builder(max_values=1)
     x, foreign = b.input("x", sp.f32[2]), sp.Builder().input("x", sp.f32[2])

@@ -138,7 +138,7 @@ def test_tensor_types():
         (ArgumentError.WrongType, ["sp.TensorType(int, 3)", "sp.TensorType(int, {1, 2})"]),
         (ArgumentError.WrongType, ["sp.TensorType(int, np.array(3))", "sp.TensorType(int, 'n')"]),
         (ArgumentError.Signature, ["sp.TensorType(int)", "sp.dim('n', 3)", "sp.Guard(n)"]),
-        (ArgumentError.Signature, ["sp.Dim('n')", "sp.upto()", "sp.min_dim()"]),
+        (ArgumentError.Signature, ["sp.Dim('n')", "sp.upto()", "sp.min_dim()", "sp.DType(int)"]),
         (DimensionError.Undecided, ["bool(n < 3)", "bool(n)", "min(n, 3)"]),
         (DimensionError.NotConcrete, ["range(n)", "n / 2", "n * 0.5", "n * np.float32(2)"]),
         (DimensionError.NotConcrete, ["2**n", "n**-1", "n < 2.5", "sp.f32[None].size"]),
