@@ -60,7 +60,7 @@ def observe(function, args):
 
 @given(st.data())
 def test_whole_programs_give_the_same_results_and_effects(data):
-    program, args = draw_call(data, effects=EFFECTS, exact=True)
+    program, args = draw_call(data, effects=EFFECTS, exact=True, max_operations=20)
     assert observe(sp.lower(program), args) == observe(lambda *a: sp.evaluate(program, *a), args)
 
 

@@ -58,7 +58,8 @@ class Draft:
 
     def extent(self) -> Extent:
         """A small size, or a dimension that an input has."""
-        return self.pick([*SMALL_SIZES, *self.witness, *self.witness])
+        extents: list[Extent] = [*SMALL_SIZES, *self.witness, *self.witness]
+        return self.pick(extents)
 
     def size(self, extent: Extent) -> int:
         """An extent at the witness."""
@@ -95,7 +96,9 @@ class Draft:
             return self.recent(found)
         if not self.depth:
             return self.input(self.draw(tensor_types(kinds=kinds, min_rank=min_rank)))
-        return self.constant(self.dtype(kinds)[[self.extent() for _ in range(min_rank)]])
+        return self.constant(
+            TensorType(self.dtype(kinds), [self.extent() for _ in range(min_rank)])
+        )
 
     def of_type(self, type: TensorType) -> Value:
         """A value of this type, old or new."""
@@ -115,7 +118,7 @@ class Draft:
                 fitting = [n for n in SMALL_SIZES if extent.max is None or n <= extent.max]
                 self.witness[extent] = self.pick(fitting)
         if self.between(0, 4) == 4:
-            concrete = value.dtype[[self.size(extent) for extent in value.shape]]
+            concrete = TensorType(value.dtype, [self.size(extent) for extent in value.shape])
             self.builder.bind(value, self.draw(arrays(concrete)))
         return self.keep(value)[0]
 
@@ -124,7 +127,7 @@ class Draft:
         axes = (
             [axis for axis, e in enumerate(type.shape) if isinstance(e, int)] if self.flip() else []
         )
-        array = self.draw(arrays(type.dtype[[type.shape[axis] for axis in axes]]))
+        array = self.draw(arrays(TensorType(type.dtype, [type.shape[axis] for axis in axes])))
         return self.spread(self.add(ops.Constant(array)), type.shape, tuple(axes))
 
     def spread(self, x: Value, shape: Shape, axes: tuple[int, ...] = ()) -> Value:

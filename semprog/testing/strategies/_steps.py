@@ -179,7 +179,7 @@ def _dot(d: Draft) -> None:
     lhs = _transpose(d, lhs) if d.flip() else lhs
     paired = d.shuffled(range(lhs.ndim))[: d.between(1, lhs.ndim)]
     free = [d.extent() for _ in range(d.between(0, 1))]
-    rhs = d.of_type(lhs.dtype[[lhs.shape[axis] for axis in paired] + free])
+    rhs = d.of_type(lhs.dtype[(*(lhs.shape[axis] for axis in paired), *free)])
     order = tuple(range(rhs.ndim))
     if d.flip():
         order = d.shuffled(order)
