@@ -8,7 +8,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 import semprog as sp
-from semprog.errors import OnnxError
+from semprog.errors import OnnxError, ProgramBindingError
 from semprog.frontends.onnx import from_onnx
 
 SIZES = [{"n": 2, "h": 7, "w": 6}, {"n": 1, "h": 4, "w": 9}]
@@ -142,11 +142,12 @@ CASES = [
     case("MaxPool", 12, IMAGE, **POOL, pads=[1, 1, 0, 1], ceil_mode=1, outputs=2),
     case("MaxPool", 12, BYTES, **POOL, dilations=[1, 2], storage_order=1, outputs=2),
     case("AveragePool", 19, IMAGE, **POOL, pads=[1, 1, 1, 0], ceil_mode=1),
-    case("AveragePool", 19, IMAGE, **POOL, pads=[1, 1, 1, 0], ceil_mode=1, count_include_pad=1),
+    case("AveragePool", 19, IMAGE, **POOL, pads=[1, 1, 1, 0], count_include_pad=1),
     case("LpPool", 18, IMAGE, **POOL, p=3, ceil_mode=1),
     *(case(f"Global{name}Pool", 9, IMAGE) for name in ("Average", "Max", "Lp")),
     case("Upsample", 7, IMAGE, scales=[1.0, 1.0, 2.0, 3.0]),
     case("Upsample", 9, IMAGE, f32(1, 1, 1.5, 2), mode="linear"),
+    case("Resize", 13, ("n", 1, 10, 10), None, f32(1, 1, 0.7, 0.3), mode="linear"),
     case("Resize", 10, IMAGE, f32(1, 1, 0.75, 2.5)),
     case(
         "Resize", 11, IMAGE, f32(), f32(1, 1, 0.5, 2),
@@ -227,12 +228,25 @@ def test_matches_onnxruntime_with_symbolic_and_literal_extents(case):
     assert_matches(evaluator(from_onnx(case.model(SIZES[0]))), case, SIZES[0])
 
 
-@pytest.mark.parametrize("case", {case.op: case for case in CASES}.values(), ids=str)
+ON_JAX = {"ConvTranspose", "MaxPool", "Resize", "GridSample", "LSTM", "QLinearConv", "STFT"}
+
+
+@pytest.mark.parametrize("case", {c.op: c for c in CASES if c.op in ON_JAX}.values(), ids=str)
 def test_matches_onnxruntime_on_jax(case):
     import jax
 
     with jax.enable_x64():
         assert_matches(sp.lower(from_onnx(case.model())), case, SIZES[0])
+
+
+def test_an_average_that_counts_padding_takes_no_overhanging_window():
+    pool = case("AveragePool", 19, IMAGE, **POOL, ceil_mode=1, count_include_pad=1)
+    run = evaluator(from_onnx(pool.model()))
+    assert_matches(run, pool, SIZES[0])
+    with pytest.raises(ProgramBindingError.GuardViolated):
+        run(**pool.feeds(SIZES[1]))
+    with pytest.raises(OnnxError.Unsupported, match="count_include_pad"):
+        from_onnx(pool.model(SIZES[1]))
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,8 @@ def roi_align(node: Node, x: Value, regions: Value, images: Value) -> Value:
     averages = node.choice("mode", {"avg": True, "max": False})
     shifts = {"half_pixel": 0.5, "output_half_pixel": 0.0}
     shift = node.choice("coordinate_transformation_mode", shifts, "output_half_pixel")
-    if (samples := node.attr("sampling_ratio")) <= 0:
+    samples: int = node.attr("sampling_ratio")
+    if samples <= 0:
         node.refuse("without a positive sampling_ratio, the number of samples depends on the data")
 
     def spaced(start: Value, end: Value, bins: int) -> Value:

@@ -66,7 +66,7 @@ def local_response_normalization(node: Node, x: Value) -> Value:
         padding=((0, 0), ((size - 1) // 2, size // 2), *[(0, 0)] * rest),
     )
     energy = node.emit(neighbours, snp.square(widened(x)))
-    divisor = (node.attr("bias") + node.attr("alpha") / size * energy) ** node.attr("beta")
+    divisor: Value = (node.attr("bias") + node.attr("alpha") / size * energy) ** node.attr("beta")
     return (x / divisor).astype(x.dtype)
 
 

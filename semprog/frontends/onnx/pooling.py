@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from math import prod
 
 import semprog.numpy as snp
@@ -14,6 +13,7 @@ from semprog.frontends.onnx.table import translates
 from semprog.frontends.onnx.tensors import Array
 from semprog.frontends.onnx.windows import Slide, slides_over, stated_slides, window_positions
 from semprog.ir import Op, Value
+from semprog.types import Guard
 
 
 def _slides(node: Node, x: Value) -> list[Slide]:
@@ -66,19 +66,29 @@ def average_pool(node: Node, x: Value) -> Value:
     stated = _slides(node, x)
     slides = _rounded(node, stated)
     total = _pool(node, ops.ReduceWindowSum, widened(x), slides)
-    if node.attr("count_include_pad"):  # The padding for a partial window never counts.
-        slides = [
-            replace(s, extent=given.padded, low=0, high=s.high - given.high)
-            for s, given in zip(slides, stated, strict=True)
-        ]
-    if all(s.low == s.high == 0 for s in slides):
-        return (total / prod(s.kernel for s in slides)).astype(x.dtype)
-    counted = snp.ones((1, 1, *(s.extent for s in slides)), total.dtype)
-    return (total / _pool(node, ops.ReduceWindowSum, counted, slides)).astype(x.dtype)
+    if node.attr("count_include_pad"):
+        _forbid_overhang(node, total, stated, slides)
+    elif not all(s.low == s.high == 0 for s in slides):
+        counted = snp.ones((1, 1, *x.shape[2:]), total.dtype)
+        return (total / _pool(node, ops.ReduceWindowSum, counted, slides)).astype(x.dtype)
+    return snp.divide(total, prod(s.kernel for s in slides)).astype(x.dtype)
+
+
+def _forbid_overhang(node: Node, y: Value, stated: list[Slide], rounded: list[Slide]) -> None:
+    """ONNX's suite counts the part of a window past the padding, and its runtimes do not."""
+    for given, actual in zip(stated, rounded, strict=True):
+        fits = Guard(actual.high, "==", given.high)
+        if (holds := fits.decide()) is None:
+            node.builder.guard(y, fits)
+        elif not holds:
+            node.refuse(
+                "with ceil_mode and count_include_pad, implementations disagree on the average of "
+                "a window that reaches past the padding"
+            )
 
 
 def _norm(node: Node, x: Value, total: Callable[[Value], Value]) -> Value:
-    p = node.attr("p")
+    p: float = node.attr("p")
     node.check(p > 0, "p must be positive")
     return (total(abs(widened(x)) ** p) ** (1 / p)).astype(x.dtype)
 

@@ -34,7 +34,7 @@ class _Stretch:
     new: Extent
     up: Extent
     down: Extent
-    crop: tuple[Fraction, Fraction] = Fraction(0), Fraction(1)
+    crop: tuple[Fraction | int, Fraction | int] = 0, 1
 
     @property
     def changes(self) -> bool:
@@ -52,7 +52,8 @@ class _Sources:
 
     def numerators(self) -> Any:
         """Python's integers where all extents are known, and otherwise a value."""
-        if all(isinstance(n, int) for n in (self.count, self.step, self.start, self.unit)):
+        known = all(isinstance(n, int) for n in (self.step, self.start, self.unit))
+        if known and isinstance(self.count, int):
             return np.arange(self.count).astype(object) * self.step + self.start
         return snp.arange(self.count, dtype=snp.int64) * self.step + self.start
 
@@ -164,13 +165,22 @@ def _resampler(node: Node, x: Value) -> _Resampler:
     return _Filtered(node, filter, antialias, exclude_outside)
 
 
+def _listed(optional: Array | None) -> list[Any]:
+    return [] if optional is None else optional.ravel().tolist()
+
+
+def _intended(scale: float) -> tuple[int, int]:
+    """The simple fraction that a 32-bit scale stands for, so that 0.7 of 10 elements are 7."""
+    simple = Fraction(scale).limit_denominator(1000)
+    return (simple if np.float32(float(simple)) == scale else scale).as_integer_ratio()
+
+
 def _by_scales(node: Node, x: Value, axes: Sequence[int], scales: list[float]) -> list[_Stretch]:
     node.check(len(scales) == len(axes), f"there must be {len(axes)} scales")
     node.check(all(0 < scale < math.inf for scale in scales), "scales must be positive")
-    ratios = map(float.as_integer_ratio, scales)
     return [
         _Stretch(axis, x.shape[axis], x.shape[axis] * up // down, up, down)
-        for axis, (up, down) in zip(axes, ratios, strict=True)
+        for axis, (up, down) in zip(axes, map(_intended, scales), strict=True)
     ]
 
 
@@ -193,7 +203,7 @@ def _by_sizes(
 
 
 def _with_crops(node: Node, stretches: list[_Stretch], roi: Array | None) -> list[_Stretch]:
-    ends = [] if roi is None else roi.tolist()
+    ends = _listed(roi)
     count = len(stretches)
     node.check(len(ends) == 2 * count, f"roi must have {count} starts and {count} ends")
     node.check(all(map(math.isfinite, ends)), "roi must be finite")
@@ -228,7 +238,7 @@ def resize(
     node.check(len(set(axes)) == len(axes), "axes must not repeat")
     policies = {"stretch": None, "not_larger": min, "not_smaller": max}
     pick = node.choice("keep_aspect_ratio_policy", policies, "stretch")
-    factors, extents = ([] if given is None else given.tolist() for given in (scales, sizes))
+    factors, extents = _listed(scales), _listed(sizes)
     node.check(bool(factors) != bool(extents), "exactly one of scales and sizes must be given")
     if factors:
         return _resized(node, x, _by_scales(node, x, axes, factors), roi)

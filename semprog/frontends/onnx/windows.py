@@ -1,4 +1,4 @@
-"""The geometry of a sliding window, which convolutions and pools describe by the same attributes."""
+"""The geometry of a sliding window, for which convolutions and pools have the same attributes."""
 
 from __future__ import annotations
 
