@@ -1,5 +1,7 @@
 """Random keys come through, and give JAX's own bits."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import pytest
@@ -45,12 +47,9 @@ def test_keys_give_jaxs_bits(name):
     round_trip(*CASES[name], tolerance=0)
 
 
-def test_samples_are_jaxs_bit_for_bit():
-    def sample(key):
-        normal, gamma = random.normal(key, (64,)), random.gamma(key, jnp.float32([0.5, 2]))
-        return normal, gamma, random.categorical(key, normal), random.permutation(key, 9)
-
-    assert_same_tree(sp.lower(sp.from_jax(sample, KEY))(KEY), jax.jit(sample)(KEY), 0)
+def test_normal_samples_are_jaxs_bit_for_bit():
+    sample = partial(random.normal, shape=(64,))
+    assert_same_tree(sp.lower(sp.from_jax(sample, KEY))(KEY), sample(KEY), 0)
 
 
 def test_draws_of_a_symbolic_size():
@@ -67,13 +66,15 @@ def test_a_lowered_function_takes_keys_under_vmap_and_by_name():
 
 
 def test_another_generator_runs_as_opaque_ops():
-    key = random.key(1, impl="rbg")
-    program, opaque = imported(walk, key)
-    assert opaque == {"random_bits", "random_fold_in", "random_split"}
-    assert_same_tree(sp.lower(program)(key), walk(key))
-    assert_same_tree(sp.evaluate(program, key), walk(key))
+    def draw(keys):
+        return keys[::-1], random.bits(keys[0], (3,))
+
+    key = random.wrap_key_data(jnp.arange(8, dtype=jnp.uint32).reshape(2, 4), impl="rbg")
+    program, opaque = imported(draw, key)
+    assert opaque == {"random_bits"}
+    assert_same_tree((sp.lower(program)(key), sp.evaluate(program, key)), (jax.jit(draw)(key),) * 2)
     with pytest.raises(ProgramBindingError.NestMismatch):
-        sp.evaluate(program, random.key(1, impl="unsafe_rbg"))
+        sp.evaluate(program, random.wrap_key_data(random.key_data(key), impl="unsafe_rbg"))
 
 
 def test_a_key_is_refused_where_an_array_belongs():

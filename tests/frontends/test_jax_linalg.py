@@ -7,6 +7,7 @@ import pytest
 from jax.lax import linalg
 
 import semprog as sp
+from tests.frontends.round_trip_support import round_trip
 from tests.support import assert_close, type_of
 
 
@@ -90,11 +91,15 @@ def test_the_primitives_of_a_gradient():
         partial(linalg.qr, pivoting=True),
         partial(linalg.svd, algorithm=linalg.SvdAlgorithm.QR),
         partial(tridiagonal, perturb_singular=True),
-        lambda a: linalg.triangular_solve(*[a.real.astype(jnp.float16)] * 2),
     ],
 )
 def test_what_the_ops_do_not_offer_stays_opaque(function):
     assert len(opaque(sp.from_jax(function, SQUARE))) == 1
+
+
+def test_a_half_precision_triangular_solve_is_widened():
+    a, b = jnp.float16([[2, 1], [0, 4]]), jnp.float16([[1, 3]])
+    round_trip(linalg.triangular_solve, a, b)
 
 
 @pytest.mark.parametrize("function", [linalg.eigh, partial(linalg.svd, full_matrices=False)])

@@ -4,7 +4,7 @@ import pytest
 from jax import lax
 
 from semprog.frontends.jax.reduction import TRANSLATIONS
-from tests.frontends.reduction_support import carried, check_import, primitives
+from tests.frontends.reduction_support import check_import, primitives
 
 X = np.random.default_rng(0).integers(-2, 4, (4, 2, 3)).astype(np.float32)
 
@@ -47,5 +47,9 @@ def test_gradients():
     check_import(jax.grad(loss), X)
 
 
-def test_a_complex_maximum_is_carried():
-    assert carried(lambda x: lax.reduce_max(x, (0,)), X + 1j) == 1
+def test_complex_numbers_are_ordered_by_real_and_then_imaginary_part():
+    def extremes(x):
+        pooled = lax.reduce_window(x, np.complex64(np.inf), lax.min, (2, 1, 2), (1, 1, 1), "SAME")
+        return lax.reduce_max(x, (0,)), lax.cummin(x, 0, reverse=True), pooled
+
+    check_import(extremes, X + 1j * X[::-1])

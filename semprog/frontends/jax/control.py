@@ -7,7 +7,7 @@ import jax
 
 from semprog import ops
 from semprog.frontends.jax.equation import Equation, Translations
-from semprog.frontends.jax.versions import CALLS, scan_counts
+from semprog.frontends.jax.versions import CALLS, callee, scan_counts
 from semprog.frontends.regions import add_region
 from semprog.ir import Value
 from semprog.types import TensorType
@@ -16,7 +16,7 @@ _PLATFORMS = {"gpu": {"cuda", "rocm"}}
 
 
 def _inline(e: Equation, *operands: Value) -> Sequence[Value]:
-    return e.call(next(e.params[name] for name in CALLS[e.name] if name in e.params), *operands)
+    return e.call(callee(e.params), *operands)
 
 
 def _cond(e: Equation, index: Value, *operands: Value) -> Sequence[Value]:

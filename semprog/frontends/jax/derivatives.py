@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import jax
 
@@ -21,7 +21,7 @@ from semprog.frontends.regions import add_region
 from semprog.ir import Value
 
 
-def _with_rule(
+def with_rule(
     e: Equation, body: Callable[..., Sequence[Value]], operands: Sequence[Value]
 ) -> Sequence[Value]:
     """Adds `body` on the operands, with the equation as its derivative rule."""
@@ -42,18 +42,29 @@ def _with_rule(
 
 
 def _custom_call(e: Equation, *operands: Value) -> Sequence[Value]:
-    return _with_rule(e, partial(e.call, e.params["call_jaxpr"]), operands)
+    return with_rule(e, partial(e.call, e.params["call_jaxpr"]), operands)
 
 
 def _high_level(e: Equation, *operands: Value) -> Sequence[Value]:
-    jaxpr = jax.make_jaxpr(versions.expansion(e._eqn))(*(abstract(v.aval) for v in e._eqn.invars))
-    return _with_rule(e, partial(e.call, jaxpr), operands)
+    return _defined_by(e, versions.expansion(e._eqn), operands)
+
+
+def _gamma(e: Equation, *operands: Value) -> Sequence[Value]:
+    definition = versions.implementation(e._eqn) or e.refuse("JAX keeps its sampler to itself")
+    return _defined_by(e, partial(definition, use_vmap=True), operands)
+
+
+def _defined_by(
+    e: Equation, function: Callable[..., Any], operands: Sequence[Value]
+) -> Sequence[Value]:
+    jaxpr = jax.make_jaxpr(function)(*(abstract(v.aval) for v in e._eqn.invars))
+    return with_rule(e, partial(e.call, jaxpr), operands)
 
 
 def _linear_call(e: Equation, *operands: Value) -> Sequence[Value]:
     if e._importer.dims.variables:
         e.refuse("its transpose holds only at exact sizes")
-    return _with_rule(e, partial(e.call, e.params["callee"]), operands)
+    return with_rule(e, partial(e.call, e.params["callee"]), operands)
 
 
 def _linear_solve(e: Equation, *operands: Value) -> Sequence[Value]:
@@ -64,7 +75,7 @@ def _linear_solve(e: Equation, *operands: Value) -> Sequence[Value]:
         constants = values[start : start + lengths.solve]
         return e.call(e.params["jaxprs"].solve, *constants, *values[sum(lengths) :])
 
-    return _with_rule(e, solve, operands)
+    return with_rule(e, solve, operands)
 
 
 def _untransposed(e: Equation, *operands: Value) -> NoReturn:
@@ -76,6 +87,7 @@ TRANSLATIONS: Translations = {
     "custom_jvp_call": _custom_call,
     "custom_vjp_call": _custom_call,
     "custom_linear_solve": _linear_solve,
+    "random_gamma": _gamma,
     "linear_call": _linear_call,
     versions.HIGH_LEVEL: _high_level,
     **dict.fromkeys(versions.UNTRANSPOSED, _untransposed),

@@ -205,7 +205,7 @@ TRANSLATIONS: Translations = {
     "atan2pi": _in_half_turns(snp.atan2),
     "atanpi": _in_half_turns(snp.atan),
     "bitcast_convert_type": _bitcast,
-    "conj": pointwise(lambda e, x: _as_result(e, snp.conj(x)), "input_dtype"),
+    "conj": pointwise(lambda e, x: _as_result(e, snp.conj(x)), "input_dtype", "_input_dtype"),
     "convert_element_type": pointwise(_convert, "new_dtype", "weak_type", "sharding"),
     "copy": pointwise(lambda e, x: x),
     "cospi": _formula(_cospi),

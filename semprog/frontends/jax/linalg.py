@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+import semprog.numpy as snp
 from semprog import ops
 from semprog.frontends.jax.equation import Equation, Translations
 from semprog.ir import Value
+from semprog.numpy._applying import widened
 from semprog.types import Extent, min_dim
 
 
@@ -53,7 +55,8 @@ def _eig(e: Equation, a: Value) -> Sequence[Value]:
 
 
 def _triangular_solve(e: Equation, a: Value, b: Value) -> Value:
-    return e.emit(ops.TriangularSolve(**{k: bool(flag) for k, flag in e.params.items()}), a, b)
+    op = ops.TriangularSolve(**{k: bool(flag) for k, flag in e.params.items()})
+    return snp.astype(e.emit(op, widened(a), widened(b)), b.dtype)
 
 
 def _tridiagonal_solve(e: Equation, *operands: Value) -> Value:

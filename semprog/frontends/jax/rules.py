@@ -19,7 +19,7 @@ from semprog.backends.jax.tracer import Tracer
 from semprog.errors import LoweringError
 from semprog.errors.location import Site
 from semprog.frontends.jax.dimensions import abstract
-from semprog.frontends.jax.versions import bind, is_reverse_only
+from semprog.frontends.jax.versions import bind, needs_reverse_mode
 from semprog.frontends.jax.words import replay
 from semprog.ir import Program
 from semprog.ir.arrays import Array
@@ -53,7 +53,7 @@ class Rule:
 
         def derive(*operands: Any) -> Any:
             function, primals = self._partial(moving, operands)
-            if not is_reverse_only(self._eqn):
+            if not needs_reverse_mode(self._eqn):
                 return jax.jvp(function, primals, primals, has_aux=True)
             results, pull, _ = jax.vjp(function, *primals, has_aux=True)
             return pull(results)
@@ -116,7 +116,7 @@ class ImportedRule(Rule):
 
         if self._eqn.primitive.name == "custom_linear_solve":
             return self._solve(run, arrays)
-        wrap = self._with_vjp if is_reverse_only(self._eqn) else self._with_jvp
+        wrap = self._with_vjp if needs_reverse_mode(self._eqn) else self._with_jvp
         return wrap(primal, run)(*arrays)
 
     def _program(self, function: Callable[..., Any], *more: Any) -> Program:

@@ -1,6 +1,7 @@
 """The translation of every primitive that semprog knows, and of those that users register."""
 
 from semprog.frontends.jax import (
+    complex_order,
     contraction,
     control,
     convolution,
@@ -37,4 +38,5 @@ TRANSLATIONS: Translations = {
     **sorting.TRANSLATIONS,
     **special.TRANSLATIONS,
     **window.TRANSLATIONS,
+    **complex_order.TRANSLATIONS,
 }

@@ -13,13 +13,17 @@ HIGH_LEVEL = "call_hi_primitive"
 UNTRANSPOSED = ("custom_lin", "call_hi_primitive_linearized")
 """What forward mode leaves of a function that has only a reverse-mode rule."""
 
-CALLS = {
-    **dict.fromkeys(("jit", "remat2", "composite"), ("jaxpr",)),
-    **dict.fromkeys(("call", "closed_call", "eval_jaxpr"), ("call_jaxpr", "jaxpr")),
-    "custom_vmap_call": ("call",),
-    "remat_opt": ("fwd_jaxpr",),
-}
-"""The primitives that only call a jaxpr, and the names that its parameter has had."""
+CALLS = (
+    "call",
+    "closed_call",
+    "composite",
+    "custom_vmap_call",
+    "eval_jaxpr",
+    "jit",
+    "remat2",
+    "remat_opt",
+)
+"""The primitives that only call a jaxpr."""
 
 _EXPANSION_DIFFERENTIATES = frozenset(
     {"CheckpointName", "Einsum", "Nonzero", "RematTraced", "Scan3", "SearchSorted"}
@@ -33,6 +37,11 @@ def open_jaxpr(jaxpr: Any) -> tuple[Any, list[Any], list[Any]]:
     """
     inner = getattr(jaxpr, "jaxpr", jaxpr)
     return inner, [*inner.constvars, *inner.invars], list(getattr(jaxpr, "consts", ()))
+
+
+def callee(params: Mapping[str, Any]) -> Any:
+    """The jaxpr that one of `CALLS` calls."""
+    return next(params[n] for n in ("jaxpr", "call_jaxpr", "call", "fwd_jaxpr") if n in params)
 
 
 def scan_counts(params: Mapping[str, Any]) -> tuple[int, int]:
@@ -61,6 +70,12 @@ def expansion(eqn: Any) -> Callable[..., Any]:
     return partial(eqn.primitive.to_lojax, **eqn.params)
 
 
+def implementation(eqn: Any) -> Callable[..., Any] | None:
+    """A primitive's own definition in terms of others, where JAX lets that be traced."""
+    definition = eqn.primitive.impl
+    return None if isinstance(definition, partial) else partial(definition, **eqn.params)
+
+
 def rule_name(eqn: Any) -> str | None:
     """The name of the function whose derivative rule an equation holds; None if it needs none."""
     if eqn.primitive.name == HIGH_LEVEL:
@@ -73,9 +88,12 @@ def rule_name(eqn: Any) -> str | None:
     )
 
 
-def is_reverse_only(eqn: Any) -> bool:
-    """Whether an equation's derivative rule serves reverse mode alone."""
+def needs_reverse_mode(eqn: Any) -> bool:
+    """Whether a rule's gradient is other than the transpose of the ops that its tangent takes."""
     if eqn.primitive.name != HIGH_LEVEL:
         return bool(eqn.primitive.name == "custom_vjp_call")
-    cls = type(eqn.params["_prim"])
-    return cls.__name__ == "CustomVJPTraced" or cls.jvp is cls.__mro__[-2].jvp  # type: ignore[attr-defined]
+    *own, _base, _object = type(eqn.params["_prim"]).__mro__
+    defined = {name for cls in own for name in vars(cls)}
+    if own[0].__name__ in ("CustomJVPTraced", "CustomVJPTraced"):
+        return own[0].__name__ == "CustomVJPTraced"
+    return "transpose" in defined or "jvp" not in defined
