@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, wraps
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
@@ -233,6 +234,37 @@ def profile(
     with progress("Profiling"):
         report = sp.debug.profile(program, *args, **kwargs)
     click.echo((report.leaf if leaf else report).table(by=by, limit=limit))
+
+
+@main.command("import")
+@click.argument("model", type=click.Path(dir_okay=False))
+@click.option(
+    "--fixed",
+    multiple=True,
+    metavar="NAME=ARRAY",
+    help="Fix an input at a .npy file or numbers in JSON, or several at a .npz file.",
+)
+@click.option(
+    "--bound",
+    "bounds",
+    multiple=True,
+    metavar="DIM=N",
+    callback=_read_sizes,
+    help="Give a dimension a maximum.",
+)
+@_output(default=STREAM, help="Write here: .txt is text, and others hold the weights too.")
+def import_onnx(model: str, fixed: Sequence[str], bounds: dict[str, int], output: str) -> None:
+    """Import an ONNX model, and print or save its program."""
+    if find_spec("onnx") is None:
+        raise click.ClickException("importing needs the onnx package: pip install 'semprog[onnx]'")
+    from semprog.frontends.onnx import from_onnx  # noqa: PLC0415
+
+    unnamed, arrays = read_arguments(fixed, sp.Builder().freeze(()))
+    if unnamed:
+        raise click.BadParameter("name the input, as in shape=[2,3]", param_hint="--fixed")
+    with progress(f"Importing {model}"):
+        program = from_onnx(model, fixed=arrays, bounds=bounds)
+    write_program(output, program, binary=_IS_BINARY.get(Path(output).suffix, output != STREAM))
 
 
 @main.command()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -71,21 +71,22 @@ def loop(node: Node, trips: Tensor | None, going: Tensor | None, *initial: Tenso
     """A scan if the number of trips is known at import, and otherwise a while loop."""
     node.check(trips is not None or going is not None, "it never ends")
     with _steady_types(node):
-        if isinstance(trips, Known) and (going is None or _is_true(going)):
-            try:
-                count = max_dim(trips.array.item(), 0)
-                if isinstance(count, int) and count >= 2**31:
-                    raise _MayExit
+        count = _count(trips) if going is None or _is_true(going) else None
+        if count is not None:
+            with suppress(_MayExit):
                 return _counted(node, count, _values(initial), conditional=going is not None)
-            except _MayExit:
-                pass
         if len(node.attr("body").output) == 1 + len(initial):
             return _conditional(node, trips, going, _values(initial))
     reason = "the length of its scan outputs is not known until the model runs"
-    for position, operand in enumerate((trips, going)):
-        if isinstance(operand, Value):
-            raise NotKnown(position, reason)
-    node.refuse(reason)
+    raise NotKnown(0 if isinstance(trips, Value) else 1, reason)
+
+
+def _count(trips: Tensor | None) -> Extent | None:
+    """The most trips, unless that is unknown, or so great that it stands for no limit."""
+    if not isinstance(trips, Known):
+        return None
+    count = max_dim(trips.array.item(), 0)
+    return None if isinstance(count, int) and count >= 2**31 - 1 else count
 
 
 def _counted(node: Node, count: Extent, initial: list[Value], *, conditional: bool) -> list[Value]:

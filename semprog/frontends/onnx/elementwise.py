@@ -12,7 +12,7 @@ from semprog.frontends.onnx.table import LATER_BODY, translates
 from semprog.frontends.onnx.tensors import Array, Known, Tensor, value_of
 from semprog.ir import Value
 
-LATER_BODY.update(["Elu", "HardSigmoid", "LeakyRelu", "PRelu", "Relu", "Selu"])
+LATER_BODY.update(["Celu", "Elu", "HardSigmoid", "LeakyRelu", "PRelu", "Relu", "Selu", "Softplus"])
 
 _UNARY: dict[str, Callable[[Value], Value]] = {
     "Abs": snp.abs,

@@ -147,7 +147,7 @@ class Walk:
         if _any_blocked(slots):
             sources = frozenset[str]().union(*(slot.sources for slot in slots if slot))
             return [Slot(None, sources)] * node.output_count
-        body = function_body(node, _tensors(slots), scope.opsets[node.schema.domain])
+        body = function_body(node, _tensors(slots))
         names = dict.fromkeys(body.input) | dict(zip(body.input, slots, strict=False))
         opsets = {**scope.opsets, **opsets_of(body.opset_import)}
         self.add_nodes(body.node, Scope(names, opsets, scope.caller or node.label))
@@ -180,14 +180,14 @@ class Walk:
         try:
             return call(self.builder, operands)
         except NotKnown as unknown_input:
-            self.need(node, slots[unknown_input.position] or Slot(None), unknown_input.reason)
+            self.need(node, slots[unknown_input.position], unknown_input.reason)
         except _Blocked:
             pass
         return blocked
 
-    def need(self, node: Node, slot: Slot, reason: str) -> None:
+    def need(self, node: Node, slot: Slot | None, reason: str) -> None:
         """Notes the inputs that would make a tensor known, or refuses if there are none."""
-        if not slot.sources and slot.tensor is not None:
+        if slot is None or (not slot.sources and slot.tensor is not None):
             node.refuse(reason)
         self.needed |= slot.sources
 

@@ -16,6 +16,9 @@ from semprog.types import Dim, Extent, Shape, max_dim
 _FAR = 2**31 - 1
 """From here on, a slice's bound is how a model says "to the end" of a symbolic axis."""
 
+_SUMS = {"float": snp.float32, "signed": snp.int64, "unsigned": snp.int64}
+"""The dtype in which a mean of narrower elements is summed."""
+
 
 def _positions(node: Node, shape: Shape, axis: int) -> Value:
     """Each element's own index along an axis."""
@@ -60,13 +63,13 @@ def _combined(node: Node, x: Value, select: Any, updates: Value) -> Value:
     """`x` with updates combined into `select(x)`, as the node's reduction says."""
     methods = {"none": "set", "add": "add", "mul": "multiply", "max": "max", "min": "min"}
     method = node.choice("reduction", methods | {"mean": "add"}, "none")
-    result: Value = getattr(select(x), method)(updates)
     if node.attr("reduction") != "mean":
-        return result
-    if x.dtype.kind != "float":
-        node.refuse(f"reduction='mean' is not supported for {x.dtype}")
-    counts: Value = select(snp.ones(x.shape, snp.int32)).add(1)
-    return result / counts
+        return getattr(select(x), method)(updates)  # type: ignore[no-any-return]
+    node.check(x.dtype.kind in _SUMS, f"there is no mean of {x.dtype}")
+    wide = x.dtype if x.dtype.itemsize == 8 else _SUMS[x.dtype.kind]
+    sums = select(snp.astype(x, wide)).add(snp.astype(updates, wide))
+    counts = select(snp.ones(x.shape, wide)).add(1)
+    return snp.astype(sums / counts if wide.kind == "float" else sums // counts, x.dtype)
 
 
 @translates("Scatter", "ScatterElements")

@@ -18,7 +18,7 @@ from onnx import (
 from onnx.defs import OpSchema
 
 from semprog.frontends.onnx.node import Node
-from semprog.frontends.onnx.table import LATER_BODY, translation_for
+from semprog.frontends.onnx.table import LATER_BODY, NEWEST_OPSET, translation_for
 from semprog.frontends.onnx.tensors import CODES, Tensor
 from semprog.types import DType
 
@@ -66,14 +66,16 @@ def _body_versions(schema: OpSchema) -> list[int]:
     return [*schema.function_opset_versions, *schema.context_dependent_function_opset_versions]  # type: ignore[attr-defined]
 
 
-def function_body(node: Node, operands: Sequence[Tensor | None], opset: int) -> FunctionProto:
-    """The function that defines a node, with the node's attributes written into it."""
+def function_body(node: Node, operands: Sequence[Tensor | None]) -> FunctionProto:
+    """The function that defines a node, with the node's attributes written into it.
+
+    One version of an op may have several bodies, which mean the same. The newest rounds least.
+    """
     schema = node.schema
-    while not _body_versions(schema):
-        opset += 1
-        schema = defs.get_schema(schema.name, opset, schema.domain)
+    if schema.name in LATER_BODY and node.version <= NEWEST_OPSET:
+        schema = defs.get_schema(schema.name, NEWEST_OPSET, schema.domain)
     versions = _body_versions(schema)
-    version = max((v for v in versions if v <= opset), default=min(versions))
+    version = max((v for v in versions if v <= NEWEST_OPSET), default=min(versions))
     if schema.has_function:  # type: ignore[attr-defined]
         data = schema.get_function_with_opset_version(version)  # type: ignore[attr-defined]
     else:

@@ -28,7 +28,7 @@ class Translation:
 TRANSLATIONS: dict[str, list[Translation]] = {}
 
 LATER_BODY: set[str] = set()
-"""Ops whose versions without a function body mean the same as the first version that has one."""
+"""Ops whose untranslated versions all mean the same as the newest, and so use its body."""
 
 
 def translates(

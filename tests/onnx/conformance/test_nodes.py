@@ -1,0 +1,46 @@
+"""Every numeric node case passes or is a typed refusal."""
+
+import re
+
+import numpy as np
+import pytest
+from onnx.reference import ReferenceEvaluator
+
+from tests.onnx import cases
+
+LEAST_PASSED = 1900
+SAMPLE = 250
+
+MISSED_BY_ONNX = re.compile(r"test_logsoftmax_small_log_probability_.*_expanded(_ver18)?")
+"""These 18 graphs compute `log(sum(exp(x)))`, whose sum rounds to 1, yet expect what `log1p` gives."""
+
+
+def check(chosen, backend):
+    """How many of the cases pass. None may be wrong or crash."""
+    held = [case for case in chosen if not MISSED_BY_ONNX.fullmatch(case.name)]
+    outcomes = {case.name: cases.outcome(case, backend) for case in held}
+    assert not {name: o for name, o in outcomes.items() if o[0] in ("wrong", "crashed")}
+    return sum(result == "passed" for result, _ in outcomes.values())
+
+
+def test_reference_backend():
+    assert check(cases.load(), "reference") >= LEAST_PASSED
+
+
+def test_jax_backend(pytestconfig):
+    if pytestconfig.getoption("all_on_jax"):
+        assert check(cases.load(), "jax") >= LEAST_PASSED
+    else:
+        chosen = cases.sample(cases.load(), SAMPLE, pytestconfig.getoption("onnx_seed"))
+        assert check(chosen, "jax") == check(chosen, "reference")
+
+
+@pytest.mark.parametrize("backend", cases.BACKENDS)
+def test_the_exceptions_give_what_onnxs_evaluator_gives(backend):
+    missed = [case for case in cases.load() if MISSED_BY_ONNX.fullmatch(case.name)]
+    assert len(missed) == 18
+    for case in missed:
+        [([x], [expected])] = case.data_sets
+        (theirs,) = ReferenceEvaluator(case.model).run(None, {"x": x})
+        assert not np.allclose(theirs, expected, case.rtol, case.atol)
+        cases.compare(cases.run(case.model, {"x": x}, backend)["y"], theirs, case.rtol, case.atol)

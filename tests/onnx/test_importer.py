@@ -1,0 +1,312 @@
+"""The importer's interface, shapes, control flow and errors, on small models written as text."""
+
+import pickle
+import random
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from click.testing import CliRunner
+from onnx import numpy_helper
+
+import semprog as sp
+from semprog.cli import main
+from semprog.errors import ArgumentError, FileError, OnnxError, ProgramBindingError, SemprogError
+from semprog.frontends.onnx import from_onnx
+
+
+def parse(graph, opset=18):
+    header = f'<ir_version: 9, opset_import: ["": {opset}, "local": 1]>'
+    return onnx.parser.parse_model(f"{header} {graph}")
+
+
+def floats(*shape):
+    return np.random.default_rng(0).normal(size=shape).astype(np.float32)
+
+
+def agrees(model, *all_feeds):
+    """One import gives what onnxruntime gives, for each set of inputs."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    program = from_onnx(model)
+    for feeds in all_feeds:
+        feeds = {name: np.asarray(x) for name, x in feeds.items()}
+        actual = sp.evaluate(program, **feeds)
+        for output, expected in zip(model.graph.output, session.run(None, feeds), strict=True):
+            np.testing.assert_allclose(actual[output.name], expected, 1e-5, 1e-6, strict=True)
+    return program
+
+
+LAYER = """layer (float[batch, 2] x) => (float[batch] y)
+    <float[2, 1] w = {1, 2}, int64[1] flat = {-1}> {
+    [project] h = MatMul(x, w)
+    y = Reshape(h, flat)
+}"""
+RESHAPES = """g (float[6] x, int64[2] first, int64[1] axes, int64[1] half) => (float[1, 6] y) {
+    a = Reshape(x, first)
+    twice = Add(half, half)
+    b = Reshape(a, twice)
+    y = Unsqueeze(b, axes)
+}"""
+
+
+def test_weights_are_bindings_and_dimensions_are_named():
+    program = from_onnx(parse(LAYER))
+    assert program.name == "layer"
+    assert [(x.name, x.type) for x in program.inputs] == [
+        ("x", sp.f32["batch", 2]),
+        ("w", sp.f32[2, 1]),
+    ]
+    assert list(program.bindings) == ["w"]
+    assert sp.evaluate(program, [[3, 4]]) == {"y": [11]}
+    assert sp.lower(program)([[3, 4]], w=[[0], [1]])["y"].tolist() == [4]
+
+
+def test_ops_are_located_at_their_nodes():
+    locations = {operation.location for operation in from_onnx(parse(LAYER)).operations}
+    assert locations == {
+        sp.Location("model.onnx#project", 1),
+        sp.Location("model.onnx#Reshape_2", 2),
+    }
+
+
+def test_bounds():
+    assert from_onnx(parse(LAYER), bounds={"batch": 4}).inputs[0].shape[0] == sp.dim("batch", max=4)
+    with pytest.raises(ArgumentError.InvalidValue, match="'batch'"):
+        from_onnx(parse(LAYER), bounds={"length": 4})
+
+
+def test_all_inputs_that_need_fixing_are_named():
+    with pytest.raises(OnnxError.InputsNotFixed) as caught:
+        from_onnx(parse(RESHAPES))
+    assert pickle.loads(pickle.dumps(caught.value)).inputs == ("first", "axes", "half")
+    program = from_onnx(parse(RESHAPES), fixed={"first": [2, 3], "axes": [0], "half": [3]})
+    assert [x.name for x in program.inputs] == ["x"]
+    assert program.outputs[0].type == sp.f32[1, 6]
+
+
+@pytest.mark.parametrize(
+    ("fixed", "error"),
+    [
+        ({"other": [1]}, ArgumentError.InvalidValue),
+        ({"first": np.array([2, 3], np.int32)}, ProgramBindingError.DTypeMismatch),
+        ({"first": [6]}, ProgramBindingError.ExactExtentMismatch),
+        ([("first", [2, 3])], ArgumentError.WrongType),
+    ],
+)
+def test_fixed_arrays_are_checked(fixed, error):
+    with pytest.raises(error):
+        from_onnx(parse(RESHAPES), fixed=fixed)
+
+
+def test_a_fixed_input_fixes_its_dimensions():
+    model = parse("g (float[n] a, float[n] b) => (float[n] y) { y = Add(a, b) }")
+    assert from_onnx(model, fixed={"a": [1, 2]}).inputs[0].type == sp.f32[2]
+
+
+def test_shape_arithmetic_is_symbolic():
+    model = parse("""g (float[b, n, 4] x) => (float[] heads, int64[] steps, float[] wide, int64 size)
+        <int64 one = {1}, int64 zero = {0}, int64[1] axes = {0}, int64[1] two = {2},
+         int64[3] keep = {-1, -1, -1}> {
+        shape = Shape(x)
+        n = Gather(shape, one)
+        listed = Unsqueeze(n, axes)
+        doubled = Mul(listed, two)
+        batch = Shape<end = 1>(x)
+        target = Concat<axis = 0>(batch, doubled, two)
+        heads = Reshape(x, target)
+        steps = Range(zero, n, one)
+        unset = Equal(shape, keep)
+        chosen = Where(unset, one, shape)
+        row = Slice(x, axes, two, two)
+        first = ReduceSum(row, two)
+        wide = Expand(first, chosen)
+        size = ReduceProd<keepdims = 0>(shape)
+    }""")
+    program = agrees(model, {"x": floats(2, 3, 4)}, {"x": floats(1, 5, 4)})
+    assert program.unflatten(program.outputs)["heads"].type == sp.f32["b", 2 * sp.dim("n"), 2]
+
+
+@pytest.mark.parametrize("step", [1, 2, -1, -2])
+@pytest.mark.parametrize("start", [0, 2, -1, -3, 2**62, -(2**62)])
+def test_slices_of_a_symbolic_axis(start, step):
+    for end in (1, -2, 2**62, -(2**62)):
+        model = parse(f"""g (float[n] x) => (float[m] y)
+            <int64[1] s = {{{start}}}, int64[1] e = {{{end}}}, int64[1] a = {{0}},
+             int64[1] k = {{{step}}}> {{ y = Slice(x, s, e, a, k) }}""")
+        agrees(model, *({"x": floats(n)} for n in (0, 1, 2, 5)))
+
+
+@pytest.mark.parametrize(
+    ("opset", "nodes"),
+    [
+        (9, "y = Slice<starts = [1], ends = [9], axes = [1]>(x)"),
+        (9, "y = Pad<pads = [0, 1, 1, -1], value = 2.0>(x)"),
+        (9, "y, i = TopK<k = 2>(x)"),
+        (9, "y = Clip<min = 0.0>(x)"),
+        (9, "y = LeakyRelu<alpha = 0.5>(x)"),
+        (9, "y = PRelu(x, x)"),
+        (9, "y = Dropout<ratio = 0.3>(x)"),
+        (11, "u = Unsqueeze<axes = [0, -1]>(x) y = Squeeze<axes = [0]>(u)"),
+        (11, "y, z = Split<axis = 1, split = [1, 3]>(x)"),
+        (13, "y = Relu(x)"),
+        (13, "c = Constant<value_float = 500.0>() s = Mul(x, c) y = Softplus(s)"),
+        (13, "y = Selu(x)"),
+        (13, "y = HardSigmoid(x)"),
+    ],
+)
+def test_older_opsets(opset, nodes):
+    agrees(parse(f"g (float[n, 4] x) => (float[] y) {{ {nodes} }}", opset), {"x": floats(3, 4)})
+
+
+def test_if_is_a_branch():
+    model = parse("""g (bool c, float[n] x) => (float[n] y) {
+        y = If(c) <then_branch = t () => (float[n] a) { a = Neg(x) },
+                   else_branch = e () => (float[n] b) { b = Exp(x) }>
+    }""")
+    agrees(model, *({"c": c, "x": floats(3)} for c in (True, False)))
+
+
+def test_branches_of_different_shapes_need_a_fixed_condition():
+    model = parse("""g (bool c, float[2] x) => (float[] y) {
+        y = If(c) <then_branch = t () => (float[2] a) { a = Neg(x) },
+                   else_branch = e () => (float[4] b) { b = Concat<axis = 0>(x, x) }>
+    }""")
+    with pytest.raises(OnnxError.InputsNotFixed):
+        from_onnx(model)
+    assert from_onnx(model, fixed={"c": False}).outputs[0].shape == (4,)
+
+
+def test_loop_that_may_stop_early():
+    model = parse("""g (int64 trips, bool c, float x) => (float y) <float limit = {100}> {
+        y = Loop(trips, c, x) <body = b (int64 i, bool go, float v) => (bool again, float w) {
+            w = Add(v, v)
+            again = Less(w, limit)
+        }>
+    }""")
+    starts = [(3, True), (50, True), (0, True), (3, False)]
+    agrees(model, *({"trips": n, "c": c, "x": np.float32(1)} for n, c in starts))
+
+
+def test_loop_over_a_symbolic_axis():
+    model = parse("""g (float[n] x, float s) => (float y, float[n] sums) <bool c = {1}> {
+        n = Size(x)
+        y, sums = Loop(n, c, s) <body = b (int64 i, bool go, float v) => (bool on, float w, float o) {
+            item = Gather(x, i)
+            w = Add(v, item)
+            o = Identity(w)
+            on = Identity(go)
+        }>
+    }""")
+    agrees(model, *({"x": floats(n), "s": np.float32(1)} for n in (1, 4)))
+
+
+def test_scan_with_axes_and_directions():
+    model = parse("""g (float[2] s, float[2, n] x) => (float[2] y, float[2, n] sums) {
+        y, sums = Scan<num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1],
+            scan_output_axes = [-1], scan_output_directions = [1],
+            body = b (float[2] v, float[2] item) => (float[2] w, float[2] o) {
+                w = Add(v, item)
+                o = Neg(w)
+            }>(s, x)
+    }""")
+    agrees(model, {"s": floats(2), "x": floats(2, 5)})
+
+
+def test_a_models_own_functions():
+    model = parse("""g (float[n] x) => (float[n] y) { y = local.Leak<slope = 0.5>(x) }
+        <domain: "local", opset_import: ["": 18]>
+        Leak <slope> (a) => (b) { b = LeakyRelu<alpha: float = @slope>(a) }""")
+    agrees(model, {"x": floats(9)})
+
+
+def test_unsupported_ops_are_reported_together():
+    model = parse("""g (bool c, float[2] x) => (float[2] y) {
+        a = local.Mystery(x)
+        b = NonZero(x)
+        y = If(c) <then_branch = t () => (float[2] p) { p = Bernoulli(x) },
+                   else_branch = e () => (float[2] q) { q = Unique(x) }>
+    }""")
+    with pytest.raises(OnnxError.UnsupportedOps) as caught:
+        from_onnx(model)
+    assert caught.value.ops == ("Bernoulli", "NonZero", "Unique", "local.Mystery")
+
+
+@pytest.mark.parametrize(
+    ("node", "error", "words"),
+    [
+        ("y = Add(x, z)", OnnxError.InvalidNode, "broadcast"),
+        ("y = Add(x, i)", OnnxError.InvalidNode, "must be f32"),
+        ("y = Add(x)", OnnxError.InvalidNode, "1 inputs"),
+        ("y = Neg(nowhere)", OnnxError.InvalidNode, "'nowhere'"),
+        ("y = Relu<slope = 1.0>(x)", OnnxError.InvalidNode, "'slope'"),
+        ("y = Concat(x, x)", OnnxError.InvalidNode, "'axis'"),
+        ("y = Concat<axis = 0.5>(x, x)", OnnxError.InvalidNode, "INT"),
+        ("y = Mod<fmod = 2>(x, x)", OnnxError.Unsupported, "fmod=2"),
+        ("y = Cast<to = 8>(x)", OnnxError.Unsupported, "STRING"),
+    ],
+)
+def test_errors_name_the_node(node, error, words):
+    model = parse(f"g (float[2] x, float[3] z, int64[2] i) => (float[] y) {{ [culprit] {node} }}")
+    with pytest.raises(error, match=words) as caught:
+        from_onnx(model)
+    assert "'culprit'" in caught.value.message
+    assert caught.value.location == sp.Location("model.onnx#culprit", 1)
+
+
+def test_an_attribute_is_never_ignored():
+    model = parse("g (float[2] x) => (float[2] y) { y = Neg<consumed_inputs = [1]>(x) }", 1)
+    with pytest.raises(OnnxError.Unsupported, match="consumed_inputs"):
+        from_onnx(model)
+
+
+def test_external_data_stays_in_the_models_folder(tmp_path):
+    model, path = parse(LAYER), tmp_path / "inner" / "model.onnx"
+    model.graph.initializer[0].CopyFrom(numpy_helper.from_array(floats(2, 1), "w"))
+    path.parent.mkdir()
+    onnx.save(model, path, save_as_external_data=True, location="w.bin", size_threshold=0)
+    np.testing.assert_array_equal(from_onnx(path).bindings["w"], floats(2, 1))
+
+    model = onnx.load(path, load_external_data=False)
+    with pytest.raises(OnnxError.Unsupported, match="by path"):
+        from_onnx(model)
+    outside = (path.parent / "w.bin").rename(tmp_path / "w.bin")
+    (path.parent / "link.bin").symlink_to(outside)
+    for location in ("w.bin", "../w.bin", str(outside), "link.bin"):
+        model.graph.initializer[0].external_data[0].value = location
+        path.write_bytes(model.SerializeToString())
+        with pytest.raises(OnnxError.InvalidModel, match="external data"):
+            from_onnx(path)
+
+
+def test_damaged_files_are_typed_errors(tmp_path):
+    data, path = parse(LAYER).SerializeToString(), tmp_path / "model.onnx"
+    with pytest.raises(FileError.NotFound):
+        from_onnx(path)
+    for damaged in (b"", b"not a model", data[: len(data) // 2]):
+        path.write_bytes(damaged)
+        with pytest.raises(OnnxError.InvalidModel):
+            from_onnx(path)
+    chance, refused = random.Random(0), 0
+    for position in range(len(data)):
+        path.write_bytes(data[:position] + chance.randbytes(1) + data[position + 1 :])
+        try:
+            from_onnx(path)
+        except SemprogError:
+            refused += 1
+    assert refused > len(data) // 2
+
+
+def test_import_command(tmp_path):
+    onnx.save(parse(LAYER), model := str(tmp_path / "layer.onnx"))
+    saved = str(tmp_path / "layer.semprog")
+    result = CliRunner().invoke(main, ["import", model, "--bound", "batch=4", "-o", saved])
+    assert result.exit_code == 0, result.output
+    assert sp.evaluate(sp.load(saved), [[3, 4]]) == {"y": [11]}
+
+    onnx.save(parse(RESHAPES), model)
+    result = CliRunner().invoke(main, ["import", model, "--fixed", "first=[2,3]"])
+    assert result.exit_code == 1
+    assert "'axes', 'half'" in result.output
