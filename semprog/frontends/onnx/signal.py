@@ -38,8 +38,11 @@ def fourier_transform(
 ) -> Value:
     along = node.axis(node.attr("axis", -2) if axis is None else axis.item(), x.ndim)
     node.check(along < x.ndim - 1, "the last axis holds the parts of a number, not a signal")
-    transform = _TRANSFORMS[bool(node.attr("inverse")), bool(node.attr("onesided"))]
-    z = transform(_numbers(node, x), None if length is None else length.item(), along)
+    inverse = bool(node.attr("inverse"))
+    transform = _TRANSFORMS[inverse, bool(node.attr("onesided"))]
+    # ONNX holds the cancelling terms of a forward transform to more than 32 bits can give.
+    numbers = _numbers(node, x if inverse else x.astype(snp.float64))
+    z = transform(numbers, None if length is None else length.item(), along)
     return _parts(z).astype(x.dtype)
 
 
