@@ -101,13 +101,24 @@ def test_fixed_arrays_are_checked(fixed, error):
         from_onnx(parse(RESHAPES), fixed=fixed)
 
 
+def test_inputs_that_a_function_body_needs_are_named_with_the_others():
+    model = parse("""g (float[6] x, int64[2] shape, int64[1] axes) => (float[] y) {
+        folded = Reshape(x, shape)
+        y = ReduceL1(folded, axes)
+    }""")
+    with pytest.raises(OnnxError.InputsNotFixed) as caught:
+        from_onnx(model)
+    assert caught.value.inputs == ("shape", "axes")
+
+
 def test_a_fixed_input_fixes_its_dimensions():
     model = parse("g (float[n] a, float[n] b) => (float[n] y) { y = Add(a, b) }")
     assert from_onnx(model, fixed={"a": [1, 2]}).inputs[0].type == sp.f32[2]
 
 
 def test_shape_arithmetic_is_symbolic():
-    model = parse("""g (float[b, n, 4] x) => (float[] heads, int64[] steps, float[] wide, int64 size)
+    model = parse("""g (float[b, n, 4] x)
+        => (float[] heads, int64[] steps, float[] wide, int64 size)
         <int64 one = {1}, int64 zero = {0}, int64[1] axes = {0}, int64[1] two = {2},
          int64[3] keep = {-1, -1, -1}> {
         shape = Shape(x)
@@ -193,7 +204,8 @@ def test_loop_that_may_stop_early():
 def test_loop_over_a_symbolic_axis():
     model = parse("""g (float[n] x, float s) => (float y, float[n] sums) <bool c = {1}> {
         n = Size(x)
-        y, sums = Loop(n, c, s) <body = b (int64 i, bool go, float v) => (bool on, float w, float o) {
+        y, sums = Loop(n, c, s)
+        <body = b (int64 i, bool go, float v) => (bool on, float w, float o) {
             item = Gather(x, i)
             w = Add(v, item)
             o = Identity(w)

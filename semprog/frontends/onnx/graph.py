@@ -143,8 +143,8 @@ class Walk:
         return [slot.tensor for slot in slots if slot.tensor is not None]
 
     def expand(self, node: Node, slots: Sequence[Slot | None], scope: Scope) -> list[Slot]:
-        """Adds the nodes of the function that defines an op."""
-        if _any_blocked(slots):
+        """Adds the nodes of the function that defines an op. Some functions depend on types."""
+        if _any_blocked(slots) and not node.schema.has_function:  # type: ignore[attr-defined]
             sources = frozenset[str]().union(*(slot.sources for slot in slots if slot))
             return [Slot(None, sources)] * node.output_count
         body = function_body(node, _tensors(slots))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import semprog.numpy as snp
@@ -49,26 +50,26 @@ def gather_elements(node: Node, x: Value, indices: Value) -> Value:
 @translates("GatherND")
 def gather_nd(node: Node, x: Value, indices: Value) -> Value:
     batches = [_positions(node, indices.shape[:-1], a) for a in range(node.attr("batch_dims", 0))]
-    return _selection(node, x, indices, batches).get()
+    return x[_subscript(node, indices, batches)]
 
 
-def _selection(node: Node, x: Value, indices: Value, batches: list[Value]) -> Any:
-    """The elements that the index vectors along the last axis of `indices` choose."""
+def _subscript(node: Node, indices: Value, batches: Sequence[Value] = ()) -> tuple[Value, ...]:
+    """The subscript for the index vectors along the last axis of `indices`."""
     if not isinstance(indices.shape[-1], int) or indices.shape[-1] == 0:
         node.refuse(f"its index vectors have {indices.shape[-1]} components")
-    return x.at[(*batches, *snp.unstack(indices, axis=-1))]
+    return (*batches, *snp.unstack(indices, axis=-1))
 
 
-def _combined(node: Node, x: Value, select: Any, updates: Value) -> Value:
-    """`x` with updates combined into `select(x)`, as the node's reduction says."""
+def _combined(node: Node, x: Value, index: tuple[Value, ...], updates: Value) -> Value:
+    """`x` with updates combined into `x[index]`, as the node's reduction says."""
     methods = {"none": "set", "add": "add", "mul": "multiply", "max": "max", "min": "min"}
     method = node.choice("reduction", methods | {"mean": "add"}, "none")
     if node.attr("reduction") != "mean":
-        return getattr(select(x), method)(updates)  # type: ignore[no-any-return]
+        return getattr(x.at[index], method)(updates)  # type: ignore[no-any-return]
     node.check(x.dtype.kind in _SUMS, f"there is no mean of {x.dtype}")
     wide = x.dtype if x.dtype.itemsize == 8 else _SUMS[x.dtype.kind]
-    sums = select(snp.astype(x, wide)).add(snp.astype(updates, wide))
-    counts = select(snp.ones(x.shape, wide)).add(1)
+    sums = snp.astype(x, wide).at[index].add(snp.astype(updates, wide))
+    counts = snp.ones(x.shape, wide).at[index].add(1)
     return snp.astype(sums / counts if wide.kind == "float" else sums // counts, x.dtype)
 
 
@@ -76,12 +77,12 @@ def _combined(node: Node, x: Value, select: Any, updates: Value) -> Value:
 def scatter_elements(node: Node, x: Value, indices: Value, updates: Value) -> Value:
     axis = node.axis(node.attr("axis"), x.ndim)
     index = [indices if a == axis else _positions(node, indices.shape, a) for a in range(x.ndim)]
-    return _combined(node, x, lambda y: y.at[tuple(index)], updates)
+    return _combined(node, x, tuple(index), updates)
 
 
 @translates("ScatterND")
 def scatter_nd(node: Node, x: Value, indices: Value, updates: Value) -> Value:
-    return _combined(node, x, lambda y: _selection(node, y, indices, []), updates)
+    return _combined(node, x, _subscript(node, indices), updates)
 
 
 @translates("TensorScatter")

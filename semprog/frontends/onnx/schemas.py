@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from onnx import (
     AttributeProto,
@@ -83,7 +83,7 @@ def function_body(node: Node, operands: Sequence[Tensor | None]) -> FunctionProt
         data = schema.get_context_dependent_function_with_opset_version(  # type: ignore[attr-defined]
             version, node.proto.SerializeToString(), types
         )
-    body = FunctionProto.FromString(data)
+    body: FunctionProto = FunctionProto.FromString(data)
     if not body.node:
         node.refuse("ONNX gives no function body for these attributes and types")
     defaults = {name: declared.default_value for name, declared in schema.attributes.items()}
@@ -122,7 +122,7 @@ def check_form(node: Node) -> None:
     declared = schema.attributes
     for given in proto.attribute:
         node.check(given.name in declared, f"it takes no attribute {given.name!r} in this opset")
-        expected = declared[given.name].type
+        expected: Any = declared[given.name].type
         node.check(given.type == int(expected), f"{given.name!r} must be of type {expected.name}")
     for name in declared.keys() - node.unread:
         node.check(not declared[name].required, f"it needs the attribute {name!r}")

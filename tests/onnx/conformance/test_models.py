@@ -76,7 +76,7 @@ def test_minilm_gradient(minilm):
 
 
 def with_random_weights(model):
-    """The model with an initializer for each `ConstantOfShape`, and with its logits as an output."""
+    """The model with an initializer for each `ConstantOfShape`, and its logits as an output."""
     graph, random = model.graph, np.random.default_rng(0)
     shapes = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
     norms = [node for node in graph.node if node.op_type == "BatchNormalization"]

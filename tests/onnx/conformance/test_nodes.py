@@ -12,7 +12,7 @@ LEAST_PASSED = 1900
 SAMPLE = 250
 
 MISSED_BY_ONNX = re.compile(r"test_logsoftmax_small_log_probability_.*_expanded(_ver18)?")
-"""These 18 graphs compute `log(sum(exp(x)))`, whose sum rounds to 1, yet expect what `log1p` gives."""
+"""These compute `log(sum(exp(x)))`, whose sum rounds to 1, yet expect what `log1p` gives."""
 
 
 def check(chosen, backend):
