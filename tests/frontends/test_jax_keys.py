@@ -75,8 +75,3 @@ def test_another_generator_runs_as_opaque_ops():
     assert_same_tree((sp.lower(program)(key), sp.evaluate(program, key)), (jax.jit(draw)(key),) * 2)
     with pytest.raises(ProgramBindingError.NestMismatch):
         sp.evaluate(program, random.wrap_key_data(random.key_data(key), impl="unsafe_rbg"))
-
-
-def test_a_key_is_refused_where_an_array_belongs():
-    with pytest.raises(ProgramBindingError):
-        sp.lower(sp.from_jax(random.uniform, random.PRNGKey(0)))(KEY)

@@ -25,6 +25,7 @@ def reductions(x):
             for y in (bits, x > 0)
         ),
         *(f(x, axis, reverse) for f in running for axis, reverse in [(0, False), (1, True)]),
+        jax.vmap(lambda row: lax.psum(row, "i"), axis_name="i")(x),
         lax.argmax(x, 0, np.int32),
         lax.argmin(x, 2, np.uint8),
         lax.reduce((x, bits), (np.float32(0), np.int8(0)), sum_and_product, (0, 2)),

@@ -99,7 +99,7 @@ class Importer:
 
         def read(atom: Any) -> Value:
             if isinstance(atom, Literal):
-                return self._literal(atom.val, atom.aval.dtype)
+                return self._literal(atom.val, getattr(atom.aval, "dtype", None))
             return known[atom]  # type: ignore[no-any-return]
 
         table = self.builder._table

@@ -83,9 +83,9 @@ def word_by_word(e: Equation, *operands: Value) -> Sequence[Value]:
             )
             for word in range(*generator(_key_dtype(e))[1])
         ]
-        join = _COMPARISONS.get(e.name, lambda stacked, axis: stacked)
         groups = zip(*words, strict=True) if eqn.primitive.multiple_results else [words]
-        return [join(jnp.stack(group, axis=-1), axis=-1) for group in groups]
+        results = [jnp.stack(group, axis=-1) for group in groups]
+        return [_COMPARISONS[e.name](*results, axis=-1)] if e.name in _COMPARISONS else results
 
     return e.expand(function, *operands)
 

@@ -52,7 +52,7 @@ class Opaque(ExtensionOp):
         with jax.core.eval_context(), jax.enable_x64(not WIDE.isdisjoint(dtypes)):
             results = [np.array(result) for result in self.compiled(arrays)]
         if self.eqn.effects:
-            jax.effects_barrier()  # type: ignore[no-untyped-call]
+            jax.effects_barrier()
         return results
 
     def __reduce__(self) -> NoReturn:

@@ -14,6 +14,13 @@ def _reduction(op: type[Reduction], e: Equation, x: Value) -> Value:
     return e.emit(op(tuple(axes)), x) if axes else x
 
 
+def _collective(op: type[Reduction], e: Equation, *operands: Value) -> Sequence[Value]:
+    """A reduction over a named axis, which `vmap` has made an ordinary one."""
+    if not all(isinstance(axis, int) for axis in e.params["axes"]):
+        e.refuse("it reduces over the axis of a mesh")
+    return [_reduction(op, e, x) for x in operands]
+
+
 def _index(op: type[IndexReduction], e: Equation, x: Value) -> Value:
     (axis,) = e.params["axes"]
     return e.emit(op(axis, e.result_types[0].dtype), x)
@@ -45,6 +52,7 @@ TRANSLATIONS: Translations = {
     "cummin": partial(_cumulative, ops.CumMin),
     "cumprod": partial(_cumulative, ops.CumProd),
     "cumsum": partial(_cumulative, ops.CumSum),
+    "psum": partial(_collective, ops.ReduceSum),
     "reduce": _reduce,
     "reduce_and": partial(_reduction, ops.ReduceAll),
     "reduce_max": partial(_reduction, ops.ReduceMax),

@@ -44,7 +44,13 @@ class Rule:
         self._results = [abstract(var.aval) for var in eqn.outvars]
         self._check_once = cache(self._check)
 
-    def apply(self, primal: Callable[..., Any], sizes: Sequence[Any], arrays: Sequence[Any]) -> Any:
+    def apply(
+        self,
+        primal: Callable[..., Any],
+        sizes: Sequence[Any],
+        arrays: Sequence[Any],
+        tracer_at: Callable[..., Tracer] = Tracer,
+    ) -> Any:
         """The results on these arrays, which `primal` also gives, differentiable by the rule."""
         return replay(self._eqn, _watch(arrays, self._check_once))
 
@@ -107,9 +113,15 @@ class ImportedRule(Rule):
         self._importer, self._shared = importer, shared
         self._push_once, self._pull_once = cache(self._push), cache(self._pull)
 
-    def apply(self, primal: Callable[..., Any], sizes: Sequence[Any], arrays: Sequence[Any]) -> Any:
+    def apply(
+        self,
+        primal: Callable[..., Any],
+        sizes: Sequence[Any],
+        arrays: Sequence[Any],
+        tracer_at: Callable[..., Tracer] = Tracer,
+    ) -> Any:
         names = (dim.name or "" for dim in self._importer.dims.variables.values())
-        tracer = Tracer(dict(zip(names, sizes, strict=True)))
+        tracer = tracer_at(dict(zip(names, sizes, strict=True)))
 
         def run(program: Program, inputs: Sequence[Any]) -> list[Any]:
             return tracer.call(program, [*inputs, *map(jnp.asarray, program.bindings.values())])
@@ -182,7 +194,8 @@ class ImportedRule(Rule):
     def _pull(self, moving: Mask) -> tuple[Program, Program]:
         """From operands to results and residuals, and from all that and cotangents back."""
         self._require_explicit(moving)
-        count, pulls = len(self._operands), []
+        count = len(self._operands)
+        pulls: list[tuple[list[Any], Any]] = []
 
         def forward(*operands: Any) -> list[Any]:
             function, primals = self._partial(moving, operands)

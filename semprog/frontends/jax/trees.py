@@ -49,7 +49,9 @@ class Pytree:
     def build(self, leaves: Sequence[Any]) -> Any:
         given = iter(leaves)
         count = self.structure.num_leaves
-        full = [self.static[i] if i in self.static else next(given) for i in range(count)]
+        full: list[Any] = [
+            self.static[i] if i in self.static else next(given) for i in range(count)
+        ]
         for position, name in self.keys.items():
             if hasattr(full[position], "__array__") and not _is_ours(full[position]):
                 full[position] = jax.random.wrap_key_data(full[position], impl=name)

@@ -15,7 +15,7 @@ from semprog.frontends.jax.versions import bind
 def is_key(dtype: Any) -> bool:
     """Whether a dtype is that of JAX's random keys."""
     extended = dtype is not None and not isinstance(dtype, np.dtype)
-    return extended and bool(jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key))
+    return extended and bool(jax.numpy.issubdtype(dtype, jax.dtypes.prng_key))
 
 
 @cache
