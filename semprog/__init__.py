@@ -35,6 +35,7 @@ from semprog.types.dtypes import (
 if TYPE_CHECKING:
     from semprog import debug, testing
     from semprog.formats import ProgramSpec, load, parse, save
+    from semprog.frontends.onnx import from_onnx
 else:
 
     def __getattr__(name: str) -> object:
@@ -43,6 +44,8 @@ else:
             return import_module(f"semprog.{name}")
         if name in ("ProgramSpec", "load", "parse", "save"):
             return getattr(import_module("semprog.formats"), name)
+        if name == "from_onnx":
+            return import_module("semprog.frontends.onnx").from_onnx
         raise AttributeError(f"module 'semprog' has no attribute {name!r}")
 
 
@@ -78,6 +81,7 @@ __all__ = [
     "f64",
     "fori_loop",
     "from_jax",
+    "from_onnx",
     "i8",
     "i16",
     "i32",

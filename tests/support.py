@@ -55,6 +55,8 @@ def run_both(program, *args, tolerance=None):
     }
     actual = flatten(sp.lower(program)(*args))[0]
     for value, want, have in zip(program.outputs, flatten(expected)[0], actual, strict=True):
+        found = zip(value.shape, want.shape, strict=True)
+        sizes |= {e.name: size for e, size in found if e in sp.types.dims.cuts([e])}
         shape = tuple(sp.types.dims.measure(extent, sizes) for extent in value.shape)
         assert (want.dtype, want.shape) == (value.dtype.storage, shape)
         assert_close(have, want, tolerance)

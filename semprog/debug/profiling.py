@@ -168,7 +168,7 @@ def _time_compiled(program: Program, inputs: Mapping[str, Array]) -> float:
 
     def time() -> float:
         start = perf_counter()
-        jax.block_until_ready(function(**placed))  # type: ignore[no-untyped-call]
+        jax.block_until_ready(function(**placed))
         return perf_counter() - start
 
     time()

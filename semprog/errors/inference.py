@@ -17,6 +17,7 @@ class InferenceError(SemprogError):
     UnsupportedDType: TypeAlias = "_UnsupportedDType"
     RankMismatch: TypeAlias = "_RankMismatch"
     ExtentMismatch: TypeAlias = "_ExtentMismatch"
+    Unprovable: TypeAlias = "_Unprovable"
     AxisOutOfRange: TypeAlias = "_AxisOutOfRange"
     RepeatedAxis: TypeAlias = "_RepeatedAxis"
     InvalidIndex: TypeAlias = "_InvalidIndex"
@@ -51,6 +52,15 @@ class _RankMismatch(InferenceError, ValueError):
 
 @variant("{e.requirement}, but {e.guard} is false")
 class _ExtentMismatch(InferenceError, ValueError):
+    requirement: str
+    guard: Guard
+
+
+@variant(
+    "{e.requirement}, but {e.guard} depends on data and cannot be proved; "
+    "cut by the same value, or use snp.pad_to_match"
+)
+class _Unprovable(InferenceError, ValueError):
     requirement: str
     guard: Guard
 

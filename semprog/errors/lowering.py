@@ -16,6 +16,8 @@ class LoweringError(SemprogError):
     NotBatchable: TypeAlias = "_NotBatchable"
     NotExportable: TypeAlias = "_NotExportable"
     InvalidPlacement: TypeAlias = "_InvalidPlacement"
+    NotMaskable: TypeAlias = "_NotMaskable"
+    DataDependentOutput: TypeAlias = "_DataDependentOutput"
 
 
 @variant("{e.op} has no way to run here: it needs {e.needs}")
@@ -53,3 +55,17 @@ class _NotExportable(LoweringError, TypeError):
 class _InvalidPlacement(LoweringError, ValueError):
     what: str
     reason: str
+
+
+@variant("{e.op} cannot run on JAX along {e.dimension}, whose size is known only as it runs")
+class _NotMaskable(LoweringError, TypeError):
+    op: str
+    dimension: str
+
+
+@variant(
+    "an output has the extent {e.extent}, which depends on data, so it cannot be returned within "
+    "a JAX transformation; reduce it or pad it in the program"
+)
+class _DataDependentOutput(LoweringError, TypeError):
+    extent: str

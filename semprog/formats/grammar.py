@@ -46,6 +46,7 @@ type: dtype "[" _list{extent} "]"
 ?factor: natural | "(" extent ")" | "-" factor -> negative
     | dimension_name -> dimension
     | "min" "(" extent ("," extent)+ ")" -> minimum
+    | "cut" "(" natural "," extent ")" -> cut
     | "max" "(" extent ("," extent)+ ")" -> maximum
 ?dimension_name: word | "$" string
 

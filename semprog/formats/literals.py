@@ -18,7 +18,7 @@ from semprog.formats.grammar import Fault, Reader, Source
 from semprog.ir.arrays import Array, as_literal, hold
 from semprog.types import Dim, DType, Extent, Guard, TensorType, dim, max_dim, min_dim, simplify
 from semprog.types import polynomials as P
-from semprog.types.dims import from_poly, to_poly
+from semprog.types.dims import cut, from_poly, to_poly
 from semprog.types.dtypes import BY_NAME, c128, f64, real_part
 
 _ARITHMETIC: Mapping[str, Callable[[P.Poly, P.Poly], P.Poly]] = {
@@ -95,6 +95,9 @@ class Literals(Transformer[Token, Any]):
 
     def negative(self, items: list[Extent]) -> Extent:
         return -items[0]
+
+    def cut(self, items: list[Any]) -> Extent:
+        return cut(*items)
 
     def minimum(self, items: list[Extent]) -> Extent:
         return min_dim(*items)

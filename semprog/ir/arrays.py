@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any, TypeAlias
 from weakref import WeakValueDictionary
 
@@ -125,6 +126,8 @@ def as_tensor(data: Any, dtype: DType, input: str) -> Any:
     if isinstance(data, np.ndarray) and not data.dtype.isnative:
         data = data.astype(data.dtype.newbyteorder("="))
     if is_array(data):
+        if dtype.name == "u32" and str(data.dtype) == "key<fry>":  # One of JAX's random keys.
+            return sys.modules["jax"].random.key_data(data)
         if getattr(data, "weak_type", False) and data.dtype != dtype.storage:
             return _strengthen(data, dtype)
         return data

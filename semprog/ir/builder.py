@@ -25,7 +25,7 @@ from semprog.ir.arrays import as_tensor, hold
 from semprog.ir.copying import inherit, require_guards
 from semprog.ir.nests import Nest, flatten
 from semprog.ir.nodes import Node, as_op, make_node, require_identity
-from semprog.ir.op import Constant, Op
+from semprog.ir.op import Constant, DynamicTruncate, Op
 from semprog.ir.program import Program, as_program
 from semprog.ir.table import CLOSED, Table, Transaction
 from semprog.ir.value import Operation, Value
@@ -87,6 +87,8 @@ class Builder:
         """Adds a core op or an extension op, and gives its results."""
         table = self._table
         indices, types = self._operands(operands)
+        if isinstance(op, DynamicTruncate):
+            op = table.numbered(op, indices)
         node = make_node(as_op(op)._map_dims(table.resolve_dims), types)
         return self._append(node, indices, table.here())
 

@@ -37,7 +37,9 @@ class Constraints:
             return
         guard = Guard(lhs, relation, rhs)
         if (answer := guard.decide()) is None:
-            self.guards.append(guard._tidied())
+            if (checkable := guard._checkable()) is None:
+                self.fail(id, InferenceError.Unprovable(requirement, guard))
+            self.guards.append(checkable._tidied())
         elif not answer:
             self.fail(id, InferenceError.ExtentMismatch(requirement, guard))
 

@@ -15,7 +15,7 @@ from semprog.errors import ProgramBuildError
 from semprog.errors.location import Site
 from semprog.ir.bodies import RegionOp, close_bodies, record_body
 from semprog.ir.nodes import Node, make_node
-from semprog.ir.op import Op, Require
+from semprog.ir.op import DynamicTruncate, Op, Require
 from semprog.ir.program import Program
 from semprog.ir.table import Table
 from semprog.types import Extent, Guard, TensorType
@@ -57,16 +57,17 @@ def walk(
 def needed_operations(program: Program, roots: Iterable[int]) -> tuple[list[int], set[int]]:
     """The operations that the roots, the effects and the guards need, and the values they read."""
     table = program._table
-    live, needed = set(roots), []
+    live: set[Any] = set(roots)
+    needed = []
     for index in reversed(range(len(table.nodes))):
         node = table.nodes[index]
         if (
             table.firsts[index] in live
             if len(node.result_types) == 1
             else not live.isdisjoint(table.results(index))
-        ) or (node.effects or node.guards):
+        ) or (node.effects or node.guards or (node.cuts and node.defines in live)):
             needed.append(index)
-            live.update(table.operands[index])
+            live.update(table.operands[index], node.cuts)
     return needed[::-1], live
 
 
@@ -119,7 +120,11 @@ class Copy:
 
     def block(self, source: Program, inputs: Iterable[int]) -> list[int]:
         """Copies a program or a body onto these inputs, and gives what each value became."""
-        return walk(source, inputs, partial(self.visit, source), self.select(source))
+        outer = self.substitution
+        try:
+            return walk(source, inputs, partial(self.visit, source), self.select(source))
+        finally:
+            self.substitution = outer
 
     def inline(self, source: Program, inputs: Iterable[int]) -> list[int]:
         """Copies a program or a body onto these inputs, and gives its outputs."""
@@ -134,14 +139,18 @@ class Copy:
         if op.bodies and isinstance(op, RegionOp):
             if self.enters_bodies and not op.sealed:
                 op, operands = self._copy_bodies(op, operands)
-            elif self.substitution:
+            elif self.substitution or any(body._cuts for body in op.bodies):
                 op, operands = Copy(table, self.substitution)._copy_bodies(op, operands)
+        elif node.cuts and isinstance(op, DynamicTruncate):
+            op = table.numbered(op, operands)
         types = tuple(map(table.types.__getitem__, operands))
         if op is not node.op or types != node.operand_types or self.substitution:
             try:
-                node = inherit(node, op._map_dims(self.extent), types, self.guards(node))
+                old, node = node, inherit(node, op._map_dims(self.extent), types, self.guards(node))
             except ProgramBuildError as error:
                 raise error._at(site) from error.__cause__
+            if old.defines is not None and node.defines not in (None, old.defines):
+                self.substitution = {**self.substitution, old.defines.name or "": node.defines}
         return table.append(node, operands, site)
 
     def visit(

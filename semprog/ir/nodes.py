@@ -19,9 +19,9 @@ from semprog.ir.attributes import leaves
 from semprog.ir.constraints import Constraints
 from semprog.ir.effects import Alias, Effect
 from semprog.ir.extension import ExtensionOp
-from semprog.ir.op import CoreOp, Op
+from semprog.ir.op import CoreOp, DynamicTruncate, Op
 from semprog.types import Dim, DType, Extent, Guard, TensorType
-from semprog.types.dims import dimensions, divisor_guards, strongest
+from semprog.types.dims import cuts, dimensions, divisor_guards, strongest
 from semprog.types.tensor import write_types
 
 CACHE_SIZE = 8192
@@ -42,6 +42,16 @@ class Node:
     """The dimensions that the operation mentions and its operands do not."""
     identity: object
     """For an op with effects, a token that its copies share. Otherwise None."""
+
+    cuts: tuple[Dim, ...] = ()
+    """Likewise the dimensions that depend on data, with the one that it defines."""
+
+    @property
+    def defines(self) -> Dim | None:
+        """The dimension that depends on data whose size this operation finds."""
+        op = self.op
+        extent = self.result_types[0].shape[op.axis] if isinstance(op, DynamicTruncate) else None
+        return extent if isinstance(extent, Dim) else None
 
     @cached_property
     def digest(self) -> bytes:
@@ -67,8 +77,13 @@ class Node:
             for needed in (*divisor_guards((guard.lhs, guard.rhs)), guard):
                 if (answer := needed.decide()) is False:
                     raise ProgramBuildError.GuardRefuted(needed)
-                if answer is None and needed not in self.guards and needed not in added:
-                    added.append(needed._tidied())
+                if answer:
+                    continue
+                if (checkable := needed._checkable()) is None:
+                    cause = InferenceError.Unprovable("a guard must hold", needed)
+                    raise metadata_error(cause, self.op.name, self.operand_types)
+                if checkable not in self.guards and checkable not in added:
+                    added.append(checkable._tidied())
         if not added:
             return self
         dims = {**dict.fromkeys(self.dims), **dimensions(_sides(added))}
@@ -149,7 +164,24 @@ def _check(op: Op, types: tuple[TensorType, ...]) -> Node:
     known = dimensions(extent for type in types for extent in type.shape)
     dims = tuple(dim for dim in dimensions(extents) if dim not in known)
     identity = object() if effects else None
-    return Node(op, types, results, tuple(guards), effects, aliases, dims, identity)
+    mentioned = _cuts_mentioned(op, extents, types, results)
+    return Node(op, types, results, tuple(guards), effects, aliases, dims, identity, mentioned)
+
+
+def _cuts_mentioned(
+    op: Op, extents: list[Extent], types: Iterable[TensorType], results: Iterable[TensorType]
+) -> tuple[Dim, ...]:
+    """The cuts that an operation needs from before it. One made in a body stays in that body."""
+    inner = [entry for body in op.bodies for entry in body._cuts.items()]
+    for escaping in cuts(extent for type in results for extent in type.shape):
+        if (escaping, True) in inner:
+            cause = InferenceError.InvalidAttribute(
+                f"{escaping} is made in a body, and cannot leave it"
+            )
+            raise metadata_error(cause, op.name, types)
+    known = cuts(extent for type in types for extent in type.shape)
+    found = cuts([*extents, *(cut for cut, is_own in inner if not is_own)])
+    return tuple(cut for cut in found if cut not in known or isinstance(op, DynamicTruncate))
 
 
 def _declarations(op: Op, operands: int) -> tuple[tuple[Effect, ...], tuple[Alias, ...] | None]:

@@ -21,8 +21,8 @@ from semprog.ir.arrays import Array, as_literal, hold, is_array, type_of
 from semprog.ir.attributes import digest_array, leaves, map_dims, write_attribute
 from semprog.ir.constraints import Constraints
 from semprog.types import Dim, DType, Extent, TensorType
-from semprog.types.dims import as_extent, as_int
-from semprog.types.dtypes import as_dtype
+from semprog.types.dims import as_extent, as_int, cut
+from semprog.types.dtypes import INTEGER, as_dtype
 
 if TYPE_CHECKING:
     from semprog.ir.program import Program
@@ -216,6 +216,23 @@ class Constant(CoreOp):
 
     def _infer(self, c: Constraints) -> Inferred:
         return type_of(self.value)
+
+
+class DynamicTruncate(CoreOp):
+    """`x[:k]` along an axis, for an integer scalar `k`. The new extent depends on data."""
+
+    axis: int
+    number: int | None = None
+    """Which cut the new extent is. The builder chooses it."""
+    arity = 2
+
+    def _infer(self, c: Constraints, x: TensorType, k: TensorType) -> Inferred:
+        c.axes("C1", [self.axis], x.ndim)
+        c.kind("C2", k.dtype, INTEGER)
+        c.rank("C2", "the count", k.ndim, 0)
+        c.attribute("C3", (self.number or 0) >= 0, "its number cannot be negative")
+        extent = cut(self.number or 0, x.shape[self.axis])
+        return TensorType(x.dtype, (*x.shape[: self.axis], extent, *x.shape[self.axis + 1 :]))
 
 
 class Require(CoreOp):

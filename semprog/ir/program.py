@@ -23,8 +23,8 @@ from semprog.ir.nodes import Node
 from semprog.ir.table import Table
 from semprog.ir.value import Operation, Value
 from semprog.ir.verifier import verify_guards, verify_tensors
-from semprog.types import Guard, TensorType
-from semprog.types.dims import as_int
+from semprog.types import Dim, Guard, TensorType
+from semprog.types.dims import as_int, cuts
 
 if TYPE_CHECKING:
     from semprog.remarks import Remark
@@ -263,6 +263,17 @@ class Program:
                 for guard in node.guards:
                     inner = (b._guards[guard] for b in node.op.bodies if guard in b._guards)
                     found.setdefault(guard, next(inner, (node.op.name, site)))
+        return found
+
+    @cached_property
+    def _cuts(self) -> dict[Dim, bool]:
+        """The dimensions that depend on data, and whether each is made here before it is used."""
+        found = dict.fromkeys(cuts(e for value in self.inputs for e in value.shape), False)
+        for node in self._distinct_nodes:
+            for cut in node.cuts:
+                found.setdefault(cut, cut == node.defines)
+            for inner in (cut for body in node.op.bodies for cut in body._cuts):
+                found.setdefault(inner, True)
         return found
 
     @cached_property

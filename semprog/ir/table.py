@@ -7,8 +7,9 @@ grow at the end, so undoing a failed call is cutting the columns back to where t
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain, count
 from sys import _getframe
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, NoReturn, Self
@@ -18,9 +19,11 @@ from semprog.errors.base import describe
 from semprog.errors.location import Site, caller_site, is_plumbing, resolve, user_frame
 from semprog.ir.arrays import Array
 from semprog.ir.nodes import Node
+from semprog.ir.op import DynamicTruncate
 from semprog.ir.value import Value
 from semprog.types import Dim, Extent, TensorType
-from semprog.types.dims import Substitution, dimensions, substitute
+from semprog.types.dims import Substitution, cuts, dimensions, substitute
+from semprog.types.polynomials import CUT
 
 if TYPE_CHECKING:
     from semprog.ir.builder import Builder
@@ -52,6 +55,8 @@ class Table:
         # The rest serves only while building.
         self.builder: Builder | None = None
         self.bindings: dict[str, tuple[Array, Site]] = {}
+        self.cuts: dict[str, tuple[Dim, int]] = {}
+        """Each dimension that depends on data, and the value that gives its size."""
         self.substitutions: list[Substitution] = []
         """How each import renamed or fixed dimensions, and so what became of its guards."""
         self.site: Site | None = None
@@ -134,6 +139,25 @@ class Table:
                 raise ProgramBuildError.ConflictingBound(name, str(known.max), str(dim.max))
         self.dims.update(added)
 
+    def numbered(self, op: DynamicTruncate, operands: Sequence[int]) -> DynamicTruncate:
+        """`op` with the number of an equal cut, or else its own or the next that is free."""
+        if len(operands) != 2 or not 0 <= op.axis < self.types[operands[0]].ndim:
+            return op  # Inference refuses it.
+        bound, own = self.types[operands[0]].shape[op.axis], op.number or 0
+        same = (name for name, (d, k) in self.cuts.items() if (d.max, k) == (bound, operands[1]))
+        free = (name for number in count(own) if (name := f"{CUT}{number}") not in self.cuts)
+        return op._replace({"number": int(next(chain(same, free)).removeprefix(CUT))})
+
+    def _declare_cuts(self, node: Node, operands: tuple[int, ...]) -> None:
+        """A cut is made before it is used, and always from the same value."""
+        for cut in node.cuts:
+            name = cut.name or ""
+            if cut == node.defines:
+                if self.cuts.setdefault(name, (cut, operands[1])) != (cut, operands[1]):
+                    raise ProgramBuildError.DuplicateDimension(str(cut))
+            elif name not in self.cuts or self.cuts[name][0] != cut:
+                raise ProgramBuildError.ForeignValue(value=f"the extent {cut}")
+
     def add_parameter(self, type: TensorType) -> int:
         """Adds a value that no operation makes."""
         if len(self.types) >= self.limit:
@@ -144,6 +168,10 @@ class Table:
     def add_input(self, name: str, type: TensorType, site: Site) -> int:
         if name in self.inputs:
             raise ProgramBuildError.DuplicateInput(name)
+        if self.builder and cuts(type.shape):
+            raise ProgramBuildError.ForeignValue(
+                value=f"an extent that depends on data, in {type},"
+            )
         self.declare(dimensions(type.shape), site)
         index = self.inputs[name] = self.add_parameter(type)
         self.input_names[index] = name
@@ -158,6 +186,8 @@ class Table:
             self._refuse()
         if node.dims:
             self.declare(node.dims, site)
+        if node.cuts and self.builder:
+            self._declare_cuts(node, operands)
         types += node.result_types
         self.nodes.append(node)
         self.operands.append(operands)
@@ -196,6 +226,28 @@ class Table:
                 self.truncate(len(self.operands) - 1, index)
             raise
         return value
+
+    def extend(
+        self,
+        nodes: Sequence[Node],
+        operands: Iterable[tuple[int, ...]],
+        firsts: Iterable[int],
+        types: Sequence[TensorType],
+        site: Site,
+    ) -> None:
+        """Adds all of these rows or none. Their nodes must have no new dimensions and no cuts."""
+        operations, values = len(self.nodes), len(self.types)
+        if values + len(types) > self.limit:
+            self._refuse()
+        try:
+            self.operands += operands
+            self.firsts += firsts
+            self.sites += [site] * len(nodes)
+            self.nodes += nodes
+            self.types += types
+        except BaseException:
+            self.truncate(operations, values)
+            raise
 
     def assign(self, container: Any, key: Any, item: Any) -> None:
         """Sets `container[key]`, or deletes it for None, in a way that a transaction can undo."""
@@ -242,7 +294,7 @@ class Transaction:
         table = self._table
         table.require_open()
         self.operations, self.values = len(table.nodes), len(table.types)
-        self._sizes = len(table.inputs), len(table.dims), len(table.substitutions)
+        self._sizes = len(table.inputs), len(table.dims), len(table.cuts), len(table.substitutions)
         self._outermost = table.journal is None
         if table.journal is None:
             table.journal = []
@@ -260,6 +312,11 @@ class Transaction:
         if self._outermost:
             self._table.journal = None
 
+    def has_edits(self) -> bool:
+        """Whether anything has been changed in place, as attaching a guard changes a node."""
+        entries = (self._table.journal or [])[self._entries :]
+        return not all(isinstance(entry, Value) for entry in entries)
+
     def roll_back(self) -> None:
         """Returns to the start. The values made since then become foreign for ever."""
         table = self._table
@@ -274,9 +331,11 @@ class Transaction:
                 entry._table = nowhere = nowhere or Table("", CLOSED)
         journal[self._entries :] = survivors
         table.truncate(self.operations, self.values)
-        inputs, dims, substitutions = self._sizes
+        inputs, dims, cut_count, substitutions = self._sizes
         while len(table.inputs) > inputs:
             table.input_names.pop(table.inputs.popitem()[1], None)
         while len(table.dims) > dims:
             table.dims.popitem()
+        while len(table.cuts) > cut_count:
+            table.cuts.popitem()
         del table.substitutions[substitutions:]

@@ -7,6 +7,7 @@ from semprog.numpy import fft, linalg, special
 from semprog.numpy.contraction import *
 from semprog.numpy.convolution import *
 from semprog.numpy.creation import *
+from semprog.numpy.dynamic import *
 from semprog.numpy.elementwise import *
 from semprog.numpy.indexing import *
 from semprog.numpy.manipulation import *
@@ -31,12 +32,13 @@ __all__ = [
     "linspace", "log", "log10", "log1p", "log2", "logaddexp", "logaddexp2", "logical_and",
     "logical_not", "logical_or", "logical_xor", "matmul", "matrix_transpose", "max", "maximum",
     "mean", "meshgrid", "min", "minimum", "mod", "moveaxis", "multiply", "nan", "nan_to_num",
-    "ndim", "negative", "newaxis", "nextafter", "not_equal", "ones", "ones_like", "outer", "pad",
-    "permute_dims", "pi", "positive", "pow", "power", "prod", "ptp", "rad2deg", "radians", "ravel",
-    "real", "reciprocal", "remainder", "repeat", "reshape", "right_shift", "rint", "roll", "round",
-    "rsqrt", "searchsorted", "shape", "sign", "signbit", "sin", "sinc", "sinh", "size", "sort",
-    "special", "split", "sqrt", "square", "squeeze", "stack", "std", "stop_gradient", "subtract",
-    "sum", "swapaxes", "take", "take_along_axis", "tan", "tanh", "tensordot", "tile", "top_k",
-    "trace", "transpose", "tri", "tril", "triu", "true_divide", "trunc", "uint16", "uint32",
-    "uint64", "uint8", "unstack", "var", "vdot", "vecdot", "vstack", "where", "zeros", "zeros_like",
+    "ndim", "negative", "newaxis", "nextafter", "nonzero", "not_equal", "ones", "ones_like",
+    "outer", "pad", "pad_to_match", "permute_dims", "pi", "positive", "pow", "power", "prod", "ptp",
+    "rad2deg", "radians", "ravel", "real", "reciprocal", "remainder", "repeat", "reshape",
+    "right_shift", "rint", "roll", "round", "rsqrt", "searchsorted", "shape", "sign", "signbit",
+    "sin", "sinc", "sinh", "size", "sort", "special", "split", "sqrt", "square", "squeeze", "stack",
+    "std", "stop_gradient", "subtract", "sum", "swapaxes", "take", "take_along_axis", "tan", "tanh",
+    "tensordot", "tile", "top_k", "trace", "transpose", "tri", "tril", "triu", "true_divide",
+    "trunc", "uint16", "uint32", "uint64", "uint8", "unstack", "var", "vdot", "vecdot", "vstack",
+    "where", "zeros", "zeros_like",
 ]  # fmt: skip

@@ -351,7 +351,7 @@ def nan_to_num(
         return emit(ops.Complex(), *parts)
     if x.dtype.kind != "float":
         return x
-    largest = float(ml_dtypes.finfo(x.dtype.storage).max)  # type: ignore[no-untyped-call]
+    largest = float(ml_dtypes.finfo(x.dtype.storage).max)
     result = where(isnan(x), asvalue(nan, x.dtype), x)
     for infinity, given in ((math.inf, posinf), (-math.inf, neginf)):
         number = math.copysign(largest, infinity) if given is None else given

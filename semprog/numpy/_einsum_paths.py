@@ -10,7 +10,7 @@ from semprog.errors import ArgumentError, DimensionError
 from semprog.errors.base import describe
 from semprog.numpy._terms import Labels
 from semprog.types import Extent
-from semprog.types.dims import as_int, as_size, dimensions, measure
+from semprog.types.dims import as_int, as_size, cuts, dimensions, measure
 
 Optimize: TypeAlias = bool | str | tuple[str, int] | Sequence[str | Sequence[int]]
 
@@ -24,7 +24,7 @@ def nominal_size(extent: Extent) -> int:
     """The size to plan for: each dimension is taken at its bound, or else as fairly large."""
     sizes = {
         str(dim.name): _UNBOUNDED if dim.max is None else nominal_size(dim.max)
-        for dim in dimensions([extent])
+        for dim in (*dimensions([extent]), *cuts([extent]))
     }
     with suppress(DimensionError.InvalidDivisor):
         return max(int(measure(extent, sizes)), 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any, TypeAlias, TypeGuard
 
@@ -28,7 +29,7 @@ from semprog.numpy._promotion import (
 from semprog.numpy._recording import current, emit, recorded
 from semprog.numpy._reshaping import moveaxis
 from semprog.types import Dim, DType, DTypeLike, Extent, ExtentLike, Guard
-from semprog.types.dims import dimensions, is_extent, max_dim, proves
+from semprog.types.dims import is_extent, max_dim, proves
 from semprog.types.dtypes import INEXACT, INTEGER, NUMBER, as_dtype, c128, f32, f64, i32
 
 Bound: TypeAlias = ExtentLike | float
@@ -55,7 +56,7 @@ def arange(
     element = as_dtype(dtype) if dtype is not None else i32 if whole else f32
     Constraints().kind(None, element, NUMBER if whole else INEXACT)
     count = _count(first, limit, stride)
-    if (first, stride) != (0, 1) and _is_short(count) and not dimensions(bounds):
+    if (first, stride) != (0, 1) and _is_short(count) and not _symbolic(bounds):
         return current().constant(as_literal([first + i * stride for i in range(count)], element))
     if element.kind in INTEGER:
         return _integer_range(first, stride, count, element)
@@ -80,7 +81,7 @@ def _count(*bounds: Any) -> Extent:
     start, stop, step = bounds
     if step == 0:
         raise ArgumentError.InvalidValue("step", "other than 0", "0")
-    if not all(map(is_extent, bounds)) and not dimensions(bounds):
+    if not all(map(is_extent, bounds)) and not _symbolic(bounds):
         return math.ceil(min(max((stop - start) / step, 0), 2**63))
     exact = [Fraction(repr(x)) if isinstance(x, float) else x for x in bounds]
     scale = math.lcm(*(x.denominator for x in exact if isinstance(x, Fraction)))
@@ -172,3 +173,7 @@ def _interpolate(start: Value, stop: Value, count: Extent, endpoint: bool) -> Va
         return numbers
     at_end = _apply(ops.Compare("eq"), intervals, emit(ops.Iota(i32, numbers.shape)))
     return emit(ops.Select(), at_end, broadcast(stop, numbers.shape), numbers)
+
+
+def _symbolic(bounds: Iterable[object]) -> bool:
+    return any(isinstance(bound, Dim) for bound in bounds)

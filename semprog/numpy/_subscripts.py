@@ -157,7 +157,7 @@ class Subscript:
 
 def _slice_bound(bound: object) -> Extent:
     if isinstance(bound, Value):
-        expected = "an int or a Dim (snp.dynamic_slice takes a start that is a value)"
+        expected = "an int or a Dim, except in reading x[:k] (see snp.dynamic_slice)"
         raise ArgumentError.WrongType("a slice's bound", expected, describe(bound))
     return extent_of(bound) if isinstance(bound, Dim) else as_int(bound, "a slice's bound")
 
@@ -167,7 +167,7 @@ def _item(item: object) -> Any:
     if item is None or item is ... or isinstance(item, slice):
         return item
     if isinstance(item, Value) and item.dtype.kind == "bool":
-        expected = "a constant, since it decides the result's shape (see snp.where)"
+        expected = "a constant in an update, or if it is a scalar (see snp.where)"
         raise ArgumentError.WrongType("a boolean mask", expected, describe(item))
     return as_indices(item, masks=True)
 

@@ -36,6 +36,7 @@ from semprog.numpy._promotion import (
 from semprog.numpy._recording import emit, recorded
 from semprog.numpy._reshaping import reshaped
 from semprog.numpy._subscripts import Indices, Selector, Span, Subscript, as_indices
+from semprog.numpy.dynamic import resolve_data_dependence
 from semprog.ops.indexing import Combine
 from semprog.types import Dim, Extent, Shape
 from semprog.types.dims import ExtentLike
@@ -49,6 +50,7 @@ _ON_BOOLS: dict[Combine, Combine] = {"add": "max", "mul": "min"}
 @recorded
 def _getitem(x: Value, index: object, /) -> Value:
     """`x[index]`, as in NumPy."""
+    x, index = resolve_data_dependence(x, index)
     subscript = Subscript(index, x.shape)
     x = _slice(x, subscript)
 

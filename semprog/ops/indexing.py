@@ -8,7 +8,7 @@ from semprog.ir.bodies import RegionOp, agree, output_types
 from semprog.ir.constraints import Constraints
 from semprog.ir.op import CoreOp, Inferred
 from semprog.types import Extent, Shape, TensorType
-from semprog.types.dims import min_dim, product
+from semprog.types.dims import min_dim, product, upper_bound
 from semprog.types.dtypes import ANY, INTEGER, NUMBER
 
 __all__ = ["DynamicSlice", "DynamicUpdateSlice", "Gather", "Scatter", "ScatterWith"]
@@ -165,7 +165,7 @@ class Gather(CoreOp):
         reason = f"the slice size must be 1 on each of axes {layout.unit_dims}"
         c.attribute("C6", all(sizes[axis] == 1 for axis in layout.unit_dims), reason)
         # An empty axis has no element to give, which matters only if one is asked for.
-        asked = min_dim(1, product(layout.batch_shape(indices.shape)))
+        asked = min_dim(1, product(map(upper_bound, layout.batch_shape(indices.shape))))
         least = dict.fromkeys(self.collapsed_slice_dims, asked)
         least |= dict.fromkeys(self.operand_batching_dims, 0)
         _check_window(c, "C7", tuple(least.get(*item) for item in enumerate(sizes)), x.shape)

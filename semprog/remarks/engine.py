@@ -12,10 +12,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import Enum
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any
 
 from semprog.errors import ArgumentError, FileError, Location, RemarkError
 from semprog.errors.argument import require_type
+from semprog.errors.base import describe
 from semprog.errors.location import caller_site, resolve, user_frame
 from semprog.remarks.record import Level, Remark, RemarkKind, RemarkWarning
 from semprog.remarks.writers import Format, write_bitstream, write_yaml
@@ -52,7 +53,8 @@ class Engine:
         self.records = []
         self._filters, self._policy, self._sinks = filters, policy, sinks
         self._held: dict[object, Remark] = {}
-        self._replaced: dict[int, object] = {}
+        self._keys: dict[int, object] = {}
+        """Where each id is held; a remark that replaces another takes over its relations."""
         self._open = True
 
     def _wants(self, kind: RemarkKind, category: str) -> bool:
@@ -66,7 +68,7 @@ class Engine:
             self._deliver(remark)
         else:
             key = (remark.location, remark.name, remark.full_category, remark.kind)
-            self._held[key], self._replaced[remark.id] = remark, key
+            self._held[key], self._keys[remark.id] = remark, key
 
     def _deliver(self, remark: Remark) -> None:
         self.records.append(remark)
@@ -79,17 +81,16 @@ class Engine:
     def _finish(self) -> None:
         """Delivers what was held back: in id order, with related remarks after their parent."""
         self._open = False
-        children: dict[int | None, list[Remark]] = {}
-        for remark in sorted(self._held.values(), key=lambda remark: remark.id, reverse=True):
-            parents = (
-                self._held[self._replaced[i]].id for i in remark.related if i in self._replaced
-            )
-            parent = next((id for id in parents if id < remark.id), None)
-            children.setdefault(parent, []).append(remark)
-        pending = children.get(None, [])
+        latest_first = sorted(self._held, key=lambda key: self._held[key].id)[::-1]
+        children: dict[object, list[object]] = {}
+        for key in latest_first:
+            parents = (self._keys.get(id, key) for id in self._held[key].related)
+            children.setdefault(next((p for p in parents if p != key), None), []).append(key)
+        pending = latest_first + children.get(None, [])  # The roots come first, and cycles last.
         while pending:
-            self._deliver(remark := pending.pop())
-            pending += children.get(remark.id, [])
+            if (key := pending.pop()) in self._held:
+                self._deliver(self._held.pop(key))
+                pending += children.get(key, [])
 
 
 def _compile(option: str, pattern: str | None) -> list[re.Pattern[str]]:
@@ -136,18 +137,15 @@ def collect(
     sinks: list[Callable[[Remark], object]] = [lambda r: log.log(r.level, "%s", r)]
     if callback is not None:
         sinks.append(require_type(callback, Callable, "callback"))
-    engine = Engine(filters, require_type(policy, Policy, "policy"), sinks)
-    with _output(output_file) as write:
+    require_type(policy, Policy, "policy")
+    with _file_sinks(output_file, format, bitstream_version) as file_sinks:
+        engine = Engine(filters, policy, [*file_sinks, *sinks])
         token = _ENGINE.set(engine)
         try:
             yield engine
         finally:
             _ENGINE.reset(token)
             engine._finish()
-            if output_file is not None and format is Format.YAML:
-                write(b"".join(map(write_yaml, engine.records)))
-            elif output_file is not None:
-                write(write_bitstream(engine.records, bitstream_version))
 
 
 _LOG = logging.getLogger("semprog.remarks.stream")
@@ -155,23 +153,39 @@ _LOG.addHandler(logging.NullHandler())
 
 
 @contextmanager
-def _output(path: str | os.PathLike[str] | None) -> Iterator[Callable[[bytes], object]]:
-    """Opens the file at once, so that a bad path fails before any work is done."""
-    name = (
-        os.devnull if path is None else os.fspath(require_type(path, str | os.PathLike, "a path"))
-    )
-
-    def attempt(action: Callable[[], Any]) -> Any:
-        try:
-            return action()
-        except OSError as error:
-            raise FileError.Unwritable(name, error) from error
-
-    file: BinaryIO = attempt(lambda: open(name, "wb"))  # noqa: SIM115
+def _writing(name: str) -> Iterator[None]:
     try:
-        yield lambda data: attempt(lambda: file.write(data))
+        yield
+    except OSError as error:
+        raise FileError.Unwritable(name, error) from error
+
+
+@contextmanager
+def _file_sinks(
+    path: str | os.PathLike[str] | None, format: Format, version: int
+) -> Iterator[list[Callable[[Remark], object]]]:
+    """Opens the file at once, so that a bad path fails before any work is done.
+
+    YAML is written as it comes. A bitstream has one table of strings, so it waits for the end.
+    """
+    if path is None:
+        yield []
+        return
+    name = os.fspath(require_type(path, str | os.PathLike, "output_file"))
+    with _writing(name):
+        file = open(name, "wb")  # noqa: SIM115
+    held: list[Remark] = []
+
+    def stream(remark: Remark) -> None:
+        file.write(write_yaml(remark))
+        file.flush()
+
+    try:
+        yield [stream if format is Format.YAML else held.append]
     finally:
-        attempt(file.close)
+        with _writing(name), file:
+            if format is Format.BITSTREAM:
+                file.write(write_bitstream(held, version))
 
 
 def enabled(kind: RemarkKind, category: str) -> bool:
@@ -202,7 +216,8 @@ def emit(
     """Sends a remark to the innermost engine, and says whether it was kept.
 
     The location is by default the operation's, or else the caller's. At level `WARNING` or
-    `ERROR`, it is also a `RemarkWarning`, whether or not anything collects it.
+    `ERROR`, it is also a `RemarkWarning`, whether or not anything collects it. `related` holds the
+    remarks that this one follows from, or their ids; see `new_id`.
     """
     texts = {"category": category, "sub_category": sub_category, "function": function}
     for argument, text in {**texts, "name": name, "message": message}.items():
@@ -212,6 +227,9 @@ def emit(
     kept = enabled(require_type(kind, RemarkKind, "kind"), category)
     if not kept and require_type(level, Level, "level") is Level.INFO:
         return False
+    if operation is not None and not hasattr(operation, "location"):
+        raise ArgumentError.WrongType("operation", "an sp.Operation", describe(operation))
+    related = require_type(related, Iterable, "related")
     location = location or getattr(operation, "location", None) or resolve(caller_site())
     remark = Remark(
         kind,

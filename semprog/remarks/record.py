@@ -52,6 +52,7 @@ class Reason(StrEnum):
     RUN_ON_HOST = "RunOnHost"
     COMPILED = "Compiled"
     RECOMPILED = "Recompiled"
+    NOT_PADDED = "NotPadded"
     NOT_DONATED = "NotDonated"
     OPAQUE_PRIMITIVE = "OpaquePrimitive"
 
@@ -63,8 +64,14 @@ class RemarkWarning(UserWarning):
 _PLAIN = re.compile(r"[\w.+\-/<>:]+")
 
 
+def in_quotes(text: str) -> str:
+    """`text` between double quotes, with an escape for all that is not printable."""
+    quoted = json.dumps(text, ensure_ascii=False)
+    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in quoted)
+
+
 def _quote(text: str) -> str:
-    return text if _PLAIN.fullmatch(text) else json.dumps(text, ensure_ascii=False)
+    return text if _PLAIN.fullmatch(text) else in_quotes(text)
 
 
 @dataclass(frozen=True)
@@ -96,7 +103,7 @@ class Remark:
     def __str__(self) -> str:
         details = [f"{_quote(key)}={_quote(str(value))}" for key, value in self.args.items()]
         if self.message:
-            details.insert(0, f"Remark={json.dumps(self.message, ensure_ascii=False)}")
+            details.insert(0, f"Remark={in_quotes(self.message)}")
         parts = [
             f"[{self.kind.value}] {_quote(self.name)}",
             self.full_category and f"Category:{_quote(self.full_category)}",

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum
 
-from semprog.remarks.record import Remark, RemarkKind
+from semprog.remarks.record import Remark, RemarkKind, in_quotes
 
 
 class Format(Enum):
@@ -29,10 +28,7 @@ def _scalar(text: str) -> str:
     LLVM's remark reader strips single quotes but undoes no escapes, so those are used where they
     need none. Other text takes the double quotes that any YAML reader reads exactly.
     """
-    if text.isprintable() and "'" not in text:
-        return f"'{text}'"
-    quoted = json.dumps(text, ensure_ascii=False)
-    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in quoted)
+    return f"'{text}'" if text.isprintable() and "'" not in text else in_quotes(text)
 
 
 def _key(text: str) -> str:

@@ -81,7 +81,7 @@ class Dim:
     def max(self) -> Extent | None:
         """The bound of a bare dimension, if it has one."""
         atom = P.as_atom(self._poly)
-        return from_poly(atom.lhs) if atom and atom.kind == "bounded" else None
+        return from_poly(atom.lhs) if atom and atom.kind in ("bounded", "cut") else None
 
     __add__ = __radd__ = _arithmetic(P.add)
     __mul__ = __rmul__ = _arithmetic(P.multiply)
@@ -155,6 +155,8 @@ def dim(name: str, *, max: int | None = None) -> Dim:
     """The dimension called `name`, whose size is between 0 and `max`."""
     if not isinstance(name, str) or not name:
         raise ArgumentError.WrongType("a dimension's name", "a nonempty string", describe(name))
+    if name.startswith(P.CUT):
+        raise ArgumentError.InvalidValue("a dimension's name", f"without {P.CUT!r}", repr(name))
     if max is None:
         return Dim(P.of_atom(Atom(0, "free", name)))
     return Dim(P.of_atom(Atom(0, "bounded", name, P.constant(as_size(max, "max")))))
@@ -222,6 +224,18 @@ class Guard:
         if isinstance(above, int):
             return Guard(below, "==" if equality else "<=", above)
         return Guard(above, "==" if equality else ">=", below)
+
+    def _checkable(self) -> Guard | None:
+        """A guard that implies this one and can be checked before the program runs, if any.
+
+        Of an extent that depends on data, only that it fits in 32 bits is asked of its bound.
+        """
+        if not cuts((self.lhs, self.rhs)):
+            return self
+        poly, equality = self._normal_form
+        excess = upper_bound(-from_poly(poly))
+        wide = not equality and not poly[-1][0] and poly[-1][1] >= 2**31 - 2
+        return Guard(excess, "<=", 0) if wide and not cuts([excess]) else None
 
     def _implies(self, other: Guard) -> bool:
         """Whether `other` is this guard, or differs only in having a looser number in it."""
@@ -322,8 +336,29 @@ def proves(lhs: Extent, relation: Relation, rhs: Extent) -> bool:
 
 def dimensions(extents: Iterable[object]) -> dict[Dim, None]:
     """The named dimensions in some extents, as an ordered set."""
+    return _atoms_of_kind(extents, "free", "bounded")
+
+
+def cuts(extents: Iterable[object]) -> dict[Dim, None]:
+    """The dimensions in some extents that depend on data, as an ordered set."""
+    return _atoms_of_kind(extents, "cut")
+
+
+def _atoms_of_kind(extents: Iterable[object], *kinds: str) -> dict[Dim, None]:
     found = (atom for e in extents if isinstance(e, Dim) for atom in P.atoms(e._poly))
-    return {Dim(P.of_atom(atom)): None for atom in found if atom.name}
+    return {Dim(P.of_atom(atom)): None for atom in found if atom.kind in kinds}
+
+
+def cut(number: int, bound: Extent) -> Dim:
+    """A dimension whose size, at most `bound`, an op finds as the program runs."""
+    return Dim(P.cut(f"{P.CUT}{number}", to_poly(bound)))
+
+
+def upper_bound(extent: Extent) -> Extent:
+    """`extent` with each cut at its bound, if that is proved no less; else `extent` itself."""
+    found = cuts([extent])
+    bound = substitute(extent, {d.name or "": d.max for d in found if d.max is not None})
+    return upper_bound(bound) if found and proves(extent, "<=", bound) else extent
 
 
 def divisor_guards(extents: Iterable[object]) -> list[Guard]:
@@ -338,7 +373,11 @@ def substitute(extent: Extent, substitution: Substitution) -> Extent:
         return extent
 
     def replace(atom: Atom) -> Poly:
-        return to_poly(substitution[atom.name]) if atom.name in substitution else P.of_atom(atom)
+        if atom.name in substitution:
+            return to_poly(substitution[atom.name])
+        if atom.kind == "cut":
+            return P.cut(atom.name, simplify.substitute(atom.lhs, replace))
+        return P.of_atom(atom)
 
     return from_poly(simplify.substitute(extent._poly, replace))
 

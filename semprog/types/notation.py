@@ -11,7 +11,7 @@ from semprog.types.polynomials import Atom, Poly
 
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*(\.[0-9]+)?")
 _KEYWORDS = frozenset(BY_NAME) | {
-    *("program", "body", "dim", "bound", "return", "where", "loc", "min", "max"),
+    *("program", "body", "dim", "bound", "return", "where", "loc", "min", "max", "cut"),
     *("true", "false", "none", "nan", "inf", "complex", "bytes", "external", "enum"),
 }
 
@@ -37,6 +37,8 @@ def write(poly: Poly) -> str:
 
 
 def _write_atom(atom: Atom, *, enclose: bool) -> str:
+    if atom.kind == "cut":
+        return f"cut({atom.name.removeprefix(P.CUT)}, {write(atom.lhs)})"
     if atom.name:
         return write_name(atom.name)
     if atom.kind == "positive":

@@ -12,6 +12,8 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from semprog.errors import DimensionError
 
+CUT = "cut#"
+"""What the name of a dimension that depends on data begins with. A number follows."""
 MAX_SIZE = 2000
 """The most symbols and numbers that one expression may have."""
 MAX_DEPTH = 40
@@ -30,12 +32,13 @@ class Atom(NamedTuple):
     |------------|-------------------------------------|
     | `free`     | the dimension `name`                |
     | `bounded`  | the dimension `name`, at most `lhs` |
+    | `cut`      | the same, with a size found in data |
     | `positive` | `max(lhs, 0)`                       |
     | `quotient` | `lhs // rhs`, where `rhs >= 1`      |
     """
 
     depth: int
-    kind: Literal["free", "bounded", "positive", "quotient"]
+    kind: Literal["free", "bounded", "cut", "positive", "quotient"]
     name: str = ""
     lhs: Poly = ()
     rhs: Poly = ()
@@ -80,6 +83,13 @@ def apply(kind: Literal["positive", "quotient"], lhs: Poly, rhs: Poly = ZERO) ->
     depth = 1 + max(atom.depth for monomial, _ in lhs + rhs for atom in monomial)
     _limit("levels of nesting", depth, MAX_DEPTH)
     return of_atom(Atom(depth, kind, "", lhs, rhs, 1 + size(lhs) + size(rhs)))
+
+
+def cut(name: str, bound: Poly) -> Poly:
+    """A dimension that depends on data. Its bound may be symbolic."""
+    depth = 1 + max((atom.depth for monomial, _ in bound for atom in monomial), default=0)
+    _limit("levels of nesting", depth, MAX_DEPTH)
+    return of_atom(Atom(depth, "cut", name, bound, ZERO, 1 + size(bound)))
 
 
 def collect(terms: Iterable[tuple[Monomial, int]]) -> Poly:

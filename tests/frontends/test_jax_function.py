@@ -179,4 +179,4 @@ def test_importing_within_a_jax_transformation():
 
 
 def test_a_lowered_program_imports_again():
-    round_trip(sp.lower(sp.from_jax(lambda x: jax.nn.relu(x) * X, X)), X)
+    round_trip(sp.lower(sp.from_jax(lambda x: CONTROL["while"](jax.nn.relu(x) + X), X)), X)

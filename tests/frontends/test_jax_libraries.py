@@ -60,7 +60,7 @@ def test_sampling(tmp_path):
     def sample(key):
         return jax.random.uniform(key, (9,)), jax.random.randint(key, (9,), 0, 99)
 
-    check_every_form(sample, jax.random.PRNGKey(0), folder=tmp_path, tolerance=0)
+    check_every_form(sample, jax.random.key(0), folder=tmp_path, tolerance=0)
 
 
 def test_conjugate_gradients(tmp_path):

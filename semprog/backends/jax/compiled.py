@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
@@ -80,19 +80,26 @@ class Compiled:
         options = self._placement.jit_options()
         return jax.jit(named, donate_argnums=donated, keep_unused=bool(donated), **options)
 
-    def _trace(self, status: Any, arrays: tuple[jax.Array, ...]) -> tuple[Any, list[jax.Array]]:
+    def sizes_of(self, arrays: Sequence[Any]) -> dict[str, Any]:
+        """The size of each dimension, read off an array for each input."""
         pairs = zip(self._program.inputs, arrays, strict=True)
-        sizes = {
+        return {
             extent.name: size
             for value, array in pairs
             for extent, size in zip(value.shape, array.shape, strict=True)
             if isinstance(extent, Dim) and extent.name
         }
+
+    def _trace(self, status: Any, arrays: tuple[jax.Array, ...]) -> tuple[Any, list[jax.Array]]:
         if self._effectful and status is None:
             tripwire(arrays, self._effectful)  # Any input may decide whether an effect runs.
-        tracer = Tracer(sizes, status, for_caller=True)
-        outputs = tracer.call(self._program, map(strong, arrays))
-        return tracer.status, list(map(strong, outputs))
+        status, outputs = self._replay(status, list(map(strong, arrays)))
+        return status, list(map(strong, outputs))
+
+    def _replay(self, status: Any, arrays: list[jax.Array]) -> tuple[Any, list[jax.Array]]:
+        tracer = Tracer(self.sizes_of(arrays), status, for_caller=True)
+        outputs = tracer.call(self._program, arrays)
+        return tracer.status, outputs
 
     def _outputs(self, *arrays: jax.Array) -> list[jax.Array]:
         return self._trace(None, arrays)[1]
@@ -105,7 +112,7 @@ class Compiled:
         if self._effectful:
             # Earlier effects come first. If one failed, the results of its own call say so.
             with suppress(jax.errors.JaxRuntimeError):
-                jax.effects_barrier()  # type: ignore[no-untyped-call]
+                jax.effects_barrier()
         status, outputs = self._with_status(*arrays)
         if ticket := int(status):
             raise FAILURES.pop(ticket)
@@ -117,15 +124,15 @@ def _add_frames(count: int) -> None:
         sys.setrecursionlimit(sys.getrecursionlimit() + count)
 
 
-_CACHE: OrderedDict[Hashable, Compiled] = OrderedDict()
+_CACHE: OrderedDict[object, Compiled] = OrderedDict()
 _LOCK = threading.Lock()
 
 
-def compile_program(program: Program, placement: Placement, donated: tuple[int, ...]) -> Compiled:
+def compile_program(make: type[Compiled], program: Program, *options: Any) -> Compiled:
     """The compiled form of a program. The cache's entry keeps the objects in its key alive."""
-    key = (program.fingerprint, tuple(map(id, program._python_objects)), placement, donated)
+    key = (program.fingerprint, tuple(map(id, program._python_objects)), make, options)
     with _LOCK:
-        compiled = _CACHE[key] = _CACHE.get(key) or Compiled(program, placement, donated)
+        compiled = _CACHE[key] = _CACHE.get(key) or make(program, *options)
         _CACHE.move_to_end(key)
         if len(_CACHE) > CACHE_SIZE:
             _CACHE.popitem(last=False)

@@ -13,7 +13,8 @@ import numpy as np
 from jax.extend.core import get_opaque_trace_state
 
 from semprog.backends.host import require_rules
-from semprog.backends.jax.compiled import compile_program
+from semprog.backends.jax.compiled import Compiled, compile_program
+from semprog.backends.jax.exporting import export
 from semprog.backends.jax.placement import Placement
 from semprog.backends.jax.tracer import lowers_itself
 from semprog.errors import ArgumentError, LoweringError, ProgramQueryError, SemprogError
@@ -21,7 +22,6 @@ from semprog.errors.argument import require_type
 from semprog.ir import ExtensionOp, Operation, Program
 from semprog.ir.arrays import concrete
 from semprog.ir.calling import Signature
-from semprog.ir.decomposition import expand
 from semprog.ir.verifier import verify_tensors
 from semprog.remarks import Level, Reason, RemarkKind, emit
 from semprog.remarks.engine import listening
@@ -53,14 +53,14 @@ class LoweredFunction:
     """The bindings on the device. Under `jax.jit` or `jax.grad`, pass them as keywords."""
 
     def __init__(self, program: Program, placement: Placement, donate: str | Iterable[str]) -> None:
-        self._program = program = expand(program, keep=["lower"])
+        self._program = program
         require_rules(program, lowers_itself, "lower, decompose or evaluate")
         self.__name__ = program.name
         self._signature, self._placement = Signature(program), placement
         self._positions = {name: i for i, name in enumerate(program._table.inputs)}
         self._donated = self._choose_donated(donate)
         positions = tuple(self._positions[name] for name in self._donated)
-        self._compiled = compiled = compile_program(program, placement, positions)
+        self._compiled = compiled = self._compile(positions)
         if compiled.uses_host and placement.inputs and len(placement.inputs[0].device_set) > 1:
             raise LoweringError.InvalidPlacement("the program", "a host callback needs one device")
         with jax.core.eval_context(), compiled.scope():
@@ -77,7 +77,7 @@ class LoweredFunction:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         flat = (*args, *kwargs.values()) if kwargs else args
         try:
-            likeness = (*map(_likeness, flat), *kwargs)
+            likeness: object = (*map(_likeness, flat), *kwargs)
             arrange = self._familiar.get(likeness)
         except (AttributeError, TypeError):  # Not all are arrays.
             likeness = arrange = None
@@ -111,10 +111,20 @@ class LoweredFunction:
         self._placement.check(self._program, self._signature.check(described))
         try:
             with self._compiled.scope():
-                return str(self._compiled.donating.lower(*described.values()).as_text())
+                return str(
+                    self._compiled.donating.lower(*self._described([*described.values()])).as_text()
+                )
         except SemprogError as error:
             self._compiled.relocate(error, self._program)
             raise
+
+    def export(self, *, platforms: Sequence[str] | None = None) -> jax.export.Exported:
+        """An artifact that JAX runs without semprog, for platforms such as `"cpu"` and `"cuda"`.
+
+        It takes one array for each unbound input, and holds the bindings. Dimensions stay symbolic,
+        but must be at least 1.
+        """
+        return export(self._program, self._placement, platforms)
 
     def __repr__(self) -> str:
         return f"<lowered {self._program!r}>"
@@ -133,10 +143,26 @@ class LoweredFunction:
                 self._check(given)
                 _remember(self._checked, key)
             if not direct:
-                return compiled.nested(*self._arrays(given))
+                return self._run(self._arrays(given), direct=False)
             if likeness is not None and compiled.plain and self._placement.inputs is None:
                 self._befriend(likeness, (*args, *kwargs.values()), given)
-            return compiled.direct(*self._arrays(given | self._unshared_donations(given)))
+            return self._run(self._arrays(given | self._unshared_donations(given)), direct=True)
+
+    # A function that pads overrides the next four.
+
+    def _compile(self, donated: tuple[int, ...]) -> Compiled:
+        return compile_program(Compiled, self._program, self._placement, donated)
+
+    def _compiled_sizes(self, sizes: Mapping[str, int]) -> Mapping[str, int]:
+        """The sizes at which a call with these is compiled."""
+        return sizes
+
+    def _described(self, arrays: list[Any]) -> list[Any]:
+        """What the compiled code takes, for inputs of these shapes and dtypes."""
+        return arrays
+
+    def _run(self, arrays: list[Any], *, direct: bool) -> Any:
+        return (self._compiled.direct if direct else self._compiled.nested)(*arrays)
 
     def _befriend(self, likeness: object, flat: tuple[Any, ...], given: Mapping[str, Any]) -> None:
         """Lets later calls skip the checks, if each argument was one input just as it came."""
@@ -194,6 +220,7 @@ class LoweredFunction:
             raise LoweringError.NotExportable("the call", reason)
         sizes = self._signature.check(given)
         self._placement.check(self._program, sizes)
+        sizes = dict(self._compiled_sizes(sizes))
         seen, at = self._compiled.seen, tuple(sorted((k, str(v)) for k, v in sizes.items()))
         if at not in seen:
             reason = Reason.RECOMPILED if seen else Reason.COMPILED

@@ -67,6 +67,13 @@ class Placement:
                 reason = f"{sharding.spec} does not divide its shape {shape} evenly"
                 raise LoweringError.InvalidPlacement(f"input {value.name!r}", reason) from error
 
+    def with_scalars(self) -> Placement:
+        """The same, with one more small input that every device gets whole."""
+        if not self.inputs:
+            return Placement()
+        whole = self.outputs or NamedSharding(self.inputs[0].mesh, PartitionSpec())
+        return Placement((*self.inputs, whole), self.outputs)
+
     def jit_options(self) -> dict[str, Any]:
         if self.inputs is None:
             return {}

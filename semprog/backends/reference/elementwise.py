@@ -143,7 +143,7 @@ def _bitcast(op: ops.Bitcast, x: Array) -> Array:
 
 
 def _reduce_precision(op: ops.ReducePrecision, x: Array) -> Array:
-    info, bits = ml_dtypes.finfo(x.dtype), _unsigned(x)  # type: ignore[no-untyped-call]
+    info, bits = ml_dtypes.finfo(x.dtype), _unsigned(x)
     if (dropped := info.nmant - op.mantissa_bits) > 0:
         half = (1 << dropped - 1) - 1 + (bits >> dropped & 1)  # A tie goes to the even side.
         bits = np.asarray(bits + half >> dropped << dropped)

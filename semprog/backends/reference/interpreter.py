@@ -17,8 +17,10 @@ from semprog.ir.copying import walk
 from semprog.ir.decomposition import expand
 from semprog.ir.extension import ExtensionOp
 from semprog.ir.nodes import Node
+from semprog.ir.op import DynamicTruncate
 from semprog.ir.program import Program, as_program
 from semprog.types.dims import measure
+from semprog.types.polynomials import CUT
 
 
 class Interpreter:
@@ -44,7 +46,9 @@ class Interpreter:
 
     def call(self, program: Program, inputs: Iterable[Array]) -> list[Array]:
         """The outputs of a program or a body."""
+        outer = self.sizes  # A size that a body finds in its data is the body's own.
         values = walk(program, inputs, partial(self.step, program), forget=program._last_uses)
+        self.sizes = outer
         return [values[output] for output in program._outputs]
 
     def step(
@@ -59,6 +63,8 @@ class Interpreter:
                 return run_on_host(op, node.aliases, operands, expected, unshared)
         with np.errstate(all="ignore"):
             results = RULES[type(op)](op, *((self, *operands) if op.bodies else operands))
+        if isinstance(op, DynamicTruncate):
+            self.sizes = {**self.sizes, f"{CUT}{op.number or 0}": results.shape[op.axis]}
         if isinstance(results, tuple | list):
             return [np.asarray(result) for result in results]
         return [np.asarray(results)]

@@ -77,5 +77,6 @@ TRANSLATIONS: Translations = {
     "cond": _cond,
     "scan": _scan,
     "while": _while,
+    "semprog_forward_only": lambda e, x: x,  # What `sp.lower` puts on the results of a loop.
     **dict.fromkeys(CALLS, _inline),
 }

@@ -43,6 +43,7 @@ class Rule:
         self._operands = [abstract(var.aval) for var in eqn.invars]
         self._results = [abstract(var.aval) for var in eqn.outvars]
         self._check_once = cache(self._check)
+        self.reverse_only = needs_reverse_mode(eqn)
 
     def apply(
         self,
@@ -59,7 +60,7 @@ class Rule:
 
         def derive(*operands: Any) -> Any:
             function, primals = self._partial(moving, operands)
-            if not needs_reverse_mode(self._eqn):
+            if not self.reverse_only:
                 return jax.jvp(function, primals, primals, has_aux=True)
             results, pull, _ = jax.vjp(function, *primals, has_aux=True)
             return pull(results)
@@ -128,7 +129,7 @@ class ImportedRule(Rule):
 
         if self._eqn.primitive.name == "custom_linear_solve":
             return self._solve(run, arrays)
-        wrap = self._with_vjp if needs_reverse_mode(self._eqn) else self._with_jvp
+        wrap = self._with_vjp if self.reverse_only else self._with_jvp
         return wrap(primal, run)(*arrays)
 
     def _program(self, function: Callable[..., Any], *more: Any) -> Program:

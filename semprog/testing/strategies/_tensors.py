@@ -160,7 +160,7 @@ def _palette(dtype: DType, extreme: bool) -> Array:
     ordinary: list[float]
     rare: list[float]
     if dtype.kind == "float":
-        info = ml_dtypes.finfo(dtype.storage)  # type: ignore[no-untyped-call]
+        info = ml_dtypes.finfo(dtype.storage)
         largest, least = float(info.max), float(info.smallest_normal)
         ordinary = [0, 1, -1, 2, -2, 0.5, -0.5, 3, -3, 1.5, -2.5, 0.1, -0.7, 7, np.pi]
         rare = [np.nan, np.inf, -np.inf, -0.0, largest, -largest, least, 1 + float(info.eps), 300]

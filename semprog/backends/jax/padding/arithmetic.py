@@ -1,0 +1,145 @@
+"""Padding rules for the ops that combine elements. Padding is filled with what changes nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from semprog import ops
+from semprog.backends.jax.padding.shape import pad_axis
+from semprog.backends.jax.padding.step import (
+    Padding,
+    Paddings,
+    Step,
+    Varying,
+    fit,
+    fit_axis,
+    positions,
+)
+from semprog.ir.op import Op
+
+
+def _least(dtype: Any) -> Any:
+    return np.iinfo(dtype).min if dtype.kind in "iu" else False if dtype.kind == "b" else -np.inf
+
+
+def _greatest(dtype: Any) -> Any:
+    return np.iinfo(dtype).max if dtype.kind in "iu" else True if dtype.kind == "b" else np.inf
+
+
+_NEUTRAL: dict[type[Op], Callable[[Any], Any]] = {
+    **dict.fromkeys((ops.ReduceSum, ops.ReduceAny, ops.ReduceXor, ops.CumSum), lambda dtype: 0),
+    **dict.fromkeys((ops.ReduceProd, ops.CumProd), lambda dtype: 1),
+    **dict.fromkeys((ops.ReduceMax, ops.Argmax, ops.CumMax, ops.ReduceWindowMax), _least),
+    **dict.fromkeys((ops.ReduceMin, ops.Argmin, ops.CumMin, ops.ReduceWindowMin), _greatest),
+    ops.ReduceAll: lambda dtype: ~np.zeros((), dtype),
+    ops.ReduceWindowSum: lambda dtype: 0,
+}
+
+
+def _neutral(s: Step, x: jax.Array) -> jax.Array:
+    return s.mask(x, s.shapes[0], _NEUTRAL[type(s.op)](x.dtype))
+
+
+def _reduce(s: Step, x: jax.Array) -> Any:
+    return s.plain(_neutral(s, x))
+
+
+def _slide(s: Step, x: jax.Array) -> Any:
+    g = s.op.geometry
+    x, padding, dilation = _spread(s, _neutral(s, x), range(x.ndim), g.padding, g.base_dilation)
+    return s.plain(x, padding=padding, base_dilation=dilation)
+
+
+def _spread(
+    s: Step, x: jax.Array, axes: Any, padding: Any, dilation: Any
+) -> tuple[jax.Array, Any, Any]:
+    """Applies the edges that vary, with their dilation. Gives the edges and dilation left."""
+    fill, left = _NEUTRAL[type(s.op)](x.dtype) if type(s.op) in _NEUTRAL else 0, []
+    for axis, (low, high), step in zip(axes, padding, dilation, strict=True):
+        if s.varies(low, high):
+            room = s.room(s.shapes[0][axis] * step + low + high)
+            x = pad_axis(s, x, axis, (s.size(low), step - 1, room), fill)
+            low, high, step = 0, 0, 1
+        left.append(((s.size(low), s.size(high)), step))
+    return x, tuple(edges for edges, _ in left), tuple(step for _, step in left)
+
+
+def _convolution(s: Step, lhs: jax.Array, rhs: jax.Array) -> Any:
+    g = s.op._geometry(lhs.ndim)
+    lhs = fit_axis(lhs, g.lhs_layout[1], rhs.shape[g.rhs_layout[1]] * s.op.feature_groups)
+    lhs, padding, dilation = _spread(s, lhs, g.lhs_layout[2:], g.padding, g.lhs_dilation)
+    return s.plain(lhs, rhs, padding=padding, lhs_dilation=dilation)
+
+
+def _has_fixed_kernel(v: Varying) -> bool:
+    g = v.op._geometry(len(v.shapes[0]))
+    grouped = v.shapes[0][g.lhs_layout[0]] if v.op.batch_groups > 1 else 0
+    return not v.varies(*v.shapes[1], grouped)
+
+
+def _dot(s: Step, lhs: jax.Array, rhs: jax.Array) -> Any:
+    op = s.op
+    for i, j in zip(
+        op.lhs_batch + op.lhs_contracting, op.rhs_batch + op.rhs_contracting, strict=True
+    ):
+        rhs = fit_axis(rhs, j, lhs.shape[i])
+    return s.plain(lhs, rhs)
+
+
+def _sort(s: Step, *arrays: jax.Array) -> Any:
+    """A first key sends the padding to the end."""
+    shape, axis = arrays[0].shape, s.op.axis
+    is_padding = positions(shape, axis) >= s.size(s.shapes[0][axis])
+    return s.plain(is_padding, *(fit(x, shape) for x in arrays), num_keys=s.op.num_keys + 1)[1:]
+
+
+def _top_k(s: Step, x: jax.Array) -> Any:
+    """Of equal elements the first wins, so padding that is least in the total order never does."""
+    fill = _least(x.dtype)
+    if jnp.issubdtype(x.dtype, jnp.floating):
+        fill = lax.bitcast_convert_type(~np.zeros((), f"u{x.dtype.itemsize}"), x.dtype)
+    x = fit_axis(x, s.op.axis, max(x.shape[s.op.axis], s.room(s.op.k)))
+    return s.plain(s.mask(x, s.shapes[0], fill))
+
+
+def _batched(rank: Callable[[Any], int]) -> Padding:
+    """For an op that treats the last `rank(op)` axes as a whole, and maps over those before."""
+
+    def applies(v: Varying) -> bool:
+        return not v.varies(*v.op._extents, *(e for shape in v.shapes for e in shape[batch(v) :]))
+
+    def batch(v: Varying) -> int:
+        return len(v.shapes[0]) - rank(v.op)
+
+    def rule(s: Step, *arrays: jax.Array) -> Any:
+        rooms = arrays[0].shape[: batch(s)]
+        return s.plain(*(fit(x, [*rooms, *x.shape[len(rooms) :]]) for x in arrays))
+
+    return Padding(rule, applies)
+
+
+def _meets_padding_last(v: Varying) -> bool:
+    return not (v.op.reverse and v.varies(v.shapes[0][v.op.axis]))
+
+
+_MATRIX_OPS = (ops.Cholesky, ops.Lu, ops.Qr, ops.Svd, ops.Eigh, ops.Eig, ops.TriangularSolve)
+_WINDOW_OPS = (ops.ReduceWindowSum, ops.ReduceWindowMax, ops.ReduceWindowMin)
+
+PADDINGS: Paddings = {
+    **dict.fromkeys(_NEUTRAL, Padding(_reduce)),
+    **dict.fromkeys(_WINDOW_OPS, Padding(_slide, lambda v: not v.varies(*v.op.window))),
+    **dict.fromkeys(_MATRIX_OPS, _batched(lambda op: 2)),
+    **dict.fromkeys((ops.PivotsToPermutation, ops.TridiagonalSolve), _batched(lambda op: 1)),
+    ops.Convolution: Padding(_convolution, _has_fixed_kernel),
+    ops.CumLogSumExp: Padding(Step.plain, _meets_padding_last),
+    ops.DotGeneral: Padding(_dot),
+    ops.Fft: _batched(lambda op: len(op.lengths)),
+    ops.Sort: Padding(_sort),
+    ops.TopK: Padding(_top_k),
+}

@@ -1,0 +1,92 @@
+"""Padding rules for the ops that run bodies."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from semprog import ops
+from semprog.backends.jax.padding.step import Padding, Paddings, Step, Varying, count, fit_axis
+from semprog.ir.bodies import output_types
+from semprog.ops.control import Branch
+
+
+def _branch(s: Step, *arrays: jax.Array) -> Any:
+    s.run.wanted.update(dict.fromkeys(s.op.bodies, s.result_shapes))
+    return s.plain(*arrays)
+
+
+def _while(s: Step, *arrays: jax.Array) -> Any:
+    s.run.wanted[s.op.bodies[1]] = s.result_shapes
+    return s.plain(*arrays)
+
+
+def _scan(s: Step, *arrays: jax.Array) -> Any:
+    """The steps beyond the length are skipped, so they have no effects and cost nearly nothing."""
+    op, run, room = s.op, s.run, s.room(s.op.length)
+    (body,), carried, own = op.bodies, op.carry_count, op.parameter_count
+    rows = output_types(body)[carried:]
+    run.wanted[body] = [*s.result_shapes[:carried], *(row.shape for row in rows)]
+    scanned = [fit_axis(x, 0, room) for x in arrays[carried:own]]
+    if not s.varies(op.length):
+        return s.plain(*arrays[:carried], *scanned, *arrays[own:])
+
+    def real(state: Any, slices: Any) -> Any:
+        status, results = run.thread(body, state[0], (*state[1], *slices, *arrays[own:]))
+        return (status, results[:carried]), results[carried:]
+
+    def skipped(state: Any, slices: Any) -> Any:
+        return state, [jnp.zeros(s.rooms(row.shape), row.dtype.storage) for row in rows]
+
+    def step(state: Any, x: Any) -> Any:
+        return lax.cond(x[0] < s.size(op.length), real, skipped, state, x[1])
+
+    start = run.status, list(arrays[:carried])
+    (run.status, carry), stacked = lax.scan(step, start, (count(room), scanned), reverse=op.reverse)
+    return carry + stacked
+
+
+def _custom_derivative(s: Step, *arrays: jax.Array) -> Any:
+    """The rule was traced at symbolic sizes, so it is a program that is padded like any other.
+
+    JAX traces a rule after this trace has ended, so the true sizes must reach it as operands.
+    """
+    op = s.op
+    if op.rule is None:
+        return s.plain(*arrays)
+
+    def primal(true_sizes: Any, *arrays: jax.Array) -> Any:
+        return s.run.at(true_sizes).call(op.bodies[0], arrays)
+
+    def ruled(true_sizes: Any, *arrays: jax.Array) -> Any:
+        within = s.run.at(true_sizes).within
+        return op.rule.apply(partial(primal, true_sizes), op.sizes, arrays, within)
+
+    def push(primals: Any, tangents: Any) -> Any:
+        return jax.jvp(partial(ruled, primals[0]), primals[1:], tangents[1:])
+
+    def pull(saved: Any, cotangents: Any) -> Any:
+        return None, *jax.vjp(partial(ruled, saved[0]), *saved[1:])[1](cotangents)
+
+    function: Any = jax.custom_vjp(primal) if op.rule.reverse_only else jax.custom_jvp(primal)
+    if op.rule.reverse_only:
+        function.defvjp(lambda *operands: (function(*operands), operands), pull)
+    else:
+        function.defjvp(push)
+    return function(s.run.true_sizes, *arrays)
+
+
+def _has_a_symbolic_rule(v: Varying) -> bool:
+    return v.op.rule is None or bool(v.op.sizes)
+
+
+PADDINGS: Paddings = {
+    Branch: Padding(_branch, local=True),
+    ops.CustomDerivative: Padding(_custom_derivative, _has_a_symbolic_rule, local=True),
+    ops.Scan: Padding(_scan, local=True),
+    ops.While: Padding(_while, local=True),
+}

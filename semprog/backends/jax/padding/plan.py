@@ -1,0 +1,93 @@
+"""Chooses which dimensions to pad, and to what sizes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeAlias
+
+from semprog.backends.jax.padding.step import Varying
+from semprog.backends.jax.padding.tracer import padding_for
+from semprog.errors import ArgumentError, LoweringError, ProgramQueryError
+from semprog.errors.argument import require_type
+from semprog.ir import Operation, Program
+from semprog.remarks import Reason, RemarkKind, emit
+from semprog.types import Extent
+from semprog.types.dims import as_size, dimensions, proves
+
+Buckets: TypeAlias = dict[str, tuple[int, ...]]
+"""For each padded dimension, its rooms in ascending order. The last is its bound."""
+
+FIRST_BUCKET, GROWTH = 16, 4
+_LARGEST = 2**31 - 1
+"""True sizes are 32-bit values."""
+
+
+def choose_buckets(program: Program, pad: Any) -> Buckets:
+    """What `pad=` asks for, without the dimensions that some op cannot mask."""
+    bounds = {d.name or "": d.max for d in program._table.dimensions() if isinstance(d.max, int)}
+    if isinstance(pad, Mapping):
+        asked = dict(pad)
+        for name in asked.keys() - bounds.keys():
+            raise ProgramQueryError.UnknownName("bounded dimension", name, list(bounds))
+    else:
+        require_type(pad, bool | Iterable, "pad")
+        sizes = pad if isinstance(pad, bool) else list(pad)
+        # A dimension that a binding has hardly ever changes.
+        fixed = dimensions(e for name in program.bindings for e in program.input(name).shape)
+        asked = {n: sizes for n in bounds if pad is not False and all(d.name != n for d in fixed)}
+    buckets = {name: _rooms(sizes, bounds[name]) for name, sizes in asked.items()}
+    for name, message, operation in _unmaskable(program, buckets):
+        del buckets[name]
+        emit(
+            RemarkKind.MISSED,
+            Reason.NOT_PADDED,
+            category="lower",
+            function=program.name,
+            message=f"dimension {name!r} compiles once for each size: {message}",
+            operation=operation,
+        )
+    return buckets
+
+
+def _rooms(sizes: object, bound: int) -> tuple[int, ...]:
+    if sizes is True:
+        sizes = [FIRST_BUCKET * GROWTH**power for power in range(16)]
+    if isinstance(sizes, str) or not isinstance(sizes, Iterable):
+        raise ArgumentError.WrongType("pad", "True, or sizes, or a dict of them", repr(sizes))
+    rooms = {min(as_size(size, "each bucket size"), bound) for size in sizes}
+    return tuple(sorted({max(room, 1) for room in (*rooms, bound)}))
+
+
+def _unmaskable(program: Program, padded: Buckets) -> Iterator[tuple[str, str, Operation | None]]:
+    """The dimensions in `padded` that cannot stay there. The caller removes each as it comes."""
+    for name in program.bindings:
+        for dim in dimensions(program.input(name).shape):
+            if dim.name in padded:
+                yield dim.name, f"the binding of {name!r} has it", None
+    for holder, index, node in program._all_operations() if padded else ():
+        operation = Varying(node, padded)
+        extents = [*node.op._extents, *(e for shape in operation.result_shapes for e in shape)]
+        large = [e for e in extents if operation.varies(e) and _may_overflow(e)]
+        if large or (operation.varying_dims() and padding_for(operation) is None):
+            why = (
+                f"{large[0]} may not fit in 32 bits" if large else f"{node.op.name} cannot mask it"
+            )
+            names = [d.name or "" for d in operation.varying_dims() if d.name in padded]
+            enough = ([n] for n in names if padding_for(Varying(node, padded.keys() - {n})))
+            for name in names if large else next(enough, names):
+                yield name, why, Operation(holder._table, index)
+
+
+def require_maskable(program: Program) -> None:
+    """Refuses an op that cannot mask an extent that depends on data, which has no exact form."""
+    for holder, index, node in program._all_operations() if program._cuts else ():
+        operation = Varying(node, ())
+        if (dims := operation.varying_dims()) and padding_for(operation) is None:
+            raise LoweringError.NotMaskable(node.op.name, str(dims[0]))._at(
+                holder._table.sites[index]
+            )
+
+
+def _may_overflow(extent: Extent) -> bool:
+    bounded = all(dim.max is not None for dim in dimensions([extent]))
+    return bounded and not (proves(extent, "<=", _LARGEST) and proves(extent, ">=", -_LARGEST))

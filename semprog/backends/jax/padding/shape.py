@@ -1,0 +1,174 @@
+"""Padding rules for the ops that make tensors, rearrange them, or work element by element."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from semprog import ops
+from semprog.backends.jax.indexing import _signed
+from semprog.backends.jax.padding.step import (
+    Padding,
+    Paddings,
+    Step,
+    Varying,
+    count,
+    fit,
+    fit_axis,
+    keep,
+    positions,
+    take,
+)
+from semprog.ops.elementwise import Elementwise
+from semprog.types import Extent, Shape
+from semprog.types.dims import product, proves
+from semprog.types.polynomials import CUT
+
+
+def _elementwise(s: Step, *arrays: jax.Array) -> Any:
+    return s.plain(*(fit(x, s.rooms(s.result_shapes[0])) for x in arrays))
+
+
+def _number(s: Step, extent: Extent) -> jax.Array:
+    return jnp.asarray(s.size(extent)).astype(s.op.dtype.storage)
+
+
+def _broadcast(s: Step, x: jax.Array) -> Any:
+    pairs = zip(s.shapes[0], s.op.axes, strict=True)
+    return s.plain(fit(x, [1 if e == 1 else s.room(s.op.shape[axis]) for e, axis in pairs]))
+
+
+def _groups(old: Shape, new: Shape) -> list[tuple[Shape, Shape]]:
+    """The two shapes in the shortest runs of axes that have equally many elements."""
+    old, new = (tuple(extent for extent in shape if extent != 1) for shape in (old, new))
+    groups = []
+    while old or new:
+        cuts = ((i, j) for i in range(1, len(old) + 1) for j in range(1, len(new) + 1))
+        equal = ((i, j) for i, j in cuts if product(old[:i]) == product(new[:j]))
+        i, j = next(equal, (len(old), len(new)))
+        if proves(product(old[:i]), "==", 0) or product(old[i:]) != product(new[j:]):
+            i, j = len(old), len(new)
+        groups.append((old[:i], new[:j]))
+        old, new = old[i:], new[j:]
+    return groups
+
+
+def _reshape(s: Step, x: jax.Array) -> jax.Array:
+    """Each run of axes is flattened and spread out again. Only an inner padding moves elements."""
+    groups = _groups(s.shapes[0], s.op.shape)
+    x = x.reshape([int(np.prod(s.rooms(old))) for old, _ in groups])
+    for axis, (old, new) in enumerate(groups):
+        total = int(np.prod(s.rooms(new)))
+        if not s.varies(*old[1:], *new[1:]):
+            x = fit_axis(x, axis, total)
+            continue
+        flat = _recount(count(total), s.rooms(new), [s.size(e) for e in new])
+        x = take(x, _recount(flat, [s.size(e) for e in old], s.rooms(old)), axis)
+    return x.reshape(s.rooms(s.op.shape))
+
+
+def _recount(flat: jax.Array, shape: list[Any], other: list[Any]) -> jax.Array:
+    """Row-major positions in one shape, as those of the same indices in another."""
+    result, stride = jnp.zeros_like(flat), 1
+    for size, other_size in zip(shape[::-1], other[::-1], strict=True):
+        flat, index = jnp.divmod(flat, jnp.maximum(size, 1).astype(np.int32))
+        result, stride = result + index * stride, stride * other_size
+    return result
+
+
+def _reverse(s: Step, x: jax.Array) -> jax.Array:
+    for axis in s.op.axes:
+        extent = s.shapes[0][axis]
+        rows = s.size(extent) - 1 - count(x.shape[axis])
+        x = take(x, rows, axis) if s.varies(extent) else lax.rev(x, [axis])
+    return x
+
+
+def _slice(s: Step, x: jax.Array) -> jax.Array:
+    rooms = s.rooms(s.result_shapes[0])
+    for axis, (start, stride, room) in enumerate(
+        zip(s.op.starts, s.op.strides, rooms, strict=True)
+    ):
+        if s.varies(start):
+            x = take(x, s.size(start) + stride * count(room), axis)
+        else:
+            x = lax.slice_in_dim(x, min(s.size(start), x.shape[axis]), None, stride, axis)
+    return x
+
+
+def pad_axis(s: Step, x: jax.Array, axis: int, edges: tuple[Any, int, Any], fill: Any) -> jax.Array:
+    """`x` after `low` fills and with `interior` between its `size` rows, in a new `room`."""
+    (low, interior, room), extent = edges, s.shapes[0][axis]
+    row, gap = jnp.divmod(count(room) - low, np.int32(interior + 1))
+    inside = (gap == 0) & (row >= 0) & (row < s.size(extent))
+    x = take(x, row, axis)
+    return keep(lax.broadcast_in_dim(inside, x.shape, [axis]), x, fill)
+
+
+def _pad(s: Step, x: jax.Array, fill: jax.Array) -> jax.Array:
+    op, rooms = s.op, s.rooms(s.result_shapes[0])
+    for axis, (low, high, interior) in enumerate(zip(op.low, op.high, op.interior, strict=True)):
+        if (low, high, interior) != (0, 0, 0):
+            x = pad_axis(s, x, axis, (s.size(low), interior, rooms[axis]), fill)
+    return x
+
+
+def _concatenate(s: Step, *arrays: jax.Array) -> jax.Array:
+    """Each operand is written over the padding of the one before it."""
+    axis, rooms = s.op.axis, s.rooms(s.result_shapes[0])
+    parts = [fit(x, [*rooms[:axis], x.shape[axis], *rooms[axis + 1 :]]) for x in arrays]
+    joined = lax.concatenate(parts, axis)
+    offset: Extent = 0
+    for part, shape in zip(parts, s.shapes, strict=True):
+        if s.varies(offset):
+            joined = lax.dynamic_update_slice_in_dim(joined, part, s.size(offset), axis)
+        offset += shape[axis]
+    return joined
+
+
+def _triangle(s: Step, x: jax.Array) -> jax.Array:
+    above = positions(x.shape, x.ndim - 1) - positions(x.shape, x.ndim - 2)
+    offset = s.size(s.op.offset)
+    return keep(above <= offset if isinstance(s.op, ops.Tril) else above >= offset, x, 0)
+
+
+def _truncate(s: Step, x: jax.Array, k: jax.Array) -> Any:
+    (stop,), whole = _signed(x, k), s.size(s.shapes[0][s.op.axis])
+    kept = jnp.clip(jnp.where(stop < 0, stop + whole, stop), 0, whole)
+    s.run.true_sizes = {**s.run.true_sizes, f"{CUT}{s.op.number or 0}": kept.astype(np.int32)}
+    return s.plain(x, k)
+
+
+def _has_fixed_pieces(v: Varying) -> bool:
+    return not v.varies(*v.shapes[0][len(v.result_shapes[0]) :])
+
+
+def _fixed_offset(v: Varying) -> bool:
+    return not v.varies(v.op.offset)
+
+
+PADDINGS: Paddings = {
+    Elementwise: Padding(_elementwise, local=True),
+    ops.Bitcast: Padding(Step.plain, _has_fixed_pieces, local=True),
+    ops.BroadcastInDim: Padding(_broadcast),
+    ops.Concatenate: Padding(_concatenate),
+    ops.DynamicTruncate: Padding(_truncate),
+    ops.EmbedDiagonal: Padding(Step.plain, _fixed_offset),
+    ops.ExtractDiagonal: Padding(Step.plain, _fixed_offset),
+    ops.Iota: Padding(Step.plain, local=True),
+    ops.Pad: Padding(_pad),
+    ops.PadToMatch: Padding(Step.plain),
+    ops.Require: Padding(Step.plain, local=True),
+    ops.Reshape: Padding(_reshape),
+    ops.Reverse: Padding(_reverse),
+    ops.ShapeOf: Padding(lambda s, x: jnp.stack([_number(s, e) for e in s.shapes[0]]), local=True),
+    ops.Size: Padding(lambda s: _number(s, s.op.extent), local=True),
+    ops.Slice: Padding(_slice),
+    ops.Transpose: Padding(Step.plain, local=True),
+    ops.Tril: Padding(_triangle),
+    ops.Triu: Padding(_triangle),
+}

@@ -1,0 +1,111 @@
+"""Traces a program on padded arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from math import prod
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from semprog.backends.jax.padding import arithmetic, control, indexing, shape
+from semprog.backends.jax.padding.step import Padding, Step, Varying, fit
+from semprog.backends.jax.tracer import Tracer
+from semprog.errors import LoweringError
+from semprog.ir.nodes import Node
+from semprog.ir.program import Program
+from semprog.types import Extent, Shape
+from semprog.types.dims import dim, measure, proves, substitute, to_poly
+from semprog.types.polynomials import Poly
+
+_PADDINGS = arithmetic.PADDINGS | control.PADDINGS | indexing.PADDINGS | shape.PADDINGS
+
+
+def padding_for(operation: Varying) -> Padding | None:
+    """The rule that runs an operation on padded arrays, if there is one."""
+    found = next((_PADDINGS[c] for c in type(operation.op).__mro__ if c in _PADDINGS), None)
+    return found if found is not None and found.applies(operation) else None
+
+
+@lru_cache(maxsize=4096)
+def greatest(extent: Extent) -> int:
+    """The least bound that is proved for an extent of bounded dimensions."""
+
+    def crude(poly: Poly) -> int:
+        return sum(abs(c) * prod(crude(atom.lhs) for atom in atoms) for atoms, c in poly)
+
+    low, high = 0, crude(to_poly(extent))
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if proves(extent, "<=", middle) else (middle + 1, high)
+    return high
+
+
+class PaddedTracer(Tracer):
+    """A trace in which the dimensions in `true_sizes` vary, and `sizes` gives their rooms."""
+
+    def __init__(
+        self, sizes: Mapping[str, int], true_sizes: Mapping[str, Any], status: Any = None
+    ) -> None:
+        super().__init__(sizes, status, for_caller=True)
+        self.true_sizes = dict(true_sizes)
+        self.wanted: dict[Program, Sequence[Shape]] = {}
+        """The shapes that an op gives to a body's outputs, which guards make equal to their own."""
+
+    def size(self, extent: Extent) -> int:
+        """The room of an extent. One that varies has some, so that there is a row to read."""
+        if isinstance(extent, int):
+            return extent
+        bounded = {n: dim(n, max=s) if n in self.true_sizes else s for n, s in self.sizes.items()}
+        known = substitute(extent, bounded)
+        return known if isinstance(known, int) else max(greatest(known), 1)
+
+    def true_size(self, extent: Extent) -> Any:
+        return measure(extent, {**self.sizes, **self.true_sizes}, _maximum)
+
+    def at(self, true_sizes: Mapping[str, Any]) -> PaddedTracer:
+        """Another trace with the same rooms."""
+        return PaddedTracer(self.sizes, true_sizes)
+
+    def within(self, extents: Mapping[str, Extent]) -> Tracer:
+        """A trace of a program whose dimensions are these extents of ours."""
+        sizes = {name: self.size(extent) for name, extent in extents.items()}
+        known = {name: self.true_size(extent) for name, extent in extents.items()}
+        varying = {name: size for name, size in known.items() if not isinstance(size, int)}
+        return PaddedTracer(sizes, varying)
+
+    def call(self, program: Program, inputs: Iterable[jax.Array]) -> list[jax.Array]:
+        outer = self.true_sizes
+        try:
+            return self.run(program, inputs)
+        finally:
+            self.true_sizes = outer
+
+    def run(self, program: Program, inputs: Iterable[jax.Array]) -> list[jax.Array]:
+        """Like `call`, but the sizes that the program finds in its data stay known."""
+        shapes = self.wanted.get(program) or [output.shape for output in program.outputs]
+        outputs = super().call(program, self._fit(inputs, [x.shape for x in program.inputs]))
+        return self._fit(outputs, shapes)
+
+    def _fit(self, arrays: Iterable[jax.Array], shapes: Iterable[Shape]) -> list[jax.Array]:
+        return [fit(x, list(map(self.size, s))) for x, s in zip(arrays, shapes, strict=True)]
+
+    def _step(
+        self, program: Program, index: int, node: Node, operands: tuple[jax.Array, ...]
+    ) -> Sequence[jax.Array]:
+        s = Step(node, self)
+        if not (dims := s.varying_dims()):
+            return super()._step(program, index, node, operands)
+        if (padding := padding_for(s)) is None:
+            error = LoweringError.NotMaskable(node.op.name, str(dims[0]))
+            raise error._at(program._table.sites[index])
+        arrays = operands if padding.local else map(s.mask, operands, s.shapes)
+        given = padding.rule(s, *arrays)
+        results = self._fit(given if isinstance(given, tuple | list) else [given], s.result_shapes)
+        return results if padding.local else list(map(s.mask, results, s.result_shapes))
+
+
+def _maximum(a: Any, b: int) -> Any:
+    return max(a, b) if isinstance(a, int) else jnp.maximum(a, b)

@@ -1,0 +1,33 @@
+"""Prints every benchmark as a Markdown table: `python -m tests.benchmarks --help`."""
+
+from importlib import import_module
+from pathlib import Path
+
+import click
+
+SECTIONS = ("building", "passes", "calls", "language_model", "round_trip", "minilm")
+
+
+def show(name, *args):
+    section = import_module(f"tests.benchmarks.{name}")
+    for row in (section.HEADER, ["---"] * len(section.HEADER), *section.measure(*args)):
+        click.echo(f"| {' | '.join(row)} |")
+    click.echo()
+
+
+@click.command()
+@click.argument("sections", nargs=-1, type=click.Choice(SECTIONS))
+@click.option(
+    "--einsum",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A folder of Einsum Benchmark instances in JSON.",
+)
+def main(sections, einsum):
+    """Runs SECTIONS, or all of them. Each ratio compares runs that were made in turn."""
+    for name in sections or SECTIONS:
+        show(name)
+    if einsum:
+        show("einsum", einsum)
+
+
+main()
