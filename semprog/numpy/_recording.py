@@ -1,25 +1,28 @@
 """What every function of `semprog.numpy` shares: finding the builder, and failing as a whole.
 
-A call that came to one op on its own operands is remembered by their types. The next call with
-those types appends that op at once, which is what makes building fast.
+Each function remembers what its calls came to, and a like call appends those operations at once,
+which is what makes building fast. The commonest call, one op on bare values, has a shortcut.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import wraps
+from sys import _getframe
 from typing import Any, TypeVar, cast
 
 from semprog.errors import InferenceError, SemprogError
 from semprog.errors.argument import require_signature
+from semprog.errors.location import user_frame
 from semprog.ir.builder import ENTERED, Builder, builder_for
 from semprog.ir.nodes import Node, metadata_error
 from semprog.ir.op import Op
-from semprog.ir.table import Transaction
+from semprog.ir.table import CLOSED, Table, Transaction
 from semprog.ir.value import Value
+from semprog.numpy._expansions import Expansion, Operands, spell
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_SHORTCUTS = 512
+_REMEMBERED = 512
 _ABSENT: Any = object()
 
 
@@ -37,34 +40,63 @@ def recorded(function: _Function) -> _Function:
     """Makes `function` a public function: atomic, and with typed errors at the user's line.
 
     Within it, `emit` adds ops. An `InferenceError` that it raises reaches the user as `Metadata`.
-    Given only values, what it adds must depend on nothing but their types.
+    It may look at the types of its operands and at the ops that it adds, but not at earlier ops.
     """
     shortcuts: dict[object, Node] = {}
+    expansions: dict[object, Expansion] = {}
 
     @wraps(function)
     def call(x: Any = _ABSENT, y: Any = _ABSENT, /, *rest: Any, **keywords: Any) -> Any:
-        key: object = None
+        short: object = None
         if type(x) is Value and not rest and not keywords:
             table = x._table
             if y is _ABSENT:
-                node = shortcuts.get(key := x._type)
+                node = shortcuts.get(short := x._type)
                 if node is not None and table.builder:
                     return table.append_simple(node, (x._index,))
             elif type(y) is Value and y._table is table:
-                node = shortcuts.get(key := (x._type, y._type))
-                if node is None and x._index == y._index:  # As in `x * x`, which has its own key.
-                    node = shortcuts.get(key := (x._type,))
+                node = shortcuts.get(short := (x._type, y._type, x._index == y._index))
                 if node is not None and table.builder:
                     return table.append_simple(node, (x._index, y._index))
+
         args = () if x is _ABSENT else (x,) if y is _ABSENT else (x, y, *rest)
-        result, node = _record(function, args, keywords, remember=key is not None)
-        if node is not None:
-            if len(shortcuts) >= _SHORTCUTS:
-                shortcuts.clear()
-            shortcuts[key] = node
+        items = (*args, *keywords.values()) if keywords else args
+        table = x._table if type(x) is Value else y._table if type(y) is Value else _table(items)
+        key: list[object] = [tuple(keywords)]
+        given: Operands = {}
+        if not (table.builder and spell(items, table, key, given)):
+            return _record(function, args, keywords, None)[0]
+        expansion = expansions.get(spelling := tuple(key))
+        if expansion is not None:
+            site = table.site
+            if site is None:
+                frame = user_frame(_getframe(1))
+                site = frame.f_code, frame.f_lasti
+            return expansion.replay(table, given, site)
+
+        result, expansion = _record(function, args, keywords, given)
+        if expansion is not None:
+            if short and (node := expansion.only_node((0, len(given) - 1)[: len(args)])):
+                _remember(shortcuts, short, node)
+            else:
+                _remember(expansions, spelling, expansion)
         return result
 
     return cast(_Function, call)
+
+
+def _remember(memory: dict[object, Any], key: object, entry: object) -> None:
+    """Entries never change, so threads need no lock: the worst that a race does is forget one."""
+    if len(memory) >= _REMEMBERED:
+        memory.clear()
+    memory[key] = entry
+
+
+def _table(arguments: Iterable[object]) -> Table:
+    """The table of the first value, or else of the current builder, or else a closed one."""
+    for value in _values(arguments):
+        return value._table
+    return current()._table if ENTERED.get() else Table("", CLOSED)
 
 
 def _values(items: Iterable[object]) -> Iterator[Value]:
@@ -78,9 +110,12 @@ def _values(items: Iterable[object]) -> Iterator[Value]:
 
 
 def _record(
-    function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any], *, remember: bool
-) -> tuple[Any, Node | None]:
-    """Calls `function` in a transaction. Gives its result, and a node that can stand for it."""
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    keywords: dict[str, Any],
+    given: Operands | None,
+) -> tuple[Any, Expansion | None]:
+    """Calls `function` in a transaction. Gives its result, and its expansion over `given`."""
     name, values = function.__name__.lstrip("_"), list(_values((*args, *keywords.values())))
     builder = builder_for(values, f"snp.{name}")
     table = builder._table
@@ -90,6 +125,9 @@ def _record(
             for value in values:
                 table.require_own(value)
             result = function(*args, **keywords)
+            if given is None or start.has_edits():
+                return result, None
+            return result, Expansion.of(table, start, given, result)
     except InferenceError as error:
         raise metadata_error(error, name, [value.type for value in values]) from error
     except TypeError as error:
@@ -98,9 +136,3 @@ def _record(
         raise
     finally:
         table.site = outer
-    if remember and len(table.nodes) == start.operations + 1 and isinstance(result, Value):
-        node, indices = table.nodes[-1], tuple([value._index for value in values])
-        if table.operands[-1] == indices and result._index == start.values:
-            simple = len(node.result_types) == 1 and not node.dims and not node.op.bodies
-            return result, node if simple else None
-    return result, None
