@@ -229,7 +229,7 @@ def emit(
         return False
     if operation is not None and not hasattr(operation, "location"):
         raise ArgumentError.WrongType("operation", "an sp.Operation", describe(operation))
-    related = require_type(related, Iterable, "related")
+    parents: list[Any] = [getattr(r, "id", r) for r in require_type(related, Iterable, "related")]
     location = location or getattr(operation, "location", None) or resolve(caller_site())
     remark = Remark(
         kind,
@@ -239,7 +239,7 @@ def emit(
         message=message,
         args={str(k): v for k, v in require_type(args or {}, Mapping, "args").items()},
         level=require_type(level, Level, "level"),
-        related=tuple(require_type(getattr(r, "id", r), int, "a related remark") for r in related),
+        related=tuple(require_type(parent, int, "a related remark") for parent in parents),
         operation=operation,
         **texts,
     )

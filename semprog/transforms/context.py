@@ -14,7 +14,6 @@ from semprog.ir.builder import _Default
 from semprog.ir.nests import Nest
 from semprog.ir.nodes import Node
 from semprog.remarks import Reason, RemarkKind, emit, enabled
-from semprog.types import Guard
 
 Transform: TypeAlias = Callable[["Context", Program], Any]
 """`transform(ctx, program)` fills `ctx.builder` and gives the new outputs."""
@@ -34,7 +33,7 @@ class Ledger:
 
     inputs: set[str] = field(default_factory=set)
     effects: set[object] = field(default_factory=set)
-    guards: set[Guard] = field(default_factory=set)
+    operations: set[Operation] = field(default_factory=set)
     decisions: Counter[Reason] = field(default_factory=Counter)
 
     def release_effects(self, nodes: Iterable[Node]) -> None:
@@ -80,7 +79,7 @@ class Context:
             ):
                 raise ProgramQueryError.ForeignValue(value=repr(target), program=source.name)
             self._ledger.release_effects([target._node])
-            self._ledger.guards.update(target.guards)
+            self._ledger.operations.add(target)
         elif isinstance(target, Value) and source.type_of(target) and target.name is not None:
             self._ledger.inputs.add(target.name)
         else:

@@ -15,6 +15,8 @@ Mode = Literal["grad", "vjp", "jvp"]
 def _transform(mode: Mode, wrt: str | Iterable[str] | None, with_outputs: bool) -> Transform:
     listed = [wrt] if isinstance(wrt, str) else require_type(wrt, Iterable | None, "wrt")
     names = None if listed is None else [require_type(n, str, "each name in wrt") for n in listed]
+    if names and isinstance(wrt, set | frozenset):
+        names.sort()  # The order of the added inputs must not depend on hashing.
 
     def transform(ctx: Context, program: Program) -> Nested:
         from semprog.transforms.differentiation import differentiate  # noqa: PLC0415
@@ -35,7 +37,7 @@ def grad(wrt: str | Iterable[str] | None = None, *, with_outputs: bool = False) 
 
 
 def vjp(wrt: str | Iterable[str] | None = None, *, with_outputs: bool = False) -> Transform:
-    """Like `grad`, for any outputs: each float or complex output `i` adds an input `cotangent.i`."""
+    """Like `grad`, for any outputs. Each float or complex output `i` adds `cotangent.i`."""
     return _transform("vjp", wrt, with_outputs)
 
 

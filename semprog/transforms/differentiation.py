@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,18 +13,18 @@ from jax.extend.core import subjaxprs
 
 from semprog import ops
 from semprog.backends.host import require_rules
-from semprog.backends.jax.tracer import Tracer, lowers_itself
+from semprog.backends.jax.tracer import lowers_itself
 from semprog.errors import LoweringError, SemprogError
 from semprog.frontends.jax.dimensions import Dimensions
-from semprog.frontends.jax.importer import Importer
-from semprog.frontends.jax.table import TRANSLATIONS
 from semprog.frontends.jax.versions import open_jaxpr
 from semprog.ir import Builder, Program, Value
+from semprog.ir.bodies import RegionOp
 from semprog.ir.calling import Signature
 from semprog.ir.copying import Copy, require_guards
 from semprog.ir.decomposition import expand
 from semprog.ir.nests import Nest, Parameter, Tree, flatten
 from semprog.transforms.context import Context, Nested
+from semprog.transforms.tracing import LocatingImporter, PureTracer, fixed_on_host
 from semprog.types import Guard, TensorType
 from semprog.types.dtypes import INEXACT, WIDE
 from semprog.types.tensor import write_types
@@ -41,7 +42,13 @@ def differentiate(
     builder, table = ctx.builder, ctx.builder._table
     inputs = list(map(table.value, Copy(table).add_inputs(program)))
     seeds = [_new_input(builder, name, type) for name, type in _seeds(program, mode, varied)]
-    dims = Dimensions(program._table.dimensions(), program.guards)
+    # Effects and host ops run in a copy of their own, where JAX cannot move or drop them.
+    fixed, arguments = fixed_on_host(program, varied), [*inputs, *seeds]
+    if fixed or program._effects:
+        mapped = dict(zip(program._table.inputs, inputs, strict=True))
+        arguments += builder.import_program(program, fixed, inputs=mapped)
+    with _refusing(program):
+        dims = Dimensions(program._table.dimensions(), program.guards)
     for guard, (_, site) in program._guards.items():
         require_guards(table, [guard], site)
     nonempty = [Guard(dim, ">=", 1) for dim in dims.variables.values()]
@@ -49,9 +56,10 @@ def differentiate(
 
     types = [t for *_, node in program._all_operations() for t in node.result_types]
     with jax.enable_x64(any(t.dtype in WIDE for t in (*types, *(x.type for x in inputs)))):
-        function = partial(_derivative, program, Tracer(dims.sizes), mode, varied, with_outputs)
-        jaxpr = _trace(program, function, [dims.abstract(x.type) for x in (*inputs, *seeds)])
-        results = Importer(builder, dims, TRANSLATIONS).run(jaxpr, [*inputs, *seeds])
+        tracer = PureTracer(dims)
+        function = partial(_derivative, program, tracer, mode, varied, fixed, with_outputs)
+        jaxpr = _trace(program, function, [dims.abstract(x.type) for x in arguments])
+        results = LocatingImporter(builder, dims, tracer.sites).call(jaxpr, arguments)
 
     count = len(program.outputs) if with_outputs else 0
     shaped_like = program.outputs if mode == "jvp" else list(map(program.input, varied))
@@ -94,11 +102,15 @@ def _varies(value: Value) -> bool:
 def _refuse_what_has_no_derivative(program: Program, mode: str, varied: Sequence[str]) -> None:
     require_rules(program, lowers_itself, "lower, decompose or evaluate")
     for holder, index, node in program._all_operations():
-        if node.effects and not node.op.bodies:
-            reason = "it has effects, which JAX may drop or move when it differentiates"
+        transparent = isinstance(node.op, RegionOp) and not node.op.sealed
+        if node.effects and node.result_types and not transparent:
+            reason = "it has both effects and results, and an effect has no derivative"
             raise LoweringError.NotDifferentiable(node.op.name, reason)._at(
                 holder._table.sites[index]
             )
+    if program._cuts:
+        reason = "an extent depends on data; use jax.grad on the lowered program"
+        raise LoweringError.NotDifferentiable(program.name, reason)
     if not varied:
         raise LoweringError.NotDifferentiable(program.name, "wrt names no float or complex input")
     for value in map(program.input, varied):
@@ -129,14 +141,17 @@ def _new_input(builder: Builder, name: str, type: TensorType) -> Value:
 
 def _derivative(
     program: Program,
-    tracer: Tracer,
+    tracer: PureTracer,
     mode: str,
     varied: Sequence[str],
+    fixed: Sequence[Value],
     with_outputs: bool,
     *arrays: Any,
 ) -> list[Any]:
-    given = dict(zip(program._table.inputs, arrays, strict=False))
-    primals, seeds = [given[name] for name in varied], list(arrays[len(given) :])
+    """The derivatives at `arrays`, which are the inputs, the seeds and the fixed values."""
+    given, end = dict(zip(program._table.inputs, arrays, strict=False)), len(arrays) - len(fixed)
+    tracer.known = dict(zip(fixed, arrays[end:], strict=True))
+    primals, seeds = [given[name] for name in varied], list(arrays[len(given) : end])
     varying = [_varies(output) for output in program.outputs]
 
     def function(*moving: Any) -> tuple[list[Any], list[Any]]:
@@ -153,14 +168,20 @@ def _derivative(
     return [*(outputs if with_outputs else ()), *derivatives]
 
 
-def _trace(program: Program, function: Any, arguments: Sequence[Any]) -> Any:
+@contextmanager
+def _refusing(program: Program) -> Iterator[None]:
     try:
-        jaxpr = jax.make_jaxpr(function)(*arguments)
+        yield
     except SemprogError:
         raise
     except Exception as error:  # JAX has no one class for a derivative that it lacks.
         reason = f"JAX says: {str(error).strip().partition(chr(10))[0] or type(error).__name__}"
         raise LoweringError.NotDifferentiable(program.name, reason) from error
+
+
+def _trace(program: Program, function: Any, arguments: Sequence[Any]) -> Any:
+    with _refusing(program):
+        jaxpr = jax.make_jaxpr(function)(*arguments)
     if "custom_lin" in _primitives(open_jaxpr(jaxpr)[0]):  # JAX would fail only when this ran.
         raise LoweringError.NotDifferentiable(program.name, "a custom_vjp has no forward mode")
     return jaxpr
@@ -206,9 +227,6 @@ def _compose(tree: object) -> Nested:
     parts, outer = flatten(tree)
     leaves = [leaf for part in parts for leaf in part.leaves]
     composite = _Composite(outer, tuple(part.nest for part in parts))
-    plain, nest = flatten(composite.build(leaves))
-    return (
-        Nested(plain, nest)
-        if all(isinstance(x, Value) for x in plain)
-        else Nested(leaves, composite)
-    )
+    if all(isinstance(nest, Tree) for nest in composite.inner):
+        return Nested(*flatten(composite.build(leaves)))
+    return Nested(leaves, composite)

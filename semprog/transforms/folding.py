@@ -10,6 +10,7 @@ import numpy as np
 
 from semprog import ops
 from semprog.backends.reference.interpreter import Interpreter
+from semprog.errors import ArgumentError
 from semprog.ir import Program, Value
 from semprog.ir.arrays import Array
 from semprog.ir.nodes import Node, make_node
@@ -88,6 +89,8 @@ def fold_constants(
     Use it as it is, or as `fold_constants(max_bytes=...)`. A binding is never folded.
     """
     limit = as_size(max_bytes, "max_bytes")
+    if ctx is not None and program is None:
+        raise ArgumentError.Signature("fold_constants", "give max_bytes by keyword")
     if ctx is None or program is None:
         return partial(fold_constants, max_bytes=limit)
     return _Fold(ctx, limit).run(program)

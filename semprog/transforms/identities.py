@@ -10,6 +10,7 @@ import ml_dtypes
 import numpy as np
 
 from semprog import ops
+from semprog.errors import ProgramBuildError
 from semprog.ir import Op, Program, Value
 from semprog.ir.nodes import Node
 from semprog.ir.table import Transaction
@@ -127,7 +128,8 @@ class _Simplify(Pass):
         self, source: Program, index: int, node: Node, operands: tuple[int, ...]
     ) -> Sequence[int]:
         results, table = None, self.table
-        if type(node.op) in _IDENTITIES or isinstance(node.op, Branch):
+        stale = self.substitution  # Then a cut has a new number, which only `emit` applies.
+        if not stale and (type(node.op) in _IDENTITIES or isinstance(node.op, Branch)):
             with Transaction(table) as start, table.pinned(source._table.sites[index]):
                 results = self._simplified(node, operands)
                 added = table.nodes[start.operations :]
@@ -149,7 +151,10 @@ class _Simplify(Pass):
 
     def _simplified(self, node: Node, operands: tuple[int, ...]) -> Sequence[int] | None:
         if not isinstance(op := node.op, Branch):
-            result = _IDENTITIES[type(op)](op, *map(self.table.value, operands))
+            try:
+                result = _IDENTITIES[type(op)](op, *map(self.table.value, operands))
+            except ProgramBuildError.Metadata:  # Guards that allow two ops may not allow the one.
+                return None
             return None if result is None else [result._index]
         taken = self._taken(op, operands)
         return None if taken is None else self.inline(op.bodies[taken], operands[1:])

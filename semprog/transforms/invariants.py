@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from semprog.errors import SemanticTransformError
 from semprog.errors.location import Site
-from semprog.ir import Program, Resource
+from semprog.ir import Operation, Program, Resource
 from semprog.ir.nodes import Node
 from semprog.transforms.context import Ledger
 from semprog.types import Guard
@@ -87,6 +87,17 @@ def find_swap(
     return None
 
 
+def _held_guards(program: Program, released: set[Operation]) -> Iterator[tuple[Guard, Operation]]:
+    """Each guard with each operation that needs it and is not released, nor within one that is."""
+    for operation in program.operations:
+        if operation.guards and operation not in released:
+            bodies = operation.op.bodies
+            for body in bodies:
+                yield from _held_guards(body, released)
+            inherited = {guard for body in bodies for guard in body.guards}
+            yield from ((guard, operation) for guard in operation.guards if guard not in inherited)
+
+
 def keeps_guards(
     source: Program, result: Program, ledger: Ledger, substitutions: Sequence[Substitution]
 ) -> None:
@@ -94,7 +105,8 @@ def keeps_guards(
         moved = guard._map(lambda extent: substitute(extent, substitution))
         return moved in result._guards or moved.decide() is True
 
-    for guard, (op, site) in source._guards.items():
-        kept = guard in result._guards or guard in ledger.guards
-        if not kept and not any(survives(guard, s) for s in ({}, *substitutions)):
-            raise SemanticTransformError.DroppedGuard(guard, op)._at(site)
+    missing = source._guards.keys() - result._guards.keys()
+    lost = {g for g in missing if not any(survives(g, s) for s in ({}, *substitutions))}
+    for guard, operation in _held_guards(source, ledger.operations) if lost else ():
+        if guard in lost:
+            raise SemanticTransformError.DroppedGuard(guard, operation.op.name)._at(operation._site)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from semprog.ir import Program, Value
 from semprog.ir.bodies import RegionOp
@@ -29,13 +30,14 @@ class _DeadCode(Pass):
         """The operations to keep, and the values that they and the outputs need."""
         if program in self._analyses:
             return self._analyses[program]
-        table, live, kept = program._table, set(program._outputs), []
+        table, kept = program._table, []
+        live: set[Any] = set(program._outputs)
         nodes, operands, firsts, verbose = table.nodes, table.operands, table.firsts, listening()
         for index in reversed(range(len(nodes))):
             node = nodes[index]
             single = len(node.result_types) == 1
             if firsts[index] not in live if single else live.isdisjoint(table.results(index)):
-                if not node.effects and not node.guards:
+                if not (node.effects or node.guards or (node.cuts and node.defines in live)):
                     if verbose:
                         self.decide(Reason.REMOVED, program, index)
                     continue
@@ -43,6 +45,8 @@ class _DeadCode(Pass):
                     Reason.KEPT_EFFECT if node.effects else Reason.KEPT_GUARD, program, index
                 )
             kept.append(index)
+            if node.cuts:
+                live.update(node.cuts)
             op = node.op
             live.update(self._needed(op, operands[index]) if op.bodies else operands[index])  # type: ignore[arg-type]
         if not verbose:

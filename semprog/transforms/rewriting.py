@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from semprog.errors import ArgumentError, ProgramBuildError, SemanticTransformError
-from semprog.errors.argument import require_type
 from semprog.errors.base import describe
 from semprog.ir import Builder, Op, Operation, Program, Value
 from semprog.ir.nodes import Node
@@ -15,7 +14,7 @@ from semprog.ir.table import Transaction
 from semprog.remarks import Reason, RemarkKind, emit
 from semprog.transforms.context import Context, Transform
 from semprog.transforms.passes import Pass
-from semprog.transforms.transaction import finish, name_of
+from semprog.transforms.transaction import checked_name, finish, name_of
 from semprog.types.dims import as_int
 from semprog.types.tensor import same_type, write_types
 
@@ -36,7 +35,7 @@ class Site:
         self._rewrite, self._source, self._index = rewrite, source, index
         self._node = source._table.nodes[index]
         self._released = False
-        self.op, self.builder = self._node.op, rewrite.ctx.builder
+        self.op, self.builder = self._node.op._map_dims(rewrite.extent), rewrite.ctx.builder
         self.operands = tuple(map(rewrite.table.value, operands))
 
     @cached_property
@@ -73,7 +72,7 @@ class _Rewrite(Pass):
     def visit(
         self, source: Program, index: int, node: Node, operands: tuple[int, ...]
     ) -> Sequence[int]:
-        table, ledger = self.table, self.ctx._ledger
+        table, ledger, substitution = self.table, self.ctx._ledger, self.substitution
         for rule in self._rules:
             site = Site(self, source, index, operands)
             with Transaction(table) as start, table.pinned(source._table.sites[index]):
@@ -81,6 +80,7 @@ class _Rewrite(Pass):
                 returned = rule(site)
                 if returned is None:
                     start.roll_back()
+                    self.substitution = substitution
                     if before:  # The rule may have copied the bodies, and so run rules on them.
                         ledger.effects, ledger.decisions = before
                     continue
@@ -94,18 +94,16 @@ class _Rewrite(Pass):
 
     def _accept(self, rule: Rule, node: Node, returned: object) -> list[int]:
         """A rule's replacement, checked to be of the operation's types."""
-        values = returned if isinstance(returned, tuple | list) else [returned]
+        values: Sequence[Any] = returned if isinstance(returned, tuple | list) else [returned]
         for value in values:
             if not isinstance(value, Value) or value._table is not self.table:
                 shown = f"{describe(value)} from the rule {name_of(rule)}"
                 raise SemanticTransformError.ForeignReturnedValue(value=shown)._at(
                     self.table.here()
                 )
-        types = [value.type for value in values]
-        if len(types) != len(node.result_types) or not all(
-            map(same_type, types, node.result_types)
-        ):
-            expected, actual = (f"({write_types(t)})" for t in (node.result_types, types))
+        types, wanted = [value.type for value in values], list(map(self.type, node.result_types))
+        if len(types) != len(wanted) or not all(map(same_type, types, wanted)):
+            expected, actual = (f"({write_types(t)})" for t in (wanted, types))
             error = SemanticTransformError.ReplacementMismatch(node.op.name, expected, actual)
             raise error._at(self.table.here())
         return [value._index for value in values]
@@ -130,7 +128,7 @@ def rewrite(*rules: Rule, max_rounds: int = 1) -> Transform:
     The first rule that gives a replacement wins. The replacement must have the operation's types;
     it takes over its location and guards. Rounds repeat until one changes nothing.
     """
-    names = [name_of(require_type(rule, Callable, "each rule")) for rule in rules]
+    names = [checked_name(rule, "each rule", "site") for rule in rules]
     if (rounds := as_int(max_rounds, "max_rounds")) < 1:
         raise ArgumentError.InvalidValue("max_rounds", "at least 1", str(rounds))
 

@@ -26,9 +26,10 @@ def decompose(ctx: Context, program: Program) -> tuple[Value, ...]:
     return ctx.import_program(expand(program))
 
 
-def specialize(sizes: Mapping[str, int] | None = None, /, **named: int) -> Transform:
-    """A transform that fixes the sizes of dimensions: `specialize(n=4)`, or with a dict."""
-    given = {**require_type(sizes or {}, Mapping, "sizes"), **named}
+def specialize(sizes: Mapping[Any, int] | None = None, /, **named: int) -> Transform:
+    """A transform that fixes the sizes of dimensions: `specialize(n=4)`, or by a dict of those."""
+    pairs = [*(require_type(sizes, Mapping | None, "sizes") or {}).items(), *named.items()]
+    given = {(dim.name or str(dim) if isinstance(dim, Dim) else dim): size for dim, size in pairs}
     fixed = {name: as_size(size, f"the size of {name!r}") for name, size in given.items()}
 
     def specialize(ctx: Context, program: Program) -> tuple[Value, ...]:
@@ -39,10 +40,9 @@ def specialize(sizes: Mapping[str, int] | None = None, /, **named: int) -> Trans
         for value in program.inputs:
             for axis, extent in enumerate(value.shape):
                 if isinstance(extent, Dim) and isinstance(bound := extent.max, int):
-                    if (size := fixed.get(extent.name or "", 0)) > bound:
-                        raise ProgramBindingError.UpperBoundExceeded(
-                            axis, bound, size, input=value.name or ""
-                        )
+                    size, name = fixed.get(extent.name or "", 0), value.name or ""
+                    if size > bound:
+                        raise ProgramBindingError.UpperBoundExceeded(axis, bound, size, input=name)
         return Pass(ctx, fixed).run(program)
 
     return specialize

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -24,6 +25,7 @@ from semprog.remarks import Reason, Remark, RemarkKind
 from semprog.remarks.engine import new_id, publish
 from semprog.transforms import checking, invariants
 from semprog.transforms.context import Context, Nested, Transform
+from semprog.transforms.examples import adapt, example_inputs, no_examples
 
 
 def apply(
@@ -41,7 +43,7 @@ def apply(
     source's outputs and effects on the reference backend, within `rtol` and `atol`.
     """
     stages = [as_program(program)]
-    names = [name_of(require_type(t, Callable, "each transform")) for t in transforms]
+    names = [checked_name(t, "each transform", "ctx", "program") for t in transforms]
     require_type(check, bool | tuple | None, "check")
     for option, tolerance in (("rtol", rtol), ("atol", atol)):
         if tolerance is not None and not require_type(tolerance, Real, option) >= 0:
@@ -62,6 +64,19 @@ def name_of(transform: object) -> str:
     """What a transform or a rule is called in errors and remarks."""
     inner = getattr(transform, "func", transform)  # A `functools.partial` has no name.
     return str(getattr(transform, "__name__", getattr(inner, "__name__", type(inner).__name__)))
+
+
+def checked_name(function: Callable[..., object], argument: str, *parameters: str) -> str:
+    """The name of a transform or a rule, which must take these parameters."""
+    name = name_of(require_type(function, Callable, argument))
+    try:
+        inspect.signature(function, follow_wrapped=False).bind(*parameters)
+    except TypeError:
+        expected = f"a function of ({', '.join(parameters)})"
+        raise ArgumentError.WrongType(argument, expected, f"{name}, which is not") from None
+    except ValueError:  # A built-in may not show its signature.
+        pass
+    return name
 
 
 def _run(transform: Transform, name: str, source: Program) -> Program:
@@ -130,26 +145,29 @@ def _summary(ctx: Context, name: str, source: Program, result: Program) -> Remar
 
 
 def _generated(stages: Sequence[Program]) -> list[Mapping[str, Any]]:
-    """Arguments for the source that suit the later programs too, which may have fixed sizes."""
-    source = stages[0]
+    """Arguments for the source that suit the later programs too, which may have fixed sizes.
+
+    There is only one set if any program has effects, so that those run once.
+    """
+    source, count = stages[0], 1 if any(stage._effects for stage in stages) else None
 
     def suits(given: Mapping[str, Any], stage: Program) -> bool:
         try:
-            Signature(stage).check(checking.adapt(source, given, stage))
+            Signature(stage).check(adapt(source, given, stage))
         except ProgramBindingError:
             return False
         return True
 
-    own: list[Mapping[str, Any]] = list(checking.example_inputs(source))
+    own: list[Mapping[str, Any]] = list(example_inputs(source))
     for stage in stages:
         needed = {x.name for x in source.inputs} - source.bindings.keys()
-        examples = own if stage is source else checking.example_inputs(stage)
+        examples = own if stage is source else example_inputs(stage)
         fitting = [e for e in examples if e.keys() == needed and all(suits(e, s) for s in stages)]
         if fitting:
-            return fitting[: len(own) or 1]
+            return fitting[:count]
     if not own:
-        raise checking.no_examples()
-    return own
+        raise no_examples()
+    return own[:count]
 
 
 def _check(

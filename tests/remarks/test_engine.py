@@ -129,3 +129,43 @@ def test_warnings_point_at_the_user_with_no_engine(level):
     with pytest.warns(remarks.RemarkWarning, match="Careful") as caught:
         emit(RemarkKind.MISSED, "Careful", level=level)
     assert (caught[0].filename, caught[0].lineno) == (__file__, line)
+
+
+def test_final_puts_a_related_remark_after_what_replaced_its_parent():
+    with collect(policy=Policy.FINAL) as engine:
+        parent = remarks.new_id()
+        emit(RemarkKind.MISSED, "Parent", location=HERE, id=parent)
+        emit(RemarkKind.ANALYSIS, "Child", related=[parent])
+        emit(RemarkKind.PASSED, "Other")
+        emit(RemarkKind.MISSED, "Parent", location=HERE)
+    assert names(engine) == ["Other", "Parent", "Child"]
+
+
+def test_final_delivers_each_remark_once_whatever_its_relations():
+    a, b, absent = (remarks.new_id() for _ in range(3))
+    with collect(policy=Policy.FINAL) as engine:
+        emit(RemarkKind.MISSED, "A", id=a, related=[b])
+        emit(RemarkKind.MISSED, "B", id=b, related=[a])
+        emit(RemarkKind.MISSED, "C", related=[absent])
+    assert sorted(names(engine)) == ["A", "B", "C"]
+
+
+@pytest.mark.parametrize("options", [{"related": 3}, {"operation": "add"}, {"args": [1]}])
+def test_bad_remarks(options):
+    with collect(), pytest.raises(ArgumentError.WrongType):
+        emit(RemarkKind.MISSED, "A", **options)
+
+
+def test_no_line_break_of_any_kind_splits_the_text():
+    with collect() as engine:
+        emit(RemarkKind.MISSED, "a\u2028b", message="a\x85b", args={"k": "\u2029"})
+    assert len(str(engine.records[0]).splitlines()) == 1
+
+
+def test_yaml_is_written_as_remarks_are_delivered(tmp_path):
+    path = tmp_path / "r.yaml"
+    with collect(output_file=path) as engine:
+        emit(RemarkKind.PASSED, "Early")
+        assert "Early" in path.read_text()
+        engine.records.clear()
+    assert "Early" in path.read_text()

@@ -1,3 +1,5 @@
+from collections import OrderedDict
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -6,8 +8,8 @@ import pytest
 import semprog as sp
 import semprog.numpy as snp
 from semprog import transforms
-from semprog.errors import LoweringError, ProgramQueryError
-from tests.transforms.support import MATRIX, X, touch
+from semprog.errors import CheckError, LoweringError, ProgramBindingError, ProgramQueryError
+from tests.transforms.support import MATRIX, X, names, touch
 
 RNG = np.random.default_rng(0)
 
@@ -117,11 +119,16 @@ def test_a_custom_vjp_keeps_its_meaning():
         (lambda: sp.trace(lambda i: i * 1.0, sp.i32[()]), transforms.grad("i")),
         (lambda: sp.trace(lambda i: i * 1.0, sp.i32[()]), transforms.grad()),
         (lambda: sp.trace(lambda x: touch(x, "a"), sp.f32[()]), transforms.jvp()),
-        (lambda: sp.trace(lambda x: sp.while_loop(lambda c: c < 9, lambda c: c * c, x), sp.f32[()]), transforms.grad()),
+        (
+            lambda: sp.trace(
+                lambda x: sp.while_loop(lambda c: c < 9, lambda c: c * c, x), sp.f32[()]
+            ),
+            transforms.grad(),
+        ),
         (lambda: sp.from_jax(clipped, X), transforms.jvp()),
         (lambda: sp.from_jax(clipped, MATRIX), transforms.jvp()),
     ],
-)  # fmt: skip
+)
 def test_refusals(make, transform):
     with pytest.raises(LoweringError.NotDifferentiable):
         sp.apply(make(), transform)
@@ -130,3 +137,95 @@ def test_refusals(make, transform):
 def test_an_unknown_name(model):
     with pytest.raises(ProgramQueryError.UnknownName):
         sp.apply(model, transforms.grad("v"))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x[np.array([-1, 0, 0])],
+        lambda x: x[::2],
+        lambda x: x[2:],
+        lambda x: x.reshape(2, -1),
+        lambda x: snp.sort(x, 0).cumsum(0),
+        lambda x: snp.linalg.solve(x.T @ x + snp.eye(3), x[0]),
+        lambda x: sp.fori_loop(0, x.shape[0], lambda i, c: c * x[i], x[0]),
+    ],
+)
+def test_symbolic_shapes_against_finite_differences(function):
+    program = sp.trace(lambda x: snp.sin(function(x)).sum(), sp.f64["n", 3])
+    x = np.random.default_rng(1).normal(size=(4, 3))
+    found = sp.evaluate(sp.apply(program, transforms.grad()), x)["x"]
+    np.testing.assert_allclose(found, slopes(lambda x: sp.evaluate(program, x), x), atol=1e-6)
+
+
+@pytest.mark.parametrize("key", [np.s_[1::2], np.s_[::3], np.s_[2:-1:2], np.s_[::-2], np.s_[1:7:4]])
+def test_strided_slices_at_every_size(key):
+    program = sp.apply(sp.trace(lambda x: (x[key] ** 2).sum(), sp.f32["n"]), transforms.grad())
+    for n in range(1, 9):
+        x, expected = np.arange(1, n + 1, dtype=np.float32), np.zeros(n)
+        expected[key] = 2 * x[key]
+        np.testing.assert_array_equal(sp.evaluate(program, x)["x"], expected)
+
+
+def test_a_size_of_zero_is_a_guard_and_specializing_lifts_it():
+    program, x = sp.trace(lambda x: x.sum(), sp.f32["n"]), np.ones(0, np.float32)
+    with pytest.raises(ProgramBindingError.GuardViolated):
+        sp.evaluate(sp.apply(program, transforms.grad()), x)
+    fixed = sp.apply(program, transforms.specialize(n=0), transforms.grad())
+    assert sp.evaluate(fixed, x)["x"].shape == (0,)
+
+
+def test_literals_stay_literals_so_that_seeds_come_last():
+    program = sp.trace(lambda x: x * np.arange(3, dtype=np.float32), MATRIX)
+    pulled = sp.apply(program, transforms.vjp())
+    assert ([x.name for x in pulled.inputs], len(pulled.bindings)) == (["x", "cotangent.0"], 0)
+
+
+def test_a_set_of_names_adds_tangents_in_sorted_order():
+    program = sp.trace(lambda d, c, b, a: a * b * c * d, *[sp.f32[()]] * 4)
+    pushed = sp.apply(program, transforms.jvp(set("abcd")))
+    assert [x.name for x in pushed.inputs[4:]] == [f"tangent.{name}" for name in "abcd"]
+
+
+def test_each_op_has_the_line_of_the_op_that_it_is_derived_from():
+    def f(x):
+        y = snp.sin(x)
+        return snp.log(y)
+
+    first = f.__code__.co_firstlineno
+    program = sp.apply(sp.trace(f, sp.f32[()]), transforms.grad())
+    lines = {o.op.name: o.location.line - first for o in program.operations}
+    assert (lines["cos"], lines["mul"], lines["div"]) == (1, 1, 2)
+
+
+@pytest.mark.parametrize("run", [sp.evaluate, lambda program, x: sp.lower(program)(x)])
+def test_effects_without_results_run_once_and_in_order(run, capsys):
+    def f(x):
+        cube = sp.fori_loop(0, 2, lambda i, c: sp.debug.print("step", c) * x, x)
+        return sp.debug.check_finite(sp.debug.print("end", cube))
+
+    program = sp.apply(sp.trace(f, sp.f32[()]), transforms.grad(), transforms.grad())
+    capsys.readouterr()
+    assert run(program, 2.0)["x"] == 12
+    labels = [line.partition(":")[0] for line in capsys.readouterr().out.splitlines()]
+    assert labels == ["step", "step", "end"]
+    with pytest.raises(CheckError.NonFinite):
+        run(program, np.inf)
+
+
+def test_another_librarys_mapping_keeps_its_class():
+    program = sp.from_jax(lambda p: p["b"] * p["a"], OrderedDict(b=1.0, a=1.0))
+    found = sp.evaluate(sp.apply(program, transforms.grad()), OrderedDict(b=2.0, a=3.0))["p"]
+    assert (type(found), list(found.items())) == (OrderedDict, [("b", 3), ("a", 2)])
+
+
+def test_a_host_op_stays_itself_off_the_path_and_is_refused_on_it():
+    twice = sp.Primitive("test.twice.v1", pure=True)
+    twice.def_abstract_eval(lambda x: x)
+    twice.def_impl(lambda x: x * 2)
+    program = sp.trace(lambda x, y: (x * twice(-y)).sum(), sp.f32["n"], sp.f32["n"])
+    pulled = sp.apply(program, transforms.vjp("x"))
+    assert "test.twice.v1" in names(pulled)
+    assert sp.evaluate(pulled, [1, 2], [3, 4], 0.5)["x"].tolist() == [-3, -4]
+    with pytest.raises(LoweringError.NotDifferentiable):
+        sp.apply(program, transforms.grad("y"))

@@ -8,7 +8,12 @@ import pytest
 import semprog as sp
 import semprog.numpy as snp
 from semprog import ops, remarks, transforms
-from semprog.errors import ProgramBindingError, ProgramQueryError, SemanticTransformError
+from semprog.errors import (
+    ArgumentError,
+    ProgramBindingError,
+    ProgramQueryError,
+    SemanticTransformError,
+)
 from semprog.remarks import Reason
 from semprog.types.dtypes import BY_NAME
 from tests.support import build
@@ -123,7 +128,11 @@ CUBE = sp.f32["n", 3, 4]
         (lambda x: x.transpose(1, 0, 2).transpose(0, 2, 1), CUBE, ["transpose"]),
         (lambda x: x.reshape(-1, 4).reshape(x.shape), CUBE, []),
         (lambda x: x.reshape(-1, 4).reshape(-1), CUBE, ["reshape"]),
-        (lambda x: snp.broadcast_to(snp.broadcast_to(x, (2, 3)), (4, 2, 3)), sp.f32[1], ["broadcast_in_dim"]),
+        (
+            lambda x: snp.broadcast_to(snp.broadcast_to(x, (2, 3)), (4, 2, 3)),
+            sp.f32[1],
+            ["broadcast_in_dim"],
+        ),
         (lambda x: x.astype(sp.f64).astype(sp.f32), CUBE, []),
         (lambda x: x.astype(sp.f16).astype(sp.f32), CUBE, ["convert", "convert"]),
         (lambda x: x.astype(sp.f32).astype(sp.u8), sp.i8[2], ["convert", "convert"]),
@@ -136,7 +145,7 @@ CUBE = sp.f32["n", 3, 4]
         (lambda x: x + 0, sp.f32[()], ["constant", "add"]),
         (lambda x: snp.log(snp.exp(x)), CUBE, ["exp", "log"]),
     ],
-)  # fmt: skip
+)
 def test_simplify(function, type, expected):
     result = sp.apply(build(function, type), transforms.simplify, transforms.dce, check=True)
     assert names(result) == expected
@@ -231,3 +240,52 @@ def test_the_standard_passes_do_not_import_jax():
         "assert 'jax' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_cap_on_folding_is_a_keyword():
+    with pytest.raises(ArgumentError.Signature):
+        transforms.fold_constants(100)
+
+
+def test_broadcasts_that_only_a_guard_joins_stay_apart():
+    program = sp.parse("""
+    program @main(%x: f32[n]) {
+      dim n <= 3
+      %one = broadcast_in_dim(%x) {shape = (1,), axes = (0,)}
+      %five = broadcast_in_dim(%one) {shape = (5,), axes = (0,)}
+      return %five
+    }""")
+    assert sp.optimize(program).fingerprint == program.fingerprint
+
+
+def test_dce_and_cse_in_a_body():
+    before, after = (
+        sp.parse(f"""
+        program @main(%x: f32[n], %p: bool[]) {{
+          %y = cond(%p, %x)
+            body(%a: f32[n]) {{ {body} }}
+            body(%a: f32[n]) {{ return %a }}
+          return %y
+        }}""")
+        for body in (
+            "%b = neg(%a)  %c = neg(%a)  %dead = exp(%c)  %d = add(%b, %c)  return %d",
+            "%b = neg(%a)  %d = add(%b, %b)  return %d",
+        )
+    )
+    assert sp.apply(before, transforms.cse, transforms.dce).fingerprint == after.fingerprint
+
+
+def test_specialize_takes_a_dict_by_name_or_dimension():
+    program = sp.trace(lambda x: x, sp.f32["n", sp.dim("m", max=4)])
+    sizes = {"n": 1, program.inputs[0].shape[1]: 2}
+    assert sp.apply(program, transforms.specialize(sizes)).inputs[0].shape == (1, 2)
+    with pytest.raises(ArgumentError.WrongType):
+        transforms.specialize(0)
+
+
+def test_passes_keep_extents_that_depend_on_data():
+    program = sp.trace(lambda x: x[x > 0].sum() + x[x > 0].mean(), sp.f32["n"])
+    copy_and_decline = sp.rewrite(lambda site: (site.copy(), None)[1])
+    result = sp.optimize(sp.apply(program, copy_and_decline, transforms.specialize(n=3)))
+    assert names(result).count("dynamic_truncate") == 1
+    assert sp.evaluate(result, [1, -1, 3]) == 6

@@ -9,7 +9,7 @@ import semprog.numpy as snp
 from semprog import ops, transforms
 from semprog.errors import ArgumentError, ProgramBuildError, ProgramQueryError
 from semprog.errors import SemanticTransformError as Failed
-from tests.transforms.support import MATRIX, X, touch
+from tests.transforms.support import MATRIX, X, log_of_exp, touch
 
 
 @pytest.fixture
@@ -121,12 +121,7 @@ def test_a_users_exception_passes_through_with_a_note(layer):
 
 
 def test_a_binding_may_be_renamed_or_released(layer):
-    assert list(sp.apply(layer, lambda c, p: c.import_program(p, prefix="a.")).bindings) == ["a.w"]
-
-    def unbind(ctx, program):
-        ctx.release(program.input("w"))
-        return ctx.import_program(program, bindings=None)
-
+    assert list(sp.apply(layer, rename).bindings) == ["a.w"]
     assert not sp.apply(layer, unbind).bindings
 
 
@@ -259,3 +254,61 @@ def test_generated_arguments_satisfy_guards_and_fixed_sizes():
 def test_bad_options(layer, options):
     with pytest.raises(ArgumentError):
         sp.apply(layer, identity, **options)
+
+
+@pytest.mark.parametrize("wrong", [transforms.grad, sp.optimize, log_of_exp, "dce"])
+def test_what_is_not_a_transform_is_refused(layer, wrong):
+    with pytest.raises(ArgumentError.WrongType):
+        sp.apply(layer, wrong)
+
+
+def test_releasing_one_operation_does_not_give_up_anothers_guard():
+    program = sp.parse("""
+    program @main(%x: f32[n]) {
+      %a = neg(%x) where n >= 2
+      %b = exp(%x) where n >= 2
+      return %x
+    }""")
+
+    def release_first(ctx, program):
+        ctx.release(program.operations[0])
+        return replaying()(ctx, program)
+
+    with pytest.raises(Failed.DroppedGuard) as caught:
+        sp.apply(program, release_first)
+    assert caught.value.op == "exp"
+
+
+def test_check_runs_an_effect_once_when_the_source_had_none(layer):
+    log = []
+    sp.apply(layer, lambda ctx, p: touch(identity(ctx, p)[0], "new", log=log), check=True)
+    assert log == ["new"]
+
+
+def unbind(ctx, program):
+    ctx.release(program.input("w"))
+    return ctx.import_program(program, bindings=None)
+
+
+def rename(ctx, program):
+    return ctx.import_program(program, prefix="a.")
+
+
+def add_input(ctx, program):
+    extra = ctx.builder.input("extra", sp.f32["k"])
+    return (*ctx.import_program(program), extra[4])
+
+
+@pytest.mark.parametrize("check", [True, (X,)])
+@pytest.mark.parametrize("steps", [(unbind,), (rename,), (unbind, rename), (add_input, rename)])
+def test_check_follows_inputs_that_are_released_renamed_or_added(layer, steps, check):
+    assert len(sp.apply(layer, *steps, check=check).remarks) == len(steps)
+    with pytest.raises(Failed.ChangedResults) as caught:
+        sp.apply(layer, *steps, double, check=check)
+    assert (caught.value.transform, caught.value.output) == ("double", 0)
+
+
+def test_check_follows_renamed_inputs_when_one_is_dropped():
+    program = sp.trace(lambda unused, x: -x, MATRIX, MATRIX)
+    result = sp.apply(program, lambda c, p: c.import_program(p, p.outputs, prefix="a."), check=True)
+    assert [x.name for x in result.inputs] == ["a.x"]

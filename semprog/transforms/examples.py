@@ -1,0 +1,113 @@
+"""Makes up arguments for a program, and carries one program's arguments over to another."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from semprog.errors import ArgumentError, ProgramBindingError
+from semprog.ir import Program, Value
+from semprog.ir.arrays import Array
+from semprog.ir.calling import Signature
+from semprog.ir.verifier import verify_guards, verify_tensors
+from semprog.types import TensorType
+from semprog.types.dims import measure
+from semprog.types.dtypes import INEXACT, as_dtype
+
+_SIZES = (3, 4, 2, 1, 5, 6, 8, 12, 16, 32, 64, 128, 256, 512, 1024, 0)
+_ATTEMPTS = 2000
+
+
+def _unbound(program: Program) -> list[str]:
+    return [name for name in program._table.inputs if name not in program.bindings]
+
+
+def adapt(source: Program, given: Mapping[str, Any], other: Program) -> dict[str, Any]:
+    """The arguments of `source`, for `other`.
+
+    An input takes the array of its name, or else one whose input is gone, or else a made-up one.
+    """
+    names, missing = other._table.inputs, _unbound(other)
+    held = set(map(id, other.bindings.values()))
+    arrays = {**source.bindings, **given}
+    adapted = {n: x for n, x in arrays.items() if n in names and (n in given or n in missing)}
+    spare = {
+        name: arrays[name]
+        for name in source._table.inputs
+        if name not in names and (name in given or id(arrays[name]) not in held)
+    }
+    for name in missing:
+        fitting = [old for old, array in spare.items() if _fits(array, other.input(name))]
+        if fitting and name not in adapted:
+            likeliest = max(fitting, key=lambda old: (len(old) * name.endswith(old), old in given))
+            adapted[name] = spare.pop(likeliest)
+    if missing := [name for name in missing if name not in adapted]:
+        if (sizes := next(_example_sizes(other, adapted), None)) is None:
+            return adapted  # The call will say what is missing.
+        rng = np.random.default_rng(0)
+        adapted |= {name: _example(other.input(name).type, sizes, rng) for name in missing}
+    return adapted
+
+
+def _fits(array: Array, input: Value) -> bool:
+    return bool(array.dtype == input.dtype.storage and array.ndim == input.ndim) and all(
+        extent == size or not isinstance(extent, int)
+        for extent, size in zip(input.shape, array.shape, strict=True)
+    )
+
+
+def _example(type: TensorType, sizes: Mapping[str, int], rng: np.random.Generator) -> Array:
+    shape = [max(measure(extent, sizes), 0) for extent in type.shape]
+    kind = as_dtype(type.dtype.storage).kind
+    if kind not in INEXACT:
+        return np.asarray(rng.integers(0, 2 if kind == "bool" else 4, shape), type.dtype.storage)
+    numbers = rng.standard_normal(shape)
+    imaginary = 1j * rng.standard_normal(shape) if kind == "complex" else 0
+    return np.asarray(numbers + imaginary).astype(type.dtype.storage)
+
+
+def _example_sizes(program: Program, given: Mapping[str, Any]) -> Iterator[dict[str, int]]:
+    """Small sizes that satisfy the guards, differing between dimensions where they may."""
+    fixed = verify_tensors(program._table, {**program.bindings, **given})
+    free = [dim for dim in program._table.dimensions() if dim.name not in fixed]
+    sides = (side for guard in program.guards for side in (guard.lhs, guard.rhs))
+    hints = [side for side in sides if isinstance(side, int) and 0 <= side <= 4096]
+    rng = np.random.default_rng(0)
+    staggered = ([size + i for i in range(len(free))] for size in _SIZES[:2])
+    equal = ([size] * len(free) for size in (*_SIZES, *hints))
+    drawn = (rng.choice([*_SIZES[:8], *hints], len(free)).tolist() for _ in range(_ATTEMPTS))
+    for candidate in itertools.chain(staggered, equal, drawn):
+        sizes = dict(fixed)
+        for dim, size in zip(free, candidate, strict=True):
+            sizes[dim.name or ""] = min(size, dim.max) if isinstance(dim.max, int) else size
+        try:
+            verify_guards(program._guards, sizes)
+        except ProgramBindingError:
+            continue
+        yield sizes
+
+
+def example_inputs(program: Program) -> Iterator[dict[str, Array]]:
+    """A few seeded, finite arrays for the unbound inputs; only one set if there are effects."""
+    rng = np.random.default_rng(0)
+    for sizes in itertools.islice(_example_sizes(program, {}), 1 if program._effects else 2):
+        yield {name: _example(program.input(name).type, sizes, rng) for name in _unbound(program)}
+
+
+def example_arguments(program: Program) -> Iterator[tuple[Any, ...]]:
+    """`example_inputs` as positional arguments. It refuses if no sizes satisfy the guards."""
+    examples = list(example_inputs(program))
+    if not examples:
+        raise no_examples()
+    for given in examples:
+        arrays = {**program.bindings, **given}
+        positional = Signature(program).positional
+        yield tuple(p.nest.build([arrays[name] for name in p.inputs]) for p in positional)
+
+
+def no_examples() -> ArgumentError:
+    reason = "no small sizes satisfy the program's guards; give example arguments"
+    return ArgumentError.Signature("generating arguments", reason)
