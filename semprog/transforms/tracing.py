@@ -23,7 +23,8 @@ _SCOPE = "semprog_site_"
 
 def fixed_on_host(program: Program, varied: Iterable[str]) -> list[Value]:
     """The results of host ops that do not depend on the varied inputs. JAX need not see those."""
-    table, fixed = program._table, []
+    table = program._table
+    fixed: list[Value] = []
     moving = {table.inputs[name] for name in varied}
     for index, node in enumerate(table.nodes):
         if not moving.isdisjoint(table.operands[index]):
