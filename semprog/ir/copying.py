@@ -93,8 +93,6 @@ class Copy:
     def __init__(self, table: Table, substitution: Substitution | None = None) -> None:
         self.table = table
         self.substitution = substitution or {}
-        if substitution and substitution not in table.substitutions:
-            table.substitutions.append(substitution)
 
     def extent(self, extent: Extent) -> Extent:
         return substitute(extent, self.substitution) if self.substitution else extent
@@ -149,6 +147,8 @@ class Copy:
                 old, node = node, inherit(node, op._map_dims(self.extent), types, self.guards(node))
             except ProgramBuildError as error:
                 raise error._at(site) from error.__cause__
+            if self.substitution:
+                table.moved_guards += old.guards
             if old.defines is not None and node.defines not in (None, old.defines):
                 self.substitution = {**self.substitution, old.defines.name or "": node.defines}
         return table.append(node, operands, site)

@@ -21,8 +21,8 @@ from semprog.ir.arrays import Array
 from semprog.ir.nodes import Node
 from semprog.ir.op import DynamicTruncate
 from semprog.ir.value import Value
-from semprog.types import Dim, Extent, TensorType
-from semprog.types.dims import Substitution, cuts, dimensions, substitute
+from semprog.types import Dim, Extent, Guard, TensorType
+from semprog.types.dims import cuts, dimensions, substitute
 from semprog.types.polynomials import CUT
 
 if TYPE_CHECKING:
@@ -57,8 +57,8 @@ class Table:
         self.bindings: dict[str, tuple[Array, Site]] = {}
         self.cuts: dict[str, tuple[Dim, int]] = {}
         """Each dimension that depends on data, and the value that gives its size."""
-        self.substitutions: list[Substitution] = []
-        """How each import renamed or fixed dimensions, and so what became of its guards."""
+        self.moved_guards: list[Guard] = []
+        """Other programs' guards that a copy has proved, or holds under other dimensions."""
         self.site: Site | None = None
         """The site that new operations take, in place of the caller's."""
         self.open_bodies = 0
@@ -271,7 +271,7 @@ class Table:
     def close(self) -> None:
         """Ends building."""
         self.limit, self.builder, self.site = CLOSED, None, None
-        self.bindings, self.substitutions = {}, []
+        self.bindings, self.moved_guards = {}, []
 
     def __getstate__(self) -> dict[str, Any]:
         if self.limit != CLOSED:
@@ -294,7 +294,7 @@ class Transaction:
         table = self._table
         table.require_open()
         self.operations, self.values = len(table.nodes), len(table.types)
-        self._sizes = len(table.inputs), len(table.dims), len(table.cuts), len(table.substitutions)
+        self._sizes = len(table.inputs), len(table.dims), len(table.cuts), len(table.moved_guards)
         self._outermost = table.journal is None
         if table.journal is None:
             table.journal = []
@@ -331,11 +331,11 @@ class Transaction:
                 entry._table = nowhere = nowhere or Table("", CLOSED)
         journal[self._entries :] = survivors
         table.truncate(self.operations, self.values)
-        inputs, dims, cut_count, substitutions = self._sizes
+        inputs, dims, cut_count, moved = self._sizes
         while len(table.inputs) > inputs:
             table.input_names.pop(table.inputs.popitem()[1], None)
         while len(table.dims) > dims:
             table.dims.popitem()
         while len(table.cuts) > cut_count:
             table.cuts.popitem()
-        del table.substitutions[substitutions:]
+        del table.moved_guards[moved:]

@@ -12,7 +12,6 @@ from semprog.ir import Operation, Program, Resource
 from semprog.ir.nodes import Node
 from semprog.transforms.context import Ledger
 from semprog.types import Guard
-from semprog.types.dims import Substitution, substitute
 
 
 @dataclass(frozen=True)
@@ -98,15 +97,9 @@ def _held_guards(program: Program, released: set[Operation]) -> Iterator[tuple[G
             yield from ((guard, operation) for guard in operation.guards if guard not in inherited)
 
 
-def keeps_guards(
-    source: Program, result: Program, ledger: Ledger, substitutions: Sequence[Substitution]
-) -> None:
-    def survives(guard: Guard, substitution: Substitution) -> bool:
-        moved = guard._map(lambda extent: substitute(extent, substitution))
-        return moved in result._guards or moved.decide() is True
-
-    missing = source._guards.keys() - result._guards.keys()
-    lost = {g for g in missing if not any(survives(g, s) for s in ({}, *substitutions))}
+def keeps_guards(source: Program, result: Program, ledger: Ledger, moved: Sequence[Guard]) -> None:
+    missing = source._guards.keys() - result._guards.keys() - set(moved)
+    lost = {guard for guard in missing if guard.decide() is not True}
     for guard, operation in _held_guards(source, ledger.operations) if lost else ():
         if guard in lost:
             raise SemanticTransformError.DroppedGuard(guard, operation.op.name)._at(operation._site)

@@ -85,7 +85,7 @@ def _run(transform: Transform, name: str, source: Program) -> Program:
         try:
             with ctx.builder:
                 returned = transform(ctx, source)
-            substitutions = ctx.builder._table.substitutions
+            moved_guards = ctx.builder._table.moved_guards
             result = finish(ctx, source, returned)
         except ProgramBuildError as error:
             raise SemanticTransformError.Build(error) from error
@@ -93,7 +93,7 @@ def _run(transform: Transform, name: str, source: Program) -> Program:
             raise SemanticTransformError.Finish(error) from error
         invariants.keeps_bindings(source, result, ctx._ledger)
         invariants.keeps_effects(source, result, ctx._ledger)
-        invariants.keeps_guards(source, result, ctx._ledger, substitutions)
+        invariants.keeps_guards(source, result, ctx._ledger, moved_guards)
     except SemanticTransformError as error:
         error.transform = error.transform or name
         raise

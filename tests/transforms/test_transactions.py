@@ -312,3 +312,14 @@ def test_check_follows_renamed_inputs_when_one_is_dropped():
     program = sp.trace(lambda unused, x: -x, MATRIX, MATRIX)
     result = sp.apply(program, lambda c, p: c.import_program(p, p.outputs, prefix="a."), check=True)
     assert [x.name for x in result.inputs] == ["a.x"]
+
+
+def test_fixing_another_programs_dimension_does_not_excuse_a_dropped_guard():
+    unrelated = sp.trace(snp.tanh, MATRIX)
+
+    def drop(ctx, program):
+        ctx.import_program(unrelated, inputs={"x": snp.ones((2, 3))})
+        return replaying()(ctx, program)
+
+    with pytest.raises(Failed.DroppedGuard):
+        sp.apply(sp.trace(lambda x: (x[-1], x)[1], MATRIX), drop)
