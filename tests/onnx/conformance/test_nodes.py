@@ -1,6 +1,7 @@
 """Every numeric node case passes or is a typed refusal."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,10 +15,15 @@ SAMPLE = 250
 MISSED_BY_ONNX = re.compile(r"test_logsoftmax_small_log_probability_.*_expanded(_ver18)?")
 """These compute `log(sum(exp(x)))`, whose sum rounds to 1, yet expect what `log1p` gives."""
 
+NOISY = ("test_dft_inverse", "test_dft_inverse_opset19")
+"""These expect NumPy's rounding noise, 1.9e-7, where the transform is 0. Newer JAX gives 0."""
+
 
 def check(chosen, backend):
     """How many of the cases pass. None may be wrong or crash."""
     held = [case for case in chosen if not MISSED_BY_ONNX.fullmatch(case.name)]
+    if backend == "jax":
+        held = [case for case in held if case.name not in NOISY]
     outcomes = {case.name: cases.outcome(case, backend) for case in held}
     assert not {name: o for name, o in outcomes.items() if o[0] in ("wrong", "crashed")}
     return sum(result == "passed" for result, _ in outcomes.values())
@@ -32,6 +38,7 @@ def test_jax_backend(pytestconfig):
         assert check(cases.load(), "jax") >= LEAST_PASSED
     else:
         chosen = cases.sample(cases.load(), SAMPLE, pytestconfig.getoption("onnx_seed"))
+        chosen = [case for case in chosen if case.name not in NOISY]
         assert check(chosen, "jax") == check(chosen, "reference")
 
 
@@ -44,3 +51,13 @@ def test_the_exceptions_give_what_onnxs_evaluator_gives(backend):
         (theirs,) = ReferenceEvaluator(case.model).run(None, {"x": x})
         assert not np.allclose(theirs, expected, case.rtol, case.atol)
         cases.compare(cases.run(case.model, {"x": x}, backend)["y"], theirs, case.rtol, case.atol)
+
+
+@pytest.mark.parametrize("name", NOISY)
+def test_noisy_cases_give_the_expected_or_the_exact_transform(name):
+    (case,) = (case for case in cases.load() if case.name == name)
+    [(inputs, _)] = case.data_sets
+    exact = np.fft.ifft(inputs[0].astype(np.float64) @ [1, 1j], axis=1)
+    parts = np.stack([exact.real, exact.imag], -1).astype(np.float32)
+    readings = case, replace(case, data_sets=[(inputs, [parts])])
+    assert "passed" in [cases.outcome(reading, "jax")[0] for reading in readings]
