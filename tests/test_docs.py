@@ -26,16 +26,11 @@ def test_blocks(page, tmp_path, monkeypatch):
         exec(compile(source, str(page), "exec"), vars(module))
 
 
+def links(page):
+    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.S)
+    return {(page.parent / link).resolve() for link in re.findall(r"\]\((?!http)([^)#]+)", prose)}
+
+
 def test_links():
-    links = [
-        (p, link)
-        for p in PAGES
-        for link in re.findall(r"\]\((?!http)([\w./-]+[\w/])(?:#[\w-]+)?\)", p.read_text())
-    ]
-    assert [
-        (name(page), link)
-        for page, link in links
-        if "." in link and not (page.parent / link).exists()
-    ] == []
-    listed = {(ROOT / link).resolve() for page, link in links if page.name == "README.md"}
-    assert set(ROOT.glob("docs/*.md")) <= listed
+    assert [(name(p), link) for p in PAGES for link in links(p) if not link.exists()] == []
+    assert set(ROOT.resolve().glob("docs/*.md")) <= links(ROOT / "README.md")

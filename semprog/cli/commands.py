@@ -256,7 +256,7 @@ def profile(
 def import_onnx(model: str, fixed: Sequence[str], bounds: dict[str, int], output: str) -> None:
     """Import an ONNX model, and print or save its program."""
     if find_spec("onnx") is None:
-        raise click.ClickException("importing needs the onnx package: pip install 'semprog[onnx]'")
+        raise click.ClickException("importing needs the onnx package: pip install onnx")
     from semprog.frontends.onnx import from_onnx  # noqa: PLC0415
 
     unnamed, arrays = read_arguments(fixed, sp.Builder().freeze(()))
