@@ -125,7 +125,9 @@ class _Tracker(Interpreter):
         if isinstance(op, ops.Scan):
             return _Scan(self, op, operands).step(program, index, node, operands)
         # Read-only operands are never overwritten, so their statistics can wait until needed.
-        results = Interpreter(self.sizes).step(program, index, node, (*map(read_only, operands),))
+        plain = Interpreter(self.sizes)
+        results = plain.step(program, index, node, (*map(read_only, operands),))
+        self.sizes = plain.sizes  # The op may have found the size of a cut.
         if all(np.isfinite(result).all() for result in results):
             return [result.view() for result in results]
         return self._blame(Operation(program._table, index), op, operands, results)

@@ -149,8 +149,8 @@ class Copy:
                 raise error._at(site) from error.__cause__
             if self.substitution:
                 table.moved_guards += old.guards
-            if old.defines is not None and node.defines not in (None, old.defines):
-                self.substitution = {**self.substitution, old.defines.name or "": node.defines}
+            if (cut := old.defines) is not None and node.defines not in (None, self.extent(cut)):
+                self.substitution = {**self.substitution, cut.name or "": node.defines}
         return table.append(node, operands, site)
 
     def visit(

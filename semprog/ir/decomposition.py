@@ -10,7 +10,7 @@ from semprog.ir.bodies import RegionOp
 from semprog.ir.builder import Builder
 from semprog.ir.copying import Copy, inherit, require_guards
 from semprog.ir.extension import ExtensionOp, has_rule
-from semprog.ir.nodes import Node
+from semprog.ir.nodes import Node, make_node
 from semprog.ir.program import Program
 from semprog.ir.value import Value
 from semprog.types.tensor import same_type, write_types
@@ -65,6 +65,9 @@ class _Expand(Copy):
             node = inherit(node, op, node.operand_types, node.guards)
         if not self._wanted(node):
             return self.emit(source, index, node, operands)
+        if self.substitution:  # An earlier decomposition has taken the number of a cut.
+            types = tuple(map(self.type, node.operand_types))
+            node = make_node(node.op._map_dims(self.extent), types).guarded(self.guards(node))
         with self.table.pinned(source._table.sites[index]):
             return decompose(self._builder, node, operands)
 

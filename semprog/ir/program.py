@@ -272,9 +272,8 @@ class Program:
         for node in self._distinct_nodes:
             for cut in node.cuts:
                 found.setdefault(cut, cut == node.defines)
-            for inner in (cut for body in node.op.bodies for cut in body._cuts):
-                found.setdefault(inner, True)
-        return found
+        bodies = (body for node in self._distinct_nodes for body in node.op.bodies)
+        return {cut: True for body in bodies for cut in body._cuts} | found
 
     @cached_property
     def _users(self) -> dict[int, list[int]]:

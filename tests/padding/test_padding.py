@@ -48,7 +48,8 @@ FAMILIES = {
     ],
     "running": lambda x, y: [
         x.cumsum(axis=0), *op(ops.CumProd(0, True), x), *op(ops.CumMax(0, True), x),
-        *op(ops.CumLogSumExp(0), x), snp.sort(x, axis=0), snp.argsort(-x, axis=0),
+        *op(ops.CumLogSumExp(0), x), *op(ops.CumLogSumExp(0, True), x),
+        snp.sort(x, axis=0), snp.argsort(-x, axis=0),
         *op(ops.TopK(1, 0), at_least_one(x)),
     ],
     "dots": lambda x, y: [x @ y.T, x.T @ x, snp.einsum("ik,jk,jl->l", x, y, y), x[:, None] * y],
@@ -85,7 +86,7 @@ FAMILIES = {
 
 
 def poisoned(function):
-    """`function` after a step that leaves real elements finite, and turns zeros into NaN and inf."""
+    """`function` after a step that keeps real elements finite, and turns zeros into NaN and inf."""
     return lambda x, y: function(snp.log(x) * x, 1 / y)
 
 

@@ -57,8 +57,23 @@ def test_refusals(program):
     for function in (lambda x, k: touch(x, "a"), lambda x, k: x[:k].sum()):
         with pytest.raises(LoweringError.NotExportable):
             sp.lower(sp.trace(function, sp.f32[2], sp.i32[()])).export()
-    with pytest.raises(ArgumentError.InvalidValue):
-        sp.lower(program).export(platforms="cuda")
+    for platforms in ("cuda", 3, [], [["cpu"]], ["gpu"]):
+        with pytest.raises(ArgumentError.InvalidValue):
+            sp.lower(program).export(platforms=platforms)
+
+
+def test_an_artifact_keeps_the_guards_that_relate_dimensions():
+    def f(x, y, z):
+        return x[1:] + y, x.reshape(2, -1), z * snp.ones(2), snp.zeros(6 - x.shape[0])
+
+    program = sp.trace(f, sp.f32["n"], sp.f32["m"], sp.f32["k"])
+    call = sp.lower(program).export().call
+    args = [np.arange(size, dtype=np.float32) for size in (4, 3, 2)]
+    for have, want in zip(call(*args), sp.evaluate(program, *args), strict=True):
+        np.testing.assert_array_equal(have, want)
+    for sizes in [(4, 2, 2), (3, 2, 2), (4, 3, 3), (8, 7, 2)]:
+        with pytest.raises((ValueError, jax.errors.JaxRuntimeError), match="[Ss]hape"):
+            call(*(np.ones(size, np.float32) for size in sizes))
 
 
 WORKER = """

@@ -17,7 +17,7 @@ from semprog.ir.verifier import verify_tensors
 from semprog.types import Guard
 from semprog.types.dims import substitute
 
-_PLATFORMS = {"cpu", "cuda", "rocm", "tpu"}
+_PLATFORMS = ["cpu", "cuda", "rocm", "tpu"]
 
 
 def export(
@@ -34,8 +34,8 @@ def export(
         raise LoweringError.NotExportable(program.name, "it has extents that depend on data")
     if compiled.uses_host:
         raise LoweringError.NotExportable(program.name, "it has ops that run on the host")
-    if platforms is not None and (isinstance(platforms, str) or not set(platforms) <= _PLATFORMS):
-        expected = f"a list of names among {sorted(_PLATFORMS)}"
+    if platforms is not None and not _are_platforms(platforms):
+        expected = f"a list of names among {_PLATFORMS}"
         raise ArgumentError.InvalidValue("platforms", expected, repr(platforms))
     fixed = verify_tensors(program._table, program.bindings)
     dims = [dim for dim in program._table.dimensions() if dim.name not in fixed]
@@ -66,6 +66,10 @@ def export(
         raise
     except Exception as error:  # JAX has no one class for what it cannot export.
         raise LoweringError.NotExportable(program.name, f"JAX says: {error}") from error
+
+
+def _are_platforms(names: object) -> bool:
+    return isinstance(names, Sequence) and bool(names) and all(n in _PLATFORMS for n in names)
 
 
 def _is_plain(nest: object) -> bool:

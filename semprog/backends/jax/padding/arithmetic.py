@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -11,7 +12,7 @@ import numpy as np
 from jax import lax
 
 from semprog import ops
-from semprog.backends.jax.padding.shape import pad_axis
+from semprog.backends.jax.padding.shape import flip, pad_axis
 from semprog.backends.jax.padding.step import (
     Padding,
     Paddings,
@@ -22,6 +23,7 @@ from semprog.backends.jax.padding.step import (
     positions,
 )
 from semprog.ir.op import Op
+from semprog.types.dtypes import i32
 
 
 def _least(dtype: Any) -> Any:
@@ -35,8 +37,8 @@ def _greatest(dtype: Any) -> Any:
 _NEUTRAL: dict[type[Op], Callable[[Any], Any]] = {
     **dict.fromkeys((ops.ReduceSum, ops.ReduceAny, ops.ReduceXor, ops.CumSum), lambda dtype: 0),
     **dict.fromkeys((ops.ReduceProd, ops.CumProd), lambda dtype: 1),
-    **dict.fromkeys((ops.ReduceMax, ops.Argmax, ops.CumMax, ops.ReduceWindowMax), _least),
-    **dict.fromkeys((ops.ReduceMin, ops.Argmin, ops.CumMin, ops.ReduceWindowMin), _greatest),
+    **dict.fromkeys((ops.ReduceMax, ops.Argmax, ops.ReduceWindowMax), _least),
+    **dict.fromkeys((ops.ReduceMin, ops.Argmin, ops.ReduceWindowMin), _greatest),
     ops.ReduceAll: lambda dtype: ~np.zeros((), dtype),
     ops.ReduceWindowSum: lambda dtype: 0,
 }
@@ -48,6 +50,39 @@ def _neutral(s: Step, x: jax.Array) -> jax.Array:
 
 def _reduce(s: Step, x: jax.Array) -> Any:
     return s.plain(_neutral(s, x))
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _shared(axes: tuple[int, ...], extreme: jax.Array, x: jax.Array, real: jax.Array) -> jax.Array:
+    """An extreme of `x`, whose derivative only the real elements that tie for it share."""
+    return extreme
+
+
+@_shared.defjvp
+def _shared_jvp(axes: tuple[int, ...], primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
+    extreme, x, real = primals
+    ties = (real & (x == lax.expand_dims(extreme, axes))).astype(x.dtype)
+    return _shared(axes, *primals), (tangents[1] * ties).sum(axes) / ties.sum(axes)
+
+
+def _extreme(s: Step, x: jax.Array) -> Any:
+    if not jnp.issubdtype(x.dtype, jnp.floating):
+        return _reduce(s, x)
+    real = s.mask(jnp.ones(x.shape, bool), s.shapes[0])
+    return _shared(s.op.axes, _reduce(s, lax.stop_gradient(x)), x, real)
+
+
+def _running(s: Step, x: jax.Array) -> Any:
+    """Meets the padding last, so that it needs no neutral element and takes no part in ties."""
+    if not s.op.reverse:
+        return s.plain(x)
+    flipped = s.mask(flip(s, x, s.op.axis), s.shapes[0])
+    return flip(s, s.plain(flipped, reverse=False), s.op.axis)
+
+
+def _find(s: Step, x: jax.Array) -> Any:
+    """The result's dtype holds every real index, but perhaps not those of the padding."""
+    return s.plain(_neutral(s, x), dtype=i32).astype(s.op.dtype.storage)
 
 
 def _slide(s: Step, x: jax.Array) -> Any:
@@ -124,20 +159,18 @@ def _batched(rank: Callable[[Any], int]) -> Padding:
     return Padding(rule, applies)
 
 
-def _meets_padding_last(v: Varying) -> bool:
-    return not (v.op.reverse and v.varies(v.shapes[0][v.op.axis]))
-
-
 _MATRIX_OPS = (ops.Cholesky, ops.Lu, ops.Qr, ops.Svd, ops.Eigh, ops.Eig, ops.TriangularSolve)
 _WINDOW_OPS = (ops.ReduceWindowSum, ops.ReduceWindowMax, ops.ReduceWindowMin)
 
 PADDINGS: Paddings = {
     **dict.fromkeys(_NEUTRAL, Padding(_reduce)),
+    **dict.fromkeys((ops.Argmax, ops.Argmin), Padding(_find)),
+    **dict.fromkeys((ops.ReduceMax, ops.ReduceMin), Padding(_extreme)),
+    **dict.fromkeys((ops.CumLogSumExp, ops.CumMax, ops.CumMin), Padding(_running)),
     **dict.fromkeys(_WINDOW_OPS, Padding(_slide, lambda v: not v.varies(*v.op.window))),
     **dict.fromkeys(_MATRIX_OPS, _batched(lambda op: 2)),
     **dict.fromkeys((ops.PivotsToPermutation, ops.TridiagonalSolve), _batched(lambda op: 1)),
     ops.Convolution: Padding(_convolution, _has_fixed_kernel),
-    ops.CumLogSumExp: Padding(Step.plain, _meets_padding_last),
     ops.DotGeneral: Padding(_dot),
     ops.Fft: _batched(lambda op: len(op.lengths)),
     ops.Sort: Padding(_sort),

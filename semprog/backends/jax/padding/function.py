@@ -89,6 +89,8 @@ class PaddedFunction(LoweredFunction):
 
     def _make_plan(self, shapes: tuple[tuple[int, ...], ...]) -> _Plan:
         inputs = self._program.inputs
+        if any(jax.export.is_symbolic_dim(size) for shape in shapes for size in shape):
+            raise LoweringError.NotExportable("the call", "it has extents that depend on data")
         sizes = self._compiled.sizes_of([jax.ShapeDtypeStruct(shape, bool) for shape in shapes])
         tracer = PaddedTracer(self._compiled_sizes(sizes), self._buckets)
         rooms = [tuple(map(tracer.size, value.shape)) for value in inputs]

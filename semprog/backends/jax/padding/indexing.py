@@ -86,7 +86,6 @@ def _scatter(s: Step, x: jax.Array, indices: jax.Array, updates: jax.Array) -> A
         fit(updates, layout.windows_shape(indices.shape, s.rooms(windows))),
         index_vector_dim=None,
         scatter_indices_batching_dims=layout.indices_batching_dims,
-        unique_indices=False,
     )
 
 

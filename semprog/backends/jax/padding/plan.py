@@ -6,20 +6,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 from semprog.backends.jax.padding.step import Varying
-from semprog.backends.jax.padding.tracer import padding_for
+from semprog.backends.jax.padding.tracer import may_overflow, padding_for
 from semprog.errors import ArgumentError, LoweringError, ProgramQueryError
 from semprog.errors.argument import require_type
 from semprog.ir import Operation, Program
 from semprog.remarks import Reason, RemarkKind, emit
-from semprog.types import Extent
-from semprog.types.dims import as_size, dimensions, proves
+from semprog.types.dims import as_size, dimensions
 
 Buckets: TypeAlias = dict[str, tuple[int, ...]]
 """For each padded dimension, its rooms in ascending order. The last is its bound."""
 
 FIRST_BUCKET, GROWTH = 16, 4
-_LARGEST = 2**31 - 1
-"""True sizes are 32-bit values."""
 
 
 def choose_buckets(program: Program, pad: Any) -> Buckets:
@@ -28,6 +25,7 @@ def choose_buckets(program: Program, pad: Any) -> Buckets:
     if isinstance(pad, Mapping):
         asked = dict(pad)
         for name in asked.keys() - bounds.keys():
+            require_type(name, str, "each key of pad")
             raise ProgramQueryError.UnknownName("bounded dimension", name, list(bounds))
     else:
         require_type(pad, bool | Iterable, "pad")
@@ -66,8 +64,7 @@ def _unmaskable(program: Program, padded: Buckets) -> Iterator[tuple[str, str, O
                 yield dim.name, f"the binding of {name!r} has it", None
     for holder, index, node in program._all_operations() if padded else ():
         operation = Varying(node, padded)
-        extents = [*node.op._extents, *(e for shape in operation.result_shapes for e in shape)]
-        large = [e for e in extents if operation.varies(e) and _may_overflow(e)]
+        large = list(filter(may_overflow, operation.computed_extents()))
         if large or (operation.varying_dims() and padding_for(operation) is None):
             why = (
                 f"{large[0]} may not fit in 32 bits" if large else f"{node.op.name} cannot mask it"
@@ -86,8 +83,3 @@ def require_maskable(program: Program) -> None:
             raise LoweringError.NotMaskable(node.op.name, str(dims[0]))._at(
                 holder._table.sites[index]
             )
-
-
-def _may_overflow(extent: Extent) -> bool:
-    bounded = all(dim.max is not None for dim in dimensions([extent]))
-    return bounded and not (proves(extent, "<=", _LARGEST) and proves(extent, ">=", -_LARGEST))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial, reduce
 from typing import Any
 
 import jax
@@ -80,12 +81,15 @@ def _recount(flat: jax.Array, shape: list[Any], other: list[Any]) -> jax.Array:
     return result
 
 
+def flip(s: Step, x: jax.Array, axis: int) -> jax.Array:
+    """`x`, which has the first operand's shape, with its real rows in the opposite order."""
+    if not s.varies(extent := s.shapes[0][axis]):
+        return lax.rev(x, [axis])
+    return take(x, s.size(extent) - 1 - count(x.shape[axis]), axis)
+
+
 def _reverse(s: Step, x: jax.Array) -> jax.Array:
-    for axis in s.op.axes:
-        extent = s.shapes[0][axis]
-        rows = s.size(extent) - 1 - count(x.shape[axis])
-        x = take(x, rows, axis) if s.varies(extent) else lax.rev(x, [axis])
-    return x
+    return reduce(partial(flip, s), s.op.axes, x)
 
 
 def _slice(s: Step, x: jax.Array) -> jax.Array:
@@ -123,8 +127,9 @@ def _concatenate(s: Step, *arrays: jax.Array) -> jax.Array:
     parts = [fit(x, [*rooms[:axis], x.shape[axis], *rooms[axis + 1 :]]) for x in arrays]
     joined = lax.concatenate(parts, axis)
     offset: Extent = 0
+    moved = False  # Varying extents may add up to a fixed offset, as `n` and `8 - n` do.
     for part, shape in zip(parts, s.shapes, strict=True):
-        if s.varies(offset):
+        if moved := moved or s.varies(offset):
             joined = lax.dynamic_update_slice_in_dim(joined, part, s.size(offset), axis)
         offset += shape[axis]
     return joined

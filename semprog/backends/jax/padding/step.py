@@ -33,6 +33,11 @@ class Varying:
         """Whether any of these extents varies."""
         return bool(cuts(extents)) or any(d.name in self._names for d in dimensions(extents))
 
+    def computed_extents(self) -> list[Extent]:
+        """The extents that vary among the op's attributes and results."""
+        shapes = (self.op._extents, *self.result_shapes)
+        return [extent for shape in shapes for extent in shape if self.varies(extent)]
+
     def varying_dims(self) -> list[Dim]:
         """The dimensions that vary among the op's attributes, operands and results."""
         shapes = (*self.shapes, *self.result_shapes, self.op._extents)
@@ -60,7 +65,7 @@ class Step(Varying):
     def mask(self, x: jax.Array, shape: Shape, fill: Any = 0) -> jax.Array:
         """`x`, which holds a tensor of this shape, with `fill` in its padding."""
         for axis, extent in enumerate(shape):
-            if self.varies(extent):
+            if self.varies(extent) or x.shape[axis] > self.room(extent):
                 x = keep(positions(x.shape, axis) < self.size(extent), x, fill)
         return x
 

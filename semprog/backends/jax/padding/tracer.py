@@ -16,9 +16,10 @@ from semprog.backends.jax.tracer import Tracer
 from semprog.errors import LoweringError
 from semprog.ir.nodes import Node
 from semprog.ir.program import Program
+from semprog.ops.control import Branch, Scan, While
 from semprog.types import Extent, Shape
 from semprog.types.dims import dim, measure, proves, substitute, to_poly
-from semprog.types.polynomials import Poly
+from semprog.types.polynomials import Poly, atoms
 
 _PADDINGS = arithmetic.PADDINGS | control.PADDINGS | indexing.PADDINGS | shape.PADDINGS
 
@@ -29,14 +30,21 @@ def padding_for(operation: Varying) -> Padding | None:
     return found if found is not None and found.applies(operation) else None
 
 
+def _magnitude(poly: Poly) -> int:
+    """A bound on a polynomial and on each step in working it out, with unbounded dimensions 1."""
+    return sum(abs(c) * prod(_magnitude(atom.lhs) or 1 for atom in term) for term, c in poly)
+
+
+def may_overflow(extent: Extent) -> bool:
+    """Whether 32 bits, which true sizes have, may be too few at the dimensions' bounds."""
+    divisors = (atom.rhs for atom in atoms(to_poly(extent)))
+    return max(map(_magnitude, (to_poly(extent), *divisors))) >= 2**31
+
+
 @lru_cache(maxsize=4096)
 def greatest(extent: Extent) -> int:
     """The least bound that is proved for an extent of bounded dimensions."""
-
-    def crude(poly: Poly) -> int:
-        return sum(abs(c) * prod(crude(atom.lhs) for atom in atoms) for atoms, c in poly)
-
-    low, high = 0, crude(to_poly(extent))
+    low, high = 0, _magnitude(to_poly(extent))
     while low < high:
         middle = (low + high) // 2
         low, high = (low, middle) if proves(extent, "<=", middle) else (middle + 1, high)
@@ -56,11 +64,13 @@ class PaddedTracer(Tracer):
 
     def size(self, extent: Extent) -> int:
         """The room of an extent. One that varies has some, so that there is a row to read."""
-        if isinstance(extent, int):
-            return extent
-        bounded = {n: dim(n, max=s) if n in self.true_sizes else s for n, s in self.sizes.items()}
-        known = substitute(extent, bounded)
+        known = extent if isinstance(extent, int) else self._within_rooms(extent)
         return known if isinstance(known, int) else max(greatest(known), 1)
+
+    def _within_rooms(self, extent: Extent) -> Extent:
+        """An extent with each exact dimension at its size, and each other bounded by its room."""
+        bounded = {n: dim(n, max=s) if n in self.true_sizes else s for n, s in self.sizes.items()}
+        return substitute(extent, bounded)
 
     def true_size(self, extent: Extent) -> Any:
         return measure(extent, {**self.sizes, **self.true_sizes}, _maximum)
@@ -96,10 +106,13 @@ class PaddedTracer(Tracer):
         self, program: Program, index: int, node: Node, operands: tuple[jax.Array, ...]
     ) -> Sequence[jax.Array]:
         s = Step(node, self)
-        if not (dims := s.varying_dims()):
+        # An op of fixed extents may still have a body whose outputs only guards fix.
+        if not (dims := s.varying_dims()) and not isinstance(node.op, Branch | Scan | While):
             return super()._step(program, index, node, operands)
-        if (padding := padding_for(s)) is None:
-            error = LoweringError.NotMaskable(node.op.name, str(dims[0]))
+        large = [e for e in s.computed_extents() if may_overflow(self._within_rooms(e))]
+        if (padding := padding_for(s)) is None or large:
+            extent = f"{large[0]} (too large for 32 bits)" if large else str(dims[0])
+            error = LoweringError.NotMaskable(node.op.name, extent)
             raise error._at(program._table.sites[index])
         arrays = operands if padding.local else map(s.mask, operands, s.shapes)
         given = padding.rule(s, *arrays)
