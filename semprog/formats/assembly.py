@@ -12,6 +12,7 @@ from semprog.errors import (
     FileError,
     Location,
     ProgramBindingError,
+    ProgramBuildError,
     ProgramFinishError,
     ProgramStructuralError,
     SemprogError,
@@ -20,12 +21,13 @@ from semprog.formats.description import Block, Description, Step, plain_nest
 from semprog.formats.extensions import Extensions
 from semprog.ir import Builder, Op, Program
 from semprog.ir.bodies import MAX_NESTING, RegionOp
+from semprog.ir.copying import walk
 from semprog.ir.nests import Tree, flat_tuple
 from semprog.ir.nodes import Node, as_op, make_node
 from semprog.ir.op import CORE_OPS
 from semprog.ir.table import Table
 from semprog.ir.verifier import verify_structure
-from semprog.types import TensorType
+from semprog.types import Dim, TensorType
 from semprog.types.dtypes import is_family
 from semprog.types.tensor import same_type, write_types
 
@@ -46,7 +48,34 @@ def assemble(description: Description, extensions: Extensions) -> Program:
     nest = description.nest or plain_nest(len(main.outputs))
     _verify_leaves("the outputs", nest, len(main.outputs))
     program = builder._freeze(list(map(table.value, main.outputs)), nest)
+    if program._cuts:
+        _verify_cuts(program, [object() for _ in program.inputs], {})
     return program._with(_parameters=tuple(description.parameters))
+
+
+def _verify_cuts(program: Program, inputs: list[object], counts: dict[Dim, object]) -> None:
+    """A cut is made before it is used, and from one count, in every body that can see it.
+
+    Each value is a token, so that a capture is the value that it captures.
+    """
+
+    def step(index: int, node: Node, operands: tuple[object, ...]) -> list[object]:
+        site = program._table.sites[index]
+        if (made := node.defines) is not None:
+            rebounded = any(cut.name == made.name and cut != made for cut in counts)
+            if rebounded or counts.setdefault(made, operands[1]) is not operands[1]:
+                raise ProgramBuildError.DuplicateDimension(str(made))._at(site)
+        for cut in set(node.cuts) - counts.keys():
+            raise ProgramBuildError.ForeignValue(value=f"the extent {cut}")._at(site)
+        for body in filter(lambda body: body._cuts, node.op.bodies):
+            assert isinstance(node.op, RegionOp)
+            own = [object() for _ in range(node.op.parameter_count)]
+            captures = operands[len(operands) + len(own) - len(body.inputs) :]
+            outer = {cut: k for cut, k in counts.items() if body._cuts.get(cut) is False}
+            _verify_cuts(body, [*own, *captures], outer)
+        return [object() for _ in node.result_types]
+
+    walk(program, inputs, step)
 
 
 def _verify_block(block: Block, depth: int) -> None:
@@ -131,6 +160,7 @@ class _Assembler:
 
     def _body(self, block: Block) -> Program:
         builder = Builder("body")
+        builder._table.builder = None  # It may use outer cuts, which `_verify_cuts` checks.
         self.fill(builder, block)
         builder._table.close()  # Not frozen, because its op may be what gives a dimension a size.
         return Program._of(builder._table, block.outputs, flat_tuple(len(block.outputs)))

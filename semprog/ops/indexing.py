@@ -8,7 +8,7 @@ from semprog.ir.bodies import RegionOp, agree, output_types
 from semprog.ir.constraints import Constraints
 from semprog.ir.op import CoreOp, Inferred
 from semprog.types import Extent, Shape, TensorType
-from semprog.types.dims import min_dim, product, upper_bound
+from semprog.types.dims import cuts, min_dim, product, proves, substitute
 from semprog.types.dtypes import ANY, INTEGER, NUMBER
 
 __all__ = ["DynamicSlice", "DynamicUpdateSlice", "Gather", "Scatter", "ScatterWith"]
@@ -165,8 +165,8 @@ class Gather(CoreOp):
         reason = f"the slice size must be 1 on each of axes {layout.unit_dims}"
         c.attribute("C6", all(sizes[axis] == 1 for axis in layout.unit_dims), reason)
         # An empty axis has no element to give, which matters only if one is asked for.
-        asked = min_dim(1, product(map(upper_bound, layout.batch_shape(indices.shape))))
-        least = dict.fromkeys(self.collapsed_slice_dims, asked)
+        count = product(layout.batch_shape(indices.shape))
+        least = {axis: _asked(count, x.shape[axis]) for axis in self.collapsed_slice_dims}
         least |= dict.fromkeys(self.operand_batching_dims, 0)
         _check_window(c, "C7", tuple(least.get(*item) for item in enumerate(sizes)), x.shape)
         return TensorType(x.dtype, layout.windows_shape(indices.shape, sizes))
@@ -228,6 +228,16 @@ class ScatterWith(RegionOp):
         agree(c, "C9", "an element and the body's outputs", [element], output_types(self.bodies[0]))
         c.attribute("C10", not self.bodies[0]._effects, "the body cannot have effects")
         return x
+
+
+def _asked(count: Extent, extent: Extent) -> Extent:
+    """The rows that `count` indices need of an axis. Where a cut leaves that open, its bound's."""
+    asked = min_dim(1, count)
+    bounds = {cut.name or "": cut.max for cut in cuts([count]) if cut.max is not None}
+    if not bounds or proves(asked, "<=", extent):
+        return asked
+    bound = substitute(count, bounds)
+    return _asked(bound, extent) if proves(count, "<=", bound) else asked
 
 
 def _scatter_layout(op: Scatter | ScatterWith) -> Layout:

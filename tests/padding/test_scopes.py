@@ -54,6 +54,8 @@ def cut_first(site):
 
 COPIES = {
     "optimized": sp.optimize,
+    "parsed": lambda p: sp.parse(str(p)),
+    "described": lambda p: sp.ProgramSpec.from_program(p).freeze(),
     "pruned": lambda p: sp.apply(p, transforms.dce),
     "imported": lambda p: sp.apply(p, import_after_another_cut),
     "rewritten": lambda p: sp.apply(p, sp.rewrite(cut_first)),
@@ -71,6 +73,30 @@ def test_copies(function, copy):
 def test_nested_bodies_on_jax():
     program = sp.trace(lambda x, k: [function(x, k) for function in ANSWERS], VECTOR, COUNT)
     assert sp.lower(program)(X, 2) == list(ANSWERS.values())
+
+
+def test_a_body_in_text_cannot_give_an_outer_cut_another_count():
+    def f(x, k):
+        head = x[:k]
+        return within_a_body(k, lambda: size(head) + size(x[: k + 1]))
+
+    text = str(sp.trace(f, VECTOR, COUNT))
+    with pytest.raises(ProgramBuildError.DuplicateDimension):
+        sp.parse(text.replace("number = 1", "number = 0").replace("cut(1", "cut(0"))
+
+
+def test_indexing_a_cut():
+    def f(x, k):
+        head, rows = x[:k], x[:k, None] * x
+        return head[head > 0], head[snp.argsort(head)], rows[rows > 0]
+
+    program = sp.trace(f, VECTOR, COUNT)
+    fn = sp.lower(program)
+    for k in (0, 1, 3):
+        head, rows = X[:k], X[:k, None] * X
+        expected = [y.tolist() for y in (head[head > 0], np.sort(head), rows[rows > 0])]
+        for results in (sp.evaluate(program, X, k), fn(X, k)):
+            assert [y.tolist() for y in results] == expected
 
 
 def test_copy_op_never_merges_two_cuts():
