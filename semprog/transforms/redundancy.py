@@ -74,11 +74,19 @@ def dce(ctx: Context, program: Program) -> tuple[Value, ...]:
 
 class _CommonSubexpressions(Pass):
     category = "cse"
-    _seen: dict[object, tuple[Node, Sequence[int]]]
+
+    def __init__(self, ctx: Context) -> None:
+        super().__init__(ctx)
+        self._kinds: dict[object, int] = {}
+        self._seen: dict[tuple[int, ...], int] = {}
+        """The first operation with each key. Integers alone cost the garbage collector nothing."""
+
+    def _key(self, node: Node, operands: tuple[int, ...]) -> tuple[int, ...]:
+        return self._kinds.setdefault(node.computation, len(self._kinds)), *operands
 
     def block(self, source: Program, inputs: Iterable[int]) -> list[int]:
         # Each body merges only its own operations, so that it captures nothing new.
-        outer, self._seen = getattr(self, "_seen", {}), {}
+        outer, self._seen = self._seen, {}
         try:
             return super().block(source, inputs)
         finally:
@@ -89,15 +97,11 @@ class _CommonSubexpressions(Pass):
     ) -> Sequence[int]:
         if node.op.bodies:
             return self._visit_region(source, index, node, operands)
-        key = node.computation, operands
-        if (earlier := self._seen.get(key)) is None:
-            results = self.emit(source, index, node, operands)
-            self._seen[key] = node, results
-            return results
-        if node.effects:
-            self.decide(Reason.NOT_MERGED_EFFECT, source, index)
-            return self.emit(source, index, node, operands)
-        return self._merge(source, index, *earlier)
+        position = len(self.table.nodes)
+        earlier = self._seen.setdefault(self._key(node, operands), position)
+        if earlier != position and self._may_merge(source, index):
+            return self._merge(source, index, earlier)
+        return self.emit(source, index, node, operands)
 
     def _visit_region(
         self, source: Program, index: int, node: Node, operands: tuple[int, ...]
@@ -106,28 +110,28 @@ class _CommonSubexpressions(Pass):
         table = self.table
         with Transaction(table) as start:
             results = self.emit(source, index, node, operands)
-            key = table.nodes[-1].computation, table.operands[-1]
-            earlier = self._seen.setdefault(key, (table.nodes[-1], results))
-            if earlier[1] is results:
-                return results
-            if node.effects:
-                self.decide(Reason.NOT_MERGED_EFFECT, source, index)
+            key = self._key(table.nodes[-1], table.operands[-1])
+            earlier = self._seen.setdefault(key, start.operations)
+            if earlier == start.operations or not self._may_merge(source, index):
                 return results
             start.roll_back()
-        return self._merge(source, index, *earlier)
+        return self._merge(source, index, earlier)
 
-    def _merge(
-        self, source: Program, index: int, into: Node, results: Sequence[int]
-    ) -> Sequence[int]:
-        self.decide(Reason.MERGED, source, index)
-        if guards := [g for g in source._table.nodes[index].guards if g not in into.guards]:
-            for holder in (make_node(Require(g.lhs, g.relation, g.rhs), ()) for g in guards):
-                if (key := (holder.computation, ())) not in self._seen:
-                    self._seen[key] = (
-                        holder,
-                        self.table.append(holder, (), source._table.sites[index]),
-                    )
-        return results
+    def _may_merge(self, source: Program, index: int) -> bool:
+        pure = not source._table.nodes[index].effects
+        self.decide(Reason.MERGED if pure else Reason.NOT_MERGED_EFFECT, source, index)
+        return pure
+
+    def _merge(self, source: Program, index: int, earlier: int) -> Sequence[int]:
+        """The earlier operation's results. Guards that it lacks are kept, each once."""
+        table = self.table
+        for guard in source._table.nodes[index].guards:
+            if guard not in table.nodes[earlier].guards:
+                holder = make_node(Require(guard.lhs, guard.relation, guard.rhs), ())
+                position = len(table.nodes)
+                if self._seen.setdefault(self._key(holder, ()), position) == position:
+                    table.append(holder, (), source._table.sites[index])
+        return table.results(earlier)
 
 
 def cse(ctx: Context, program: Program) -> tuple[Value, ...]:

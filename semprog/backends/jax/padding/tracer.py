@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from math import prod
 from typing import Any
@@ -61,6 +61,8 @@ class PaddedTracer(Tracer):
         self.true_sizes = dict(true_sizes)
         self.wanted: dict[Program, Sequence[Shape]] = {}
         """The shapes that an op gives to a body's outputs, which guards make equal to their own."""
+        self._masked: dict[int, jax.Array] = {}
+        self._stages: dict[object, Callable[..., Any]] = {}
 
     def size(self, extent: Extent) -> int:
         """The room of an extent. One that varies has some, so that there is a row to read."""
@@ -114,7 +116,32 @@ class PaddedTracer(Tracer):
             extent = f"{large[0]} (too large for 32 bits)" if large else str(dims[0])
             error = LoweringError.NotMaskable(node.op.name, extent)
             raise error._at(program._table.sites[index])
-        arrays = operands if padding.local else map(s.mask, operands, s.shapes)
+        clean = tuple(id(x) in self._masked for x in operands)
+        if padding.local or node.defines is not None:
+            results = self._apply(s, padding, clean, operands)
+        else:
+            results = self._staged(node, padding, clean)(self.true_sizes, operands)
+        if not padding.local:
+            self._masked.update((id(x), x) for x in results)
+        return results
+
+    def _staged(self, node: Node, padding: Padding, clean: tuple[bool, ...]) -> Callable[..., Any]:
+        """A masked op as a jitted function, so that one that repeats is traced and lowered once."""
+
+        def masked(true_sizes: Mapping[str, Any], operands: Sequence[jax.Array]) -> Any:
+            run = self.at(true_sizes)
+            return run._apply(Step(node, run), padding, clean, operands)
+
+        if (node, clean) not in self._stages:
+            self._stages[node, clean] = jax.jit(masked)
+        return self._stages[node, clean]
+
+    def _apply(
+        self, s: Step, padding: Padding, clean: Sequence[bool], operands: Sequence[jax.Array]
+    ) -> list[jax.Array]:
+        """Runs a rule. An operand that is `clean` was masked where it was made, which is enough."""
+        triples = zip(operands, s.shapes, clean, strict=True)
+        arrays = (x if padding.local or done else s.mask(x, shape) for x, shape, done in triples)
         given = padding.rule(s, *arrays)
         results = self._fit(given if isinstance(given, tuple | list) else [given], s.result_shapes)
         return results if padding.local else list(map(s.mask, results, s.result_shapes))
