@@ -132,7 +132,8 @@ def test_sizes_that_overflow_32_bits():
 def test_a_device_and_donation(dtype):
     device = jax.devices()[-1]
     program = sp.trace(lambda x, y: (x[x < -1], y + x.sum()), dtype[n], dtype[2])
-    fn = sp.lower(program, pad=True, device=device, donate=["x", "y"])
+    with pytest.warns(sp.remarks.RemarkWarning, match="'x' is not reused"):
+        fn = sp.lower(program, pad=True, device=device, donate=["x", "y"])
     with jax.enable_x64(True):
         x, y = (jax.device_put(ramp(size).astype(dtype.storage), device) for size in (3, 2))
     expected = sp.evaluate(program, x, y)
