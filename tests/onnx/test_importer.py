@@ -116,6 +116,29 @@ def test_a_fixed_input_fixes_its_dimensions():
     assert from_onnx(model, fixed={"a": [1, 2]}).inputs[0].type == sp.f32[2]
 
 
+def test_a_ragged_array_for_an_input_of_undeclared_rank_is_refused():
+    with pytest.raises(ArgumentError.InvalidValue, match="rectangular"):
+        from_onnx(parse("g (float[] x) => (float[] y) { y = Neg(x) }"), fixed={"x": [[1], [1, 2]]})
+
+
+@pytest.mark.parametrize("start", ["Neg(n)", "Sub(back, n)", "Add(n, back)", "Identity(n)"])
+def test_a_backward_slice_clamps_a_symbolic_start(start):
+    model = parse(f"""g (float[n, m] x) => (float[] y)
+        <int64[1] back = {{-1}}, int64[1] axes = {{1}}, int64[1] end = {{-100}}> {{
+        n = Shape<end = 1>(x)
+        start = {start}
+        y = Slice(x, start, end, axes, back)
+    }}""")
+    agrees(model, *({"x": floats(*shape)} for shape in [(1, 3), (2, 5), (3, 3), (5, 2)]))
+
+
+def test_log_sum_exp_does_not_overflow():
+    model = parse("""g (float[n, 3] x) => (float[] y) <int64[1] axes = {1}> {
+        y = ReduceLogSumExp(x, axes)
+    }""")
+    agrees(model, {"x": floats(2, 3) + 1000})
+
+
 def test_shape_arithmetic_is_symbolic():
     model = parse("""g (float[b, n, 4] x)
         => (float[] heads, int64[] steps, float[] wide, int64 size)

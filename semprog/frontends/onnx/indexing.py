@@ -124,6 +124,8 @@ def _span(extent: Extent, start: Extent, end: Extent, step: int) -> slice:
     """As in Python, except that a backward slice from before the axis starts at element 0."""
     if step < 0 and isinstance(start, int) and start < -1:
         start = max_dim(start + extent, 0)
+    elif step < 0 and isinstance(start, Dim):
+        start = max_dim(start, -extent)
     if isinstance(extent, Dim):
         start, end = (_near(bound, extent) for bound in (start, end))
     return slice(start, end, step)

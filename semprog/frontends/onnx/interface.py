@@ -67,7 +67,11 @@ class Interface:
             return TensorType(dtype, [self.extent(axis) for axis in tensor.shape.dim])
         if example is None:
             raise OnnxError.Unsupported(f"input {name!r}", "the model does not declare its rank")
-        return TensorType(dtype, np.shape(example))
+        try:
+            return TensorType(dtype, np.shape(example))
+        except ValueError as error:
+            subject = f"the fixed input {name!r}"
+            raise ArgumentError.InvalidValue(subject, "a rectangular array", example) from error
 
     def extent(self, axis: TensorShapeProto.Dimension) -> Extent | None:
         if axis.dim_param:

@@ -49,6 +49,7 @@ _COMPOSITE: dict[str, Reducer] = {
 
 @translates(*_PLAIN, static=[1])
 @translates(*_COMPOSITE, until=17)
+@translates("ReduceLogSumExp", since=18, static=[1])  # Its function body overflows.
 def reduce(node: Node, x: Value, axes: Array | None = None) -> Value:
     listed: Sequence[int] = node.attr("axes", []) if axes is None else axes.ravel().tolist()
     keep, skip = node.attr("keepdims"), node.attr("noop_with_empty_axes")
