@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, wraps
 from importlib.util import find_spec
+from os.path import realpath
 from pathlib import Path
 from typing import Any, Literal
 
@@ -38,6 +39,7 @@ _PASSES: dict[str, transforms.Transform] = {
     "fold_constants": transforms.fold_constants,
     "simplify": transforms.simplify,
 }
+_DATA_SUFFIXES = (".semprog", ".npy", ".npz", ".safetensors")
 _IS_BINARY = {".semprog": True, ".txt": False}
 
 _ARRAYS_HELP = """\b
@@ -98,12 +100,21 @@ def _file() -> str:
     return str(click.get_current_context().params["file"])
 
 
+def _check_log(log: str, others: Sequence[str | None]) -> None:
+    """Remarks never replace data, as they would if --remarks were taken for a flag."""
+    taken = {realpath(path) for path in others if path and path != STREAM}
+    if Path(log).suffix in _DATA_SUFFIXES or realpath(log) in taken:
+        message = f"{log!r} is for a program or arrays; name another file, such as remarks.yaml"
+        raise click.BadParameter(message, param_hint="--remarks")
+
+
 def _collects_remarks(command: _Command) -> _Command:
     @click.option("--remarks", "log", metavar="FILE", help="Write what was done and why, as YAML.")
     @wraps(command)
     def collect(program: Program, log: str | None, **options: Any) -> None:
         if log is None:
             return command(program, **options)
+        _check_log(log, [_file(), options.get("output")])
         write_bytes(log, b"")  # A bad path fails before any work is done.
         kept: list[remarks.Remark] = []
         try:

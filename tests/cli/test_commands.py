@@ -90,6 +90,22 @@ def test_opt_keeps_nests_and_the_debugging_ops(capsys):
     assert "double: 1 NaN" in semprog("run probed.semprog params.w=NaN", status=1).stderr
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "opt p.txt --remarks ./p.txt",
+        "opt p.txt --remarks p.semprog",
+        "opt p.txt -o out.txt --remarks out.txt",
+        "run p.txt --remarks x.npy lr=3.npy",
+        "profile p.txt --remarks both.npz",
+    ],
+)
+def test_remarks_never_replace_a_program_or_arrays(line):
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert "name another file" in semprog(line, status=2).stderr
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
 def test_remarks_point_into_the_program():
     semprog("opt p.txt -p dce --remarks r.yaml")
     found = list(yaml.load_all(Path("r.yaml").read_text(), yaml.BaseLoader))
