@@ -11,12 +11,11 @@ import numpy as np
 from semprog.errors import ArgumentError, ProgramBindingError
 from semprog.errors.base import describe
 from semprog.types import DType, TensorType
-from semprog.types.dtypes import BY_STORAGE, INEXACT, PYTHON_DEFAULTS, as_dtype
+from semprog.types.dtypes import BREADTH, BY_STORAGE, INEXACT, PYTHON_DEFAULTS, as_dtype
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
 _HELD: WeakValueDictionary[int, Array] = WeakValueDictionary()
-_BREADTH = {"bool": 0, "signed": 1, "unsigned": 1, "float": 2, "complex": 3}
 
 
 def hold(array: Any) -> Array:
@@ -91,13 +90,13 @@ def _number_dtype(number: object) -> DType | None:
 
 
 def _breadth(numbers: Array) -> int:
-    return max((_BREADTH[d.kind] for d in set(map(_number_dtype, numbers.flat)) if d), default=0)
+    return max((BREADTH[d.kind] for d in set(map(_number_dtype, numbers.flat)) if d), default=0)
 
 
 def _convert(numbers: Array, dtype: DType) -> Array | None:
     """The numbers in `dtype`; None if one is of a broader kind, or is out of range."""
     storage = BY_STORAGE[dtype.storage]
-    if _breadth(numbers) > _BREADTH[storage.kind]:
+    if _breadth(numbers) > BREADTH[storage.kind]:
         return None
     if storage.kind in ("signed", "unsigned"):
         limits = np.iinfo(storage.storage)
@@ -117,7 +116,7 @@ def _convert(numbers: Array, dtype: DType) -> Array | None:
 def _strengthen(array: Any, dtype: DType) -> Any:
     """A Python number that JAX has wrapped, in `dtype` if that can take any number of its kind."""
     own = BY_STORAGE[array.dtype]
-    fits = dtype.kind in INEXACT and _BREADTH[own.kind] <= _BREADTH[dtype.kind]
+    fits = dtype.kind in INEXACT and BREADTH[own.kind] <= BREADTH[dtype.kind]
     return array.astype(dtype.storage) if fits and not array.shape else array
 
 

@@ -40,10 +40,10 @@ from semprog.numpy.dynamic import resolve_data_dependence
 from semprog.ops.indexing import Combine
 from semprog.types import Dim, Extent, Shape
 from semprog.types.dims import ExtentLike
+from semprog.types.dtypes import BREADTH
 
 __all__ = ["dynamic_slice", "dynamic_update_slice", "take", "take_along_axis"]
 
-_BREADTH = {"bool": 0, "signed": 1, "unsigned": 1, "float": 2, "complex": 3}
 _ON_BOOLS: dict[Combine, Combine] = {"add": "max", "mul": "min"}
 
 
@@ -233,7 +233,7 @@ def _as_update(x: Value, update: Operand, combine: Combine) -> Value:
         update if isinstance(update, Dim | int | float | complex | np.generic) else asvalue(update)
     )
     dtype = result_dtype(x, operand)
-    if _BREADTH[dtype.kind] > _BREADTH[x.dtype.kind]:
+    if BREADTH[dtype.kind] > BREADTH[x.dtype.kind]:
         raise InferenceError.DTypeMismatch("the update", x.dtype, dtype)
     return asvalue(operand, x.dtype if combine == "set" else dtype)
 

@@ -8,7 +8,7 @@ from semprog.ir.bodies import RegionOp, agree, output_types
 from semprog.ir.constraints import Constraints
 from semprog.ir.op import CoreOp, Inferred
 from semprog.types import Extent, Shape, TensorType
-from semprog.types.dims import cuts, min_dim, product, proves, substitute
+from semprog.types.dims import min_dim, product, proves, upper_bounds
 from semprog.types.dtypes import ANY, INTEGER, NUMBER
 
 __all__ = ["DynamicSlice", "DynamicUpdateSlice", "Gather", "Scatter", "ScatterWith"]
@@ -232,12 +232,8 @@ class ScatterWith(RegionOp):
 
 def _asked(count: Extent, extent: Extent) -> Extent:
     """The rows that `count` indices need of an axis. Where a cut leaves that open, its bound's."""
-    asked = min_dim(1, count)
-    bounds = {cut.name or "": cut.max for cut in cuts([count]) if cut.max is not None}
-    if not bounds or proves(asked, "<=", extent):
-        return asked
-    bound = substitute(count, bounds)
-    return _asked(bound, extent) if proves(count, "<=", bound) else asked
+    candidates = [min_dim(1, bound) for bound in upper_bounds(count)]
+    return next((asked for asked in candidates if proves(asked, "<=", extent)), candidates[-1])
 
 
 def _scatter_layout(op: Scatter | ScatterWith) -> Layout:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from math import gcd, prod
@@ -233,7 +233,7 @@ class Guard:
         if not cuts((self.lhs, self.rhs)):
             return self
         poly, equality = self._normal_form
-        excess = upper_bound(-from_poly(poly))
+        *_, excess = upper_bounds(-from_poly(poly))
         wide = not equality and not poly[-1][0] and poly[-1][1] >= 2**31 - 2
         return Guard(excess, "<=", 0) if wide and not cuts([excess]) else None
 
@@ -354,11 +354,12 @@ def cut(number: int, bound: Extent) -> Dim:
     return Dim(P.cut(f"{P.CUT}{number}", to_poly(bound)))
 
 
-def upper_bound(extent: Extent) -> Extent:
-    """`extent` with each cut at its bound, if that is proved no less; else `extent` itself."""
-    found = cuts([extent])
-    bound = substitute(extent, {d.name or "": d.max for d in found if d.max is not None})
-    return upper_bound(bound) if found and proves(extent, "<=", bound) else extent
+def upper_bounds(extent: Extent) -> Iterator[Extent]:
+    """`extent`, and then it with each cut at its bound, again while that is proved no less."""
+    yield extent
+    bounds = {cut.name or "": cut.max for cut in cuts([extent]) if cut.max is not None}
+    if bounds and proves(extent, "<=", bound := substitute(extent, bounds)):
+        yield from upper_bounds(bound)
 
 
 def divisor_guards(extents: Iterable[object]) -> list[Guard]:

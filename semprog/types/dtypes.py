@@ -128,6 +128,9 @@ WIDE = frozenset({i64, u64, f64, c128})
 
 PYTHON_DEFAULTS: dict[type, DType] = {bool: bool_, int: i32, float: f32, complex: c64}
 
+BREADTH = {"bool": 0, "signed": 1, "unsigned": 1, "float": 2, "complex": 3}
+"""Orders the kinds: a number of one kind is also a number of each broader one."""
+
 INTEGER: tuple[Kind, ...] = ("signed", "unsigned")
 FLOAT: tuple[Kind, ...] = ("float",)
 INEXACT: tuple[Kind, ...] = ("float", "complex")
