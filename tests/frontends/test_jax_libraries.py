@@ -6,7 +6,6 @@ import jax
 import jax.numpy as jnp
 import optax
 import pytest
-from flax import nnx
 from flax.training.train_state import TrainState
 from jax.scipy.sparse.linalg import cg
 
@@ -69,7 +68,19 @@ def test_conjugate_gradients(tmp_path):
     check_every_form(lambda a, b: cg(a, b)[0], *args, folder=tmp_path)
 
 
-def test_an_nnx_module_that_changes_its_state():
+@pytest.fixture
+def nnx():
+    """Flax's NNX, which imports JAX's private names and so can lag behind the newest JAX."""
+    try:
+        from flax import nnx
+    except ImportError as error:
+        if not (error.name or "").startswith("jax._src"):
+            raise
+        pytest.skip(f"this Flax's NNX does not import on JAX {jax.__version__}: {error}")
+    return nnx
+
+
+def test_an_nnx_module_that_changes_its_state(nnx):
     class Net(nnx.Module):
         def __init__(self, rngs):
             self.norm, self.drop = nnx.BatchNorm(3, rngs=rngs), nnx.Dropout(0.5, rngs=rngs)
