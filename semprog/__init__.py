@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING
 from semprog import errors, numpy, ops, remarks, transforms
 from semprog.backends.lowering import lower
 from semprog.backends.reference import evaluate
-from semprog.errors import Location
+from semprog.errors.location import Location
 from semprog.frontends.control import cond, fori_loop, scan, switch, while_loop
 from semprog.frontends.importers import from_jax, register_jax_primitive
 from semprog.frontends.primitive import Primitive, primitive
 from semprog.frontends.tracing import trace
 from semprog.ir import Alias, Builder, Effect, ExtensionOp, Op, Operation, Program, Resource, Value
-from semprog.transforms import apply, optimize, rewrite
+from semprog.transforms.pipeline import optimize
+from semprog.transforms.rewriting import rewrite
+from semprog.transforms.transaction import apply
 from semprog.types import Dim, DType, Guard, TensorType, dim, max_dim, min_dim, upto
 from semprog.types.dtypes import (
     bf16,
@@ -33,19 +35,26 @@ from semprog.types.dtypes import (
 )
 
 if TYPE_CHECKING:
-    from semprog import debug, testing
-    from semprog.formats import ProgramSpec, load, parse, save
+    from semprog import debug, formats, testing
+    from semprog.formats.files import load, save
+    from semprog.formats.spec import ProgramSpec
+    from semprog.formats.text import parse
     from semprog.frontends.onnx import from_onnx
 else:
+    _LAZY = {
+        "ProgramSpec": "formats.spec",
+        "from_onnx": "frontends.onnx",
+        "load": "formats.files",
+        "parse": "formats.text",
+        "save": "formats.files",
+    }
 
     def __getattr__(name: str) -> object:
         """Imports the tools and file formats on first use, as their libraries are slow to load."""
-        if name in ("debug", "testing"):
+        if name in ("debug", "formats", "testing"):
             return import_module(f"semprog.{name}")
-        if name in ("ProgramSpec", "load", "parse", "save"):
-            return getattr(import_module("semprog.formats"), name)
-        if name == "from_onnx":
-            return import_module("semprog.frontends.onnx").from_onnx
+        if name in _LAZY:
+            return getattr(import_module(f"semprog.{_LAZY[name]}"), name)
         raise AttributeError(f"module 'semprog' has no attribute {name!r}")
 
 
@@ -80,6 +89,7 @@ __all__ = [
     "f32",
     "f64",
     "fori_loop",
+    "formats",
     "from_jax",
     "from_onnx",
     "i8",
