@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import errno
 import hashlib
 import mmap
 import os
-import secrets
-import shutil
 import struct
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from itertools import accumulate
 from pathlib import Path
 from typing import BinaryIO
 
 from semprog.errors import FileError
+from semprog.formats.atomic import replacing
+
+_replacing = replacing
 
 MAGIC = b"\x89SEMPROG"
 VERSION = 1
@@ -47,30 +46,11 @@ def write(path: str, manifest: bytes, tensors: Sequence[memoryview]) -> None:
     for chunk in chunks:
         digest.update(chunk)
     try:
-        with _replacing(Path(os.path.realpath(path))) as file:
+        with replacing(Path(os.path.realpath(path))) as file:
             file.write(_PREFIX.pack(MAGIC, VERSION, digest.digest()))
             file.writelines(chunks)
     except OSError as error:
         raise FileError.Unwritable(path, error) from error
-
-
-@contextmanager
-def _replacing(target: Path) -> Iterator[BinaryIO]:
-    """A new file that takes the target's place once it is all on the disk."""
-    if target.exists() and not target.is_file():
-        raise OSError(errno.EINVAL, "Not a regular file")
-    draft = target.with_name(f".semprog-{secrets.token_hex(8)}.tmp")
-    with draft.open("xb") as file:
-        try:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-            file.close()
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
 
 
 def read(path: str) -> tuple[bytes, memoryview]:
