@@ -32,7 +32,7 @@ def require_rules(program: Program, runs: Callable[[Node], bool], needs: str) ->
     for holder, index, node in program._all_operations() if program._extensions else ():
         if isinstance(node.op, ExtensionOp) and not (has_rule(node.op, "evaluate") or runs(node)):
             needed = "evaluate, since it has effects" if node.effects else needs
-            raise LoweringError.NoRule(node.op.name, needed)._at(holder._table.sites[index])
+            raise LoweringError.MissingRule(node.op.name, needed)._at(holder._table.sites[index])
 
 
 _RAISED_BY: WeakKeyDictionary[BaseException, tuple[Program, int]] = WeakKeyDictionary()

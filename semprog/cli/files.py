@@ -13,11 +13,14 @@ import click
 from semprog.cli.terminal import progress, warn
 from semprog.errors import FileError
 from semprog.formats import load, parse, save
-from semprog.formats.container import MAGIC, _replacing
+from semprog.formats.atomic import replacing
+from semprog.formats.container import MAGIC
 from semprog.formats.extensions import Extension
 from semprog.ir import Program
 
 STREAM = "-"
+BINARY_SUFFIX = ".semprog"
+PROGRAM_SUFFIXES = (BINARY_SUFFIX, ".txt")
 
 
 def shown(path: str) -> str:
@@ -36,6 +39,7 @@ def _reading(path: str) -> Iterator[None]:
 
 
 def read_bytes(path: str) -> bytes:
+    """All of a file, or of standard input."""
     with _reading(path):
         return sys.stdin.buffer.read() if path == STREAM else Path(path).read_bytes()
 
@@ -48,13 +52,13 @@ def write_bytes(path: str, data: bytes) -> None:
     target = Path(path)
     try:
         special = target.exists() and not target.is_file()
-        with target.open("wb") if special else _replacing(target.resolve()) as file:
+        with target.open("wb") if special else replacing(target.resolve()) as file:
             file.write(data)
     except OSError as error:
         raise FileError.Unwritable(path, error) from error
 
 
-def is_saved(path: str) -> bool:
+def _is_saved(path: str) -> bool:
     """Whether a path names a regular file that `sp.save` wrote."""
     with _reading(path):
         if path == STREAM or not Path(path).is_file():
@@ -65,7 +69,7 @@ def is_saved(path: str) -> bool:
 
 def read_program(path: str, extensions: Sequence[Extension]) -> Program:
     """The program in a file or a pipe, whether it is text or binary."""
-    data = None if is_saved(path) else read_bytes(path)
+    data = None if _is_saved(path) else read_bytes(path)
     with progress(f"Reading {shown(path)}"):
         if data is None:
             return load(path, extensions=extensions)
@@ -75,7 +79,7 @@ def read_program(path: str, extensions: Sequence[Extension]) -> Program:
             text = data.decode()
         except UnicodeDecodeError:
             reason = "it is neither UTF-8 text nor a file that sp.save wrote"
-            raise FileError.Foreign(shown(path), reason) from None
+            raise FileError.UnknownFormat(shown(path), reason) from None
         return parse(text, extensions=extensions, filename=shown(path))
 
 
@@ -91,8 +95,9 @@ def _load_piped(data: bytes, name: str, extensions: Sequence[Extension]) -> Prog
             raise
 
 
-def write_program(path: str, program: Program, *, binary: bool) -> None:
-    if binary:
+def write_program(path: str, program: Program) -> None:
+    """Saves a program under a name with the binary suffix, and otherwise writes its text."""
+    if Path(path).suffix == BINARY_SUFFIX:
         with progress(f"Writing {path}"):
             save(program, path)
         return

@@ -207,9 +207,9 @@ class _NoCurrentBuilder(ProgramBuildError, RuntimeError):
     function: str
 
 
-@variant("{e.call} cannot be called while a body is open; call it before the control flow")
+@variant("{e.function} cannot be called while a body is open; call it before the control flow")
 class _BodyOpen(ProgramBuildError, RuntimeError):
-    call: str
+    function: str
 
 
 @variant("there is an input named {e.name!r} already; choose another name, or an import prefix")

@@ -41,7 +41,7 @@ class _InvalidDivisor(DimensionError, ZeroDivisionError):
     divisor: int
 
 
-@variant("an expression of dimensions may have at most {e.limit} {e.what}")
+@variant("an expression of dimensions may have at most {e.limit} {e.subject}")
 class _TooComplex(DimensionError, ValueError):
-    what: str
+    subject: str
     limit: int

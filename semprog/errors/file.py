@@ -15,7 +15,7 @@ class FileError(SemprogError):
     Unreadable: TypeAlias = "_Unreadable"
     Unwritable: TypeAlias = "_Unwritable"
     Syntax: TypeAlias = "_Syntax"
-    Foreign: TypeAlias = "_Foreign"
+    UnknownFormat: TypeAlias = "_UnknownFormat"
     Truncated: TypeAlias = "_Truncated"
     Corrupt: TypeAlias = "_Corrupt"
     NewerVersion: TypeAlias = "_NewerVersion"
@@ -54,7 +54,7 @@ class _Syntax(FileError, ValueError):
 
 
 @variant("{e.path!r} is not a program file: {e.reason}")
-class _Foreign(FileError, ValueError):
+class _UnknownFormat(FileError, ValueError):
     path: str
     reason: str
 
@@ -82,9 +82,9 @@ class _NewerVersion(FileError, ValueError):
     supported: int
 
 
-@variant("{e.what} is past the limit of {e.limit}")
+@variant("{e.subject} is past the limit of {e.limit}")
 class _LimitExceeded(FileError, ValueError):
-    what: str
+    subject: str
     limit: int
 
 
@@ -114,15 +114,15 @@ class _ExtensionFailed(FileError, ValueError):
     hint: str = ""
 
 
-@variant("{e.op} is written with {e.what} {e.written}, but has {e.inferred}")
+@variant("{e.op} is written with {e.subject} {e.written}, but has {e.inferred}")
 class _DeclarationMismatch(FileError, ValueError):
     op: str
-    what: str
+    subject: str
     written: str
     inferred: str
 
 
-@variant("{e.what} cannot be saved: {e.reason}")
+@variant("{e.subject} cannot be saved: {e.reason}")
 class _NotSavable(FileError, TypeError):
-    what: str
+    subject: str
     reason: str

@@ -17,11 +17,11 @@ class FrontendError(SemprogError):
     WrongTranslation: TypeAlias = "_WrongTranslation"
 
 
-@variant("primitive {e.family} has no rule for {e.purpose}; define one with {e.fix}")
+@variant("primitive {e.family} has no rule for {e.purpose}; define one with {e.decorator}")
 class _MissingRule(FrontendError, TypeError):
     family: str
     purpose: str
-    fix: str
+    decorator: str
 
 
 @variant("{e.family} is defined twice, with different {e.difference}; use a new family or version")

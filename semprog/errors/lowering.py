@@ -10,7 +10,7 @@ from semprog.errors.base import SemprogError, variant
 class LoweringError(SemprogError):
     """A program cannot run on JAX in the way that was asked."""
 
-    NoRule: TypeAlias = "_NoRule"
+    MissingRule: TypeAlias = "_MissingRule"
     X64Required: TypeAlias = "_X64Required"
     NotDifferentiable: TypeAlias = "_NotDifferentiable"
     NotBatchable: TypeAlias = "_NotBatchable"
@@ -21,7 +21,7 @@ class LoweringError(SemprogError):
 
 
 @variant("{e.op} has no way to run here: it needs {e.needs}")
-class _NoRule(LoweringError, TypeError):
+class _MissingRule(LoweringError, TypeError):
     op: str
     needs: str
 
@@ -45,15 +45,15 @@ class _NotBatchable(LoweringError, TypeError):
     op: str
 
 
-@variant("{e.what} cannot be exported: {e.reason}")
+@variant("{e.subject} cannot be exported: {e.reason}")
 class _NotExportable(LoweringError, TypeError):
-    what: str
+    subject: str
     reason: str
 
 
-@variant("{e.what} cannot be placed: {e.reason}")
+@variant("{e.subject} cannot be placed: {e.reason}")
 class _InvalidPlacement(LoweringError, ValueError):
-    what: str
+    subject: str
     reason: str
 
 

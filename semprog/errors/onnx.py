@@ -13,7 +13,7 @@ class OnnxError(SemprogError):
     InvalidModel: TypeAlias = "_InvalidModel"
     InvalidNode: TypeAlias = "_InvalidNode"
     UnsupportedOps: TypeAlias = "_UnsupportedOps"
-    Unsupported: TypeAlias = "_Unsupported"
+    UnsupportedFeature: TypeAlias = "_UnsupportedFeature"
     InputsNotFixed: TypeAlias = "_InputsNotFixed"
 
 
@@ -28,28 +28,28 @@ class _InvalidNode(OnnxError, ValueError):
     reason: str
 
 
-@variant("the model uses ops that cannot be imported: {e.listing}")
+@variant("the model uses ops that cannot be imported: {e._listing}")
 class _UnsupportedOps(OnnxError, NotImplementedError):
     ops: tuple[str, ...]
 
     @property
-    def listing(self) -> str:
+    def _listing(self) -> str:
         return ", ".join(self.ops)
 
 
 @variant("{e.subject} cannot be imported: {e.reason}")
-class _Unsupported(OnnxError, NotImplementedError):
+class _UnsupportedFeature(OnnxError, NotImplementedError):
     subject: str
     reason: str
 
 
 @variant(
-    "shapes or axes depend on the contents of {e.listing}; "
+    "shapes or axes depend on the contents of {e._listing}; "
     "give each an array at import, with fixed={{name: array}}"
 )
 class _InputsNotFixed(OnnxError, ValueError):
     inputs: tuple[str, ...]
 
     @property
-    def listing(self) -> str:
+    def _listing(self) -> str:
         return ", ".join(map(repr, self.inputs))

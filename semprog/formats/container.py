@@ -8,7 +8,6 @@ import os
 import struct
 from collections.abc import Sequence
 from itertools import accumulate
-from pathlib import Path
 from typing import BinaryIO
 
 from semprog.errors import FileError
@@ -46,7 +45,7 @@ def write(path: str, manifest: bytes, tensors: Sequence[memoryview]) -> None:
     for chunk in chunks:
         digest.update(chunk)
     try:
-        with replacing(Path(os.path.realpath(path))) as file:
+        with replacing(path) as file:
             file.write(_PREFIX.pack(MAGIC, VERSION, digest.digest()))
             file.writelines(chunks)
     except OSError as error:
@@ -70,12 +69,17 @@ def read(path: str) -> tuple[bytes, memoryview]:
     return bytes(sections[:length]), sections[offsets([length])[-1] :]
 
 
+def has_magic(start: bytes) -> bool:
+    """Whether a file that starts with these bytes is a program file, even one that is cut short."""
+    return bool(start) and MAGIC.startswith(start[: len(MAGIC)])
+
+
 def _read_header(path: str, file: BinaryIO) -> tuple[bytes, int]:
     """The checksum and the manifest's size."""
     header = file.read(_HEADER_SIZE)
-    if not header or not MAGIC.startswith(header[: len(MAGIC)]):
+    if not has_magic(header):
         reason = "sp.save did not write it (for a program's text, use sp.parse)"
-        raise FileError.Foreign(path, reason if header else "it is empty")
+        raise FileError.UnknownFormat(path, reason if header else "it is empty")
     if len(header) < _HEADER_SIZE:
         raise FileError.Truncated(path, _HEADER_SIZE, len(header))
     _, version, checksum = _PREFIX.unpack_from(header)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from semprog.ir.effects import Alias, Effect
     from semprog.ir.op import Op
     from semprog.ir.table import Table
-    from semprog.numpy.indexing import At
+    from semprog.numpy._indexing import At
 
 Axes = int | Sequence[int] | None
 

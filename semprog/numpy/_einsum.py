@@ -10,7 +10,7 @@ from types import EllipsisType
 from semprog import ops
 from semprog.ir.constraints import Constraints
 from semprog.ir.value import Operand, Value
-from semprog.numpy import reduction
+from semprog.numpy import _reduction as R
 from semprog.numpy._einsum_network import Network
 from semprog.numpy._einsum_notation import read
 from semprog.numpy._einsum_paths import Optimize, find_pairs, nominal_size
@@ -92,7 +92,7 @@ def _diagonal(c: Constraints, term: Term) -> Term:
 def _summed(term: Term, labels: Sequence[Hashable], dtype: DType | None) -> Term:
     if not labels:
         return term
-    total = reduction.sum(term.value, term.axes(labels), dtype or term.value.dtype)
+    total = R.sum(term.value, term.axes(labels), dtype or term.value.dtype)
     return Term(total, tuple(label for label in term.labels if label not in labels))
 
 

@@ -17,11 +17,11 @@ from typing import NamedTuple
 
 from semprog import ops
 from semprog.ir.value import Value
+from semprog.numpy._arithmetic import multiply
 from semprog.numpy._einsum_paths import Pairs
 from semprog.numpy._recording import emit
 from semprog.numpy._reshaping import reshaped
 from semprog.numpy._terms import Labels, Term, contract
-from semprog.numpy.elementwise import multiply
 from semprog.ops.contraction import Precision
 from semprog.types import Extent
 from semprog.types.dims import product

@@ -7,37 +7,31 @@ import numpy as np
 
 from semprog.errors import ArgumentError, ProgramBuildError
 from semprog.ir.value import Value
-from semprog.numpy import elementwise as E
-from semprog.numpy import reduction
-from semprog.numpy.contraction import dot, matmul
-from semprog.numpy.indexing import _at, _getitem
-from semprog.numpy.manipulation import (
-    matrix_transpose,
-    ravel,
-    reshape,
-    squeeze,
-    swapaxes,
-    transpose,
-)
+from semprog.numpy import _arithmetic as A
+from semprog.numpy import _logic as L
+from semprog.numpy import _reduction as R
+from semprog.numpy._contraction import dot, matmul
+from semprog.numpy._indexing import _at, _getitem
+from semprog.numpy._reshaping import matrix_transpose, ravel, reshape, squeeze, swapaxes, transpose
 
 _BINARY: dict[str, Callable[[Any, Any], Any]] = {
-    "add": E.add,
-    "sub": E.subtract,
-    "mul": E.multiply,
-    "truediv": E.divide,
-    "floordiv": E.floor_divide,
-    "mod": E.remainder,
-    "divmod": E.divmod,
-    "pow": E.power,
+    "add": A.add,
+    "sub": A.subtract,
+    "mul": A.multiply,
+    "truediv": A.divide,
+    "floordiv": A.floor_divide,
+    "mod": A.remainder,
+    "divmod": A.divmod,
+    "pow": A.power,
     "matmul": matmul,
-    "and": E.bitwise_and,
-    "or": E.bitwise_or,
-    "xor": E.bitwise_xor,
-    "lshift": E.left_shift,
-    "rshift": E.right_shift,
+    "and": L.bitwise_and,
+    "or": L.bitwise_or,
+    "xor": L.bitwise_xor,
+    "lshift": L.left_shift,
+    "rshift": L.right_shift,
 }
-_COMPARISONS = {"lt": E.less, "le": E.less_equal, "gt": E.greater, "ge": E.greater_equal}
-_UNARY = {"neg": E.negative, "pos": E.positive, "abs": E.absolute, "invert": E.invert}
+_COMPARISONS = {"lt": L.less, "le": L.less_equal, "gt": L.greater, "ge": L.greater_equal}
+_UNARY = {"neg": A.negative, "pos": A.positive, "abs": A.absolute, "invert": L.invert}
 _REDUCTIONS = (
     "all",
     "any",
@@ -96,18 +90,18 @@ def _array_ufunc(self: Value, ufunc: Any, method: str, *operands: Any, **keyword
 _MEMBERS: dict[str, Any] = {
     **{f"__{name}__": f for name, f in {**_BINARY, **_COMPARISONS, **_UNARY}.items()},
     **{f"__r{name}__": _reflected(function) for name, function in _BINARY.items()},
-    **{name: getattr(reduction, name) for name in _REDUCTIONS},
+    **{name: getattr(R, name) for name in _REDUCTIONS},
     "__array_ufunc__": _array_ufunc,
     "__getitem__": _getitem,
     "__iter__": _rows,
     "__len__": _length,
-    "__round__": E.round,
-    "astype": E.astype,
-    "clip": E.clip,
-    "conj": E.conj,
+    "__round__": A.round,
+    "astype": A.astype,
+    "clip": A.clip,
+    "conj": A.conj,
     "dot": dot,
     "flatten": ravel,
-    "round": E.round,
+    "round": A.round,
     "ravel": ravel,
     "reshape": _spread(reshape),
     "squeeze": squeeze,
@@ -115,8 +109,8 @@ _MEMBERS: dict[str, Any] = {
     "transpose": _spread(transpose),
     "T": property(transpose),
     "mT": property(matrix_transpose),
-    "real": property(E.real),
-    "imag": property(E.imag),
+    "real": property(A.real),
+    "imag": property(A.imag),
     "at": property(_at),
 }
 

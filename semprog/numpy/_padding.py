@@ -9,13 +9,13 @@ from semprog import ops
 from semprog.errors import ArgumentError
 from semprog.errors.base import describe
 from semprog.ir.value import Operand, Value
+from semprog.numpy._arithmetic import minimum, remainder, subtract
 from semprog.numpy._joining import cut, flip, joined, repeat, require
 from semprog.numpy._literals import cast
 from semprog.numpy._promotion import asvalue, extent_of
 from semprog.numpy._ranges import arange
 from semprog.numpy._recording import emit, recorded
 from semprog.numpy._reshaping import replaced
-from semprog.numpy.elementwise import minimum, remainder, subtract
 from semprog.types import Extent, ExtentLike
 from semprog.types.dims import max_dim, proves
 

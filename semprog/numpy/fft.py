@@ -16,9 +16,10 @@ from semprog.errors.base import describe
 from semprog.ir.constraints import Constraints
 from semprog.ir.value import Operand, Value
 from semprog.numpy._applying import widened
+from semprog.numpy._arithmetic import divide, multiply, power, subtract
+from semprog.numpy._logic import less, where
 from semprog.numpy._promotion import as_axes, asvalue, extent_of, inexact, promote, result_dtype
 from semprog.numpy._recording import emit, recorded
-from semprog.numpy.elementwise import divide, less, multiply, power, subtract, where
 from semprog.ops.fft import MAX_AXES, FftKind
 from semprog.types import DTypeLike, Extent, ExtentLike, max_dim
 from semprog.types.dims import product

@@ -19,14 +19,16 @@ from semprog.errors.base import describe
 from semprog.ir.constraints import Constraints
 from semprog.ir.op import Op
 from semprog.ir.value import Operand, Value
-from semprog.numpy import elementwise as E
-from semprog.numpy import reduction as R
+from semprog.numpy import _arithmetic as A
+from semprog.numpy import _logic as L
+from semprog.numpy import _reduction as R
+from semprog.numpy import _transcendental as T
 from semprog.numpy._applying import as_flag, widened
+from semprog.numpy._contraction import matmul
 from semprog.numpy._joining import require
 from semprog.numpy._promotion import as_axes, asvalue, broadcast, broadcast_shapes, promote
 from semprog.numpy._recording import current, emit, recorded
-from semprog.numpy.contraction import matmul
-from semprog.numpy.manipulation import expand_dims, matrix_transpose, moveaxis, squeeze
+from semprog.numpy._reshaping import expand_dims, matrix_transpose, moveaxis, squeeze
 from semprog.types import Shape, max_dim
 from semprog.types.dims import as_int
 from semprog.types.dtypes import REAL, i32
@@ -211,21 +213,21 @@ def slogdet(a: Operand) -> SlogdetResult:
     """The determinant's sign or phase, and the log of its magnitude: 0 and -inf if it is 0."""
     lu, pivots = lu_factor(_square(a))
     diagonal = emit(ops.ExtractDiagonal(lu.ndim - 2, lu.ndim - 1), lu)
-    magnitudes = E.absolute(diagonal)
+    magnitudes = A.absolute(diagonal)
     if lu.dtype.kind == "complex":  # Unlike this quotient, `sign` has no derivative.
-        signs = E.divide(diagonal, E.where(E.equal(magnitudes, 0), 1, magnitudes))
+        signs = A.divide(diagonal, L.where(L.equal(magnitudes, 0), 1, magnitudes))
     else:
-        signs = E.sign(diagonal)
-    unswapped = E.equal(pivots, emit(ops.Iota(i32, pivots.shape, pivots.ndim - 1)))
-    signs = E.where(unswapped, signs, E.negative(signs))
-    return SlogdetResult(R.prod(signs, -1), R.sum(E.log(magnitudes), -1))
+        signs = A.sign(diagonal)
+    unswapped = L.equal(pivots, emit(ops.Iota(i32, pivots.shape, pivots.ndim - 1)))
+    signs = L.where(unswapped, signs, A.negative(signs))
+    return SlogdetResult(R.prod(signs, -1), R.sum(T.log(magnitudes), -1))
 
 
 @recorded
 def det(a: Operand) -> Value:
     """The determinant. Its gradient at a singular matrix is NaN."""
     sign, logabsdet = slogdet(a)
-    return E.multiply(sign, E.exp(logabsdet))
+    return A.multiply(sign, T.exp(logabsdet))
 
 
 @recorded
@@ -240,13 +242,13 @@ def pinv(a: Operand, rcond: Operand | None = None, *, rtol: Operand | None = Non
     u, s, vh = svd(a, full_matrices=False)
     if (rtol := rcond if rtol is None else rtol) is None:
         side = asvalue(max_dim(u.shape[-2], vh.shape[-1]), s.dtype)
-        rtol = E.multiply(side, float(np.finfo(s.dtype.storage).eps))
+        rtol = A.multiply(side, float(np.finfo(s.dtype.storage).eps))
     largest = R.max(s, -1, initial=0)
-    cutoff = E.multiply(largest, rtol)
+    cutoff = A.multiply(largest, rtol)
     Constraints().kind(None, cutoff.dtype, REAL)
-    dropped = E.less_equal(s, expand_dims(cutoff, -1))
-    scaled = E.divide(u, expand_dims(E.where(dropped, math.inf, s), -2))
-    return matrix_transpose(E.conjugate(matmul(scaled, vh)))
+    dropped = L.less_equal(s, expand_dims(cutoff, -1))
+    scaled = A.divide(u, expand_dims(L.where(dropped, math.inf, s), -2))
+    return matrix_transpose(A.conjugate(matmul(scaled, vh)))
 
 
 @recorded
@@ -289,7 +291,7 @@ def norm(
 
 
 def _euclidean_norm(x: Value, axes: tuple[int, ...]) -> Value:
-    return E.sqrt(R.sum(E.real(E.multiply(x, E.conjugate(x))), axes))
+    return T.sqrt(R.sum(A.real(A.multiply(x, A.conjugate(x))), axes))
 
 
 def _vector_norm(x: Value, order: Any, axis: int) -> Value:
@@ -297,14 +299,14 @@ def _vector_norm(x: Value, order: Any, axis: int) -> Value:
         raise ArgumentError.InvalidValue("ord of a vector norm", "a real number", describe(order))
     if order == 2:
         return _euclidean_norm(x, (axis,))
-    magnitudes = E.absolute(x)
+    magnitudes = A.absolute(x)
     if order == 0:
         return asvalue(R.count_nonzero(magnitudes, axis), magnitudes.dtype)
     if order == 1:
         return R.sum(magnitudes, axis)
     if math.isinf(order):
         return _extreme(magnitudes, axis, greatest=order > 0)
-    return E.power(R.sum(E.power(magnitudes, float(order)), axis), 1 / float(order))
+    return A.power(R.sum(A.power(magnitudes, float(order)), axis), 1 / float(order))
 
 
 def _matrix_norm(x: Value, order: Any, rows: int, columns: int) -> Value:
@@ -315,7 +317,7 @@ def _matrix_norm(x: Value, order: Any, rows: int, columns: int) -> Value:
         return R.sum(s, -1) if order == "nuc" else _extreme(s, -1, greatest=order == 2)
     if order in (1, -1, math.inf, -math.inf):
         summed, other = (rows, columns) if abs(order) == 1 else (columns, rows)
-        sums = R.sum(E.absolute(x), summed)
+        sums = R.sum(A.absolute(x), summed)
         return _extreme(sums, other - (other > summed), greatest=order > 0)
     expected = "'fro', 'nuc', or 1, 2 or inf of either sign"
     raise ArgumentError.InvalidValue("ord of a matrix norm", expected, describe(order))
@@ -374,7 +376,7 @@ def _unit_rows(order: Value, like: Value) -> Value:
     """The rows of the identity, in this order, as matrices of the type of `like`."""
     columns = emit(ops.Iota(i32, like.shape, like.ndim - 1))
     rows = emit(ops.BroadcastInDim(like.shape, tuple(range(order.ndim))), order)
-    return asvalue(E.equal(rows, columns), like.dtype)
+    return asvalue(L.equal(rows, columns), like.dtype)
 
 
 def _substitute(lu: Value, b: Value) -> Value:

@@ -5,11 +5,13 @@ import math
 from semprog import ops
 from semprog.ir.op import Op
 from semprog.ir.value import Operand, Value
-from semprog.numpy import elementwise as E
+from semprog.numpy import _arithmetic as A
+from semprog.numpy import _logic as L
+from semprog.numpy import _transcendental as T
 from semprog.numpy._applying import apply_inexact, as_flag, checked, widened
 from semprog.numpy._promotion import as_axes, asvalue
 from semprog.numpy._recording import emit, recorded
-from semprog.numpy.reduction import Axes
+from semprog.numpy._reduction import Axes
 from semprog.types.dtypes import FLOAT
 
 __all__ = [
@@ -65,7 +67,7 @@ def erfinv(y: Operand, /) -> Value:
 def ndtr(x: Operand, /) -> Value:
     """The distribution function of the standard normal."""
     x = _real(x)
-    return asvalue(E.multiply(erfc(E.multiply(widened(x), -math.sqrt(0.5))), 0.5), x.dtype)
+    return asvalue(A.multiply(erfc(A.multiply(widened(x), -math.sqrt(0.5))), 0.5), x.dtype)
 
 
 @recorded
@@ -77,7 +79,7 @@ def expit(x: Operand, /) -> Value:
 @recorded
 def log_expit(x: Operand, /) -> Value:
     """`log(expit(x))`, without underflow."""
-    return E.negative(E.logaddexp(0, E.negative(_real(x))))
+    return A.negative(T.logaddexp(0, A.negative(_real(x))))
 
 
 @recorded
@@ -85,7 +87,7 @@ def logit(x: Operand, /) -> Value:
     """The inverse of `expit`, `log(x / (1 - x))`."""
     x = _real(x)
     wide = widened(x)
-    return asvalue(E.log(E.divide(wide, E.subtract(1, wide))), x.dtype)
+    return asvalue(T.log(A.divide(wide, A.subtract(1, wide))), x.dtype)
 
 
 @recorded
@@ -160,15 +162,15 @@ def xlog1py(x: Operand, y: Operand, /) -> Value:
 def _times_logarithm(logarithm: Op, x: Operand, y: Operand, pole: int) -> Value:
     """`y` is replaced only where its logarithm is not finite, which keeps the derivatives."""
     x, y = checked(FLOAT, x, y, to_inexact=True)
-    spoils = E.logical_and(E.equal(x, 0), E.logical_or(E.less_equal(y, pole), E.isinf(y)))
-    return E.multiply(x, emit(logarithm, E.where(spoils, pole + 1, y)))
+    spoils = L.logical_and(L.equal(x, 0), L.logical_or(L.less_equal(y, pole), L.isinf(y)))
+    return A.multiply(x, emit(logarithm, L.where(spoils, pole + 1, y)))
 
 
 @recorded
 def entr(x: Operand, /) -> Value:
     """`-x * log(x)`, with 0 at zero and negative infinity below it."""
     x = _real(x)
-    return E.where(E.less(x, 0), -math.inf, E.negative(xlogy(x, x)))
+    return L.where(L.less(x, 0), -math.inf, A.negative(xlogy(x, x)))
 
 
 def _spread(reduced: Value, like: Value, axes: tuple[int, ...], *, ones: bool = False) -> Value:
@@ -182,7 +184,7 @@ def _spread(reduced: Value, like: Value, axes: tuple[int, ...], *, ones: bool = 
 
 def _peak(x: Value, axes: tuple[int, ...]) -> Value:
     """The shift that keeps `exp` from overflowing. It cancels, so it has no derivative."""
-    return emit(ops.ReduceMax(axes), E.stop_gradient(x))
+    return emit(ops.ReduceMax(axes), A.stop_gradient(x))
 
 
 def _total(x: Value, axes: tuple[int, ...]) -> Value:
@@ -191,7 +193,7 @@ def _total(x: Value, axes: tuple[int, ...]) -> Value:
 
 def _shifted(x: Value, axes: tuple[int, ...]) -> Value:
     wide = widened(x)
-    return E.subtract(wide, _spread(_peak(wide, axes), x, axes))
+    return A.subtract(wide, _spread(_peak(wide, axes), x, axes))
 
 
 @recorded
@@ -199,8 +201,8 @@ def softmax(x: Operand, axis: Axes = None) -> Value:
     """`exp(x)`, scaled to sum to 1 along `axis`. As in SciPy, the default is all axes."""
     x = _real(x)
     axes = tuple(sorted(as_axes(axis, x.ndim)))
-    weights = E.exp(_shifted(x, axes))
-    return asvalue(E.divide(weights, _spread(_total(weights, axes), x, axes)), x.dtype)
+    weights = T.exp(_shifted(x, axes))
+    return asvalue(A.divide(weights, _spread(_total(weights, axes), x, axes)), x.dtype)
 
 
 @recorded
@@ -209,8 +211,8 @@ def log_softmax(x: Operand, axis: Axes = None) -> Value:
     x = _real(x)
     axes = tuple(sorted(as_axes(axis, x.ndim)))
     shifted = _shifted(x, axes)
-    scale = E.log(_total(E.exp(shifted), axes))
-    return asvalue(E.subtract(shifted, _spread(scale, x, axes)), x.dtype)
+    scale = T.log(_total(T.exp(shifted), axes))
+    return asvalue(A.subtract(shifted, _spread(scale, x, axes)), x.dtype)
 
 
 @recorded
@@ -220,10 +222,10 @@ def logsumexp(
     """`log(sum(b * exp(a), axis))`, without overflow. Elements of weight 0 are left out."""
     a, *weights = checked(FLOAT, a, *([] if b is None else [b]), to_inexact=True)
     axes = tuple(sorted(as_axes(axis, a.ndim)))
-    x = widened(a) if b is None else E.where(E.equal(weights[0], 0), -math.inf, widened(a))
+    x = widened(a) if b is None else L.where(L.equal(weights[0], 0), -math.inf, widened(a))
     peak = _peak(x, axes)
-    peak = E.where(E.isfinite(peak), peak, 0)
-    terms = E.exp(E.subtract(x, _spread(peak, x, axes)))
-    total = _total(terms if b is None else E.multiply(terms, weights[0]), axes)
-    result = asvalue(E.add(E.log(total), peak), a.dtype)
+    peak = L.where(L.isfinite(peak), peak, 0)
+    terms = T.exp(A.subtract(x, _spread(peak, x, axes)))
+    total = _total(terms if b is None else A.multiply(terms, weights[0]), axes)
+    result = asvalue(A.add(T.log(total), peak), a.dtype)
     return _spread(result, a, axes, ones=True) if as_flag(keepdims, "keepdims") else result

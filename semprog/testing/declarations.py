@@ -14,7 +14,7 @@ from semprog.backends.host import blaming, check_results, expected_results
 from semprog.backends.lowering import lower
 from semprog.backends.reference import evaluate
 from semprog.errors import CheckError, ExecutionError, LoweringError
-from semprog.errors.argument import require_type
+from semprog.errors.argument import checked_call, require_type
 from semprog.frontends.primitive import Primitive
 from semprog.ir import Alias, Builder, ExtensionOp, Program
 from semprog.ir.arrays import Array, as_literal, type_of
@@ -29,6 +29,7 @@ from semprog.types.dims import measure
 from semprog.types.dtypes import BY_STORAGE, INEXACT
 
 
+@checked_call
 def check_op(
     op: ExtensionOp | Primitive,
     /,
@@ -59,7 +60,7 @@ def check_op(
     runs = list(_rules(program, node, examples))
     if not runs:
         needs = "evaluate, since it has effects" if node.effects else "evaluate, lower or decompose"
-        raise LoweringError.NoRule(op.name, needs)
+        raise LoweringError.MissingRule(op.name, needs)
     (first, run), *others = runs
     with _typed(op, "infer"):
         returned = run()

@@ -113,21 +113,29 @@ def test_wrong_paths(tmp_path):
         sp.load(tmp_path / "missing")
     with pytest.raises(FileError.Unreadable, match="directory"):
         sp.load(tmp_path)
-    for target in (tmp_path, tmp_path / "missing" / "p"):
+    for target in (tmp_path, tmp_path / "missing" / "p", f"{tmp_path}/new/", f"{tmp_path}/new/."):
         with pytest.raises(FileError.Unwritable):
             sp.save(model(), target)
-    for arguments in [(tmp_path / "p", model()), (model(), 1), (model(), "a\0")]:
-        with pytest.raises(ArgumentError):
-            sp.save(*arguments)
+    with pytest.raises(ArgumentError):
+        sp.save(tmp_path / "p", model())
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("path", [1, "a\0", "a\ud800"], ids=ascii)
+def test_what_no_file_can_be_called(path):
+    with pytest.raises(ArgumentError, match="path"):
+        sp.save(model(), path)
+    with pytest.raises(ArgumentError, match="path"):
+        sp.load(path)
 
 
 @pytest.mark.parametrize(
     ("damage", "error", "words"),
     [
-        (lambda data: b"", FileError.Foreign, "empty"),
-        (lambda data: pickle.dumps([1]), FileError.Foreign, "sp.save"),
-        (lambda data: str(model()).encode(), FileError.Foreign, "sp.parse"),
-        (lambda data: data[:5], FileError.Truncated, "5 bytes"),
+        (lambda data: b"", FileError.UnknownFormat, "empty"),
+        (lambda data: pickle.dumps([1]), FileError.UnknownFormat, "sp.save"),
+        (lambda data: str(model()).encode(), FileError.UnknownFormat, "sp.parse"),
+        (lambda data: data[:4], FileError.Truncated, "4 bytes"),
         (lambda data: data[:-1], FileError.Truncated, "cut short"),
         (lambda data: data + b"\n", FileError.Corrupt, "after its end"),
         (lambda data: data[:-60] + b"\xff" + data[-59:], FileError.Corrupt, "checksum"),

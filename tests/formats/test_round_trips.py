@@ -224,7 +224,7 @@ def test_an_extension_that_has_changed(format, through, what, change):
     changed = dataclass(frozen=True)(type("Changed", (Tag,), change))
     with pytest.raises(FileError.DeclarationMismatch) as caught:
         through(format, tagged(1), [changed])
-    assert caught.value.what == what
+    assert caught.value.subject == what
 
 
 def test_entry_points(through, monkeypatch):

@@ -6,7 +6,7 @@ import pytest
 import semprog as sp
 import semprog.numpy as snp
 from semprog.errors import ArgumentError, InferenceError, ProgramBindingError, ProgramBuildError
-from semprog.numpy.indexing import _at as at
+from semprog.numpy._indexing import _at as at
 from tests.support import assert_close, build, run_both, type_of
 
 n, k = sp.dim("n"), sp.dim("k")

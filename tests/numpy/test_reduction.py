@@ -12,6 +12,11 @@ X = np.random.default_rng(0).integers(-2, 4, (2, 3, 4)).astype(np.float32)
 MASK = np.array([[True, False, True, True], [False] * 4, [True] * 4])
 ONE_AXIS = ["argmax", "argmin", "cumsum", "cumprod"]
 NARROWED = {"int64": np.int32, "uint64": np.uint32, "float64": np.float32}
+REDUCTIONS = [
+    name
+    for name in snp.__all__
+    if getattr(getattr(snp, name), "__module__", "").endswith("_reduction")
+]
 
 
 def check(name, x, symbolic=False, **keywords):
@@ -25,7 +30,7 @@ def check(name, x, symbolic=False, **keywords):
 
 
 @pytest.mark.parametrize("symbolic", [False, True])
-@pytest.mark.parametrize("name", snp.reduction.__all__)
+@pytest.mark.parametrize("name", REDUCTIONS)
 def test_axes(name, symbolic):
     for axis in [None, 0, -1] + ([] if name in ONE_AXIS else [(2, 0), ()]):
         check(name, X, symbolic, axis=axis)
@@ -34,7 +39,7 @@ def test_axes(name, symbolic):
     check(name, np.array(2.5, np.float32))
 
 
-@pytest.mark.parametrize("name", snp.reduction.__all__)
+@pytest.mark.parametrize("name", REDUCTIONS)
 def test_dtypes(name):
     for dtype in (bool, np.int8, np.uint16, np.int32, np.float16, np.float64):
         if (name, dtype) != ("ptp", bool):

@@ -24,7 +24,7 @@ from semprog.frontends.onnx.tensors import DTYPES
 
 BACKENDS = ("reference", "jax")
 OUTCOMES = ("passed", "refused", "wrong", "crashed")
-REFUSALS = (OnnxError.Unsupported, OnnxError.UnsupportedOps)
+REFUSALS = (OnnxError.UnsupportedFeature, OnnxError.UnsupportedOps)
 
 
 def is_numeric(case):

@@ -260,13 +260,13 @@ def test_a_models_own_functions():
 def test_unsupported_ops_are_reported_together():
     model = parse("""g (bool c, float[2] x) => (float[2] y) {
         a = local.Mystery(x)
-        b = NonZero(x)
+        b = RandomNormalLike(x)
         y = If(c) <then_branch = t () => (float[2] p) { p = Bernoulli(x) },
                    else_branch = e () => (float[2] q) { q = Unique(x) }>
     }""")
     with pytest.raises(OnnxError.UnsupportedOps) as caught:
         from_onnx(model)
-    assert caught.value.ops == ("Bernoulli", "NonZero", "Unique", "local.Mystery")
+    assert caught.value.ops == ("Bernoulli", "RandomNormalLike", "Unique", "local.Mystery")
 
 
 @pytest.mark.parametrize(
@@ -279,8 +279,8 @@ def test_unsupported_ops_are_reported_together():
         ("y = Relu<slope = 1.0>(x)", OnnxError.InvalidNode, "'slope'"),
         ("y = Concat(x, x)", OnnxError.InvalidNode, "'axis'"),
         ("y = Concat<axis = 0.5>(x, x)", OnnxError.InvalidNode, "INT"),
-        ("y = Mod<fmod = 2>(x, x)", OnnxError.Unsupported, "fmod=2"),
-        ("y = Cast<to = 8>(x)", OnnxError.Unsupported, "STRING"),
+        ("y = Mod<fmod = 2>(x, x)", OnnxError.UnsupportedFeature, "fmod=2"),
+        ("y = Cast<to = 8>(x)", OnnxError.UnsupportedFeature, "STRING"),
     ],
 )
 def test_errors_name_the_node(node, error, words):
@@ -293,7 +293,7 @@ def test_errors_name_the_node(node, error, words):
 
 def test_an_attribute_is_never_ignored():
     model = parse("g (float[2] x) => (float[2] y) { y = Neg<consumed_inputs = [1]>(x) }", 1)
-    with pytest.raises(OnnxError.Unsupported, match="consumed_inputs"):
+    with pytest.raises(OnnxError.UnsupportedFeature, match="consumed_inputs"):
         from_onnx(model)
 
 
@@ -305,7 +305,7 @@ def test_external_data_stays_in_the_models_folder(tmp_path):
     np.testing.assert_array_equal(from_onnx(path).bindings["w"], floats(2, 1))
 
     model = onnx.load(path, load_external_data=False)
-    with pytest.raises(OnnxError.Unsupported, match="by path"):
+    with pytest.raises(OnnxError.UnsupportedFeature, match="by path"):
         from_onnx(model)
     outside = (path.parent / "w.bin").rename(tmp_path / "w.bin")
     (path.parent / "link.bin").symlink_to(outside)
@@ -345,3 +345,64 @@ def test_import_command(tmp_path):
     result = CliRunner().invoke(main, ["import", model, "--fixed", "first=[2,3]"])
     assert result.exit_code == 1
     assert "'axes', 'half'" in result.output
+
+
+def test_nonzero_and_compress_give_extents_that_depend_on_data():
+    model = parse("""g (float[n, 3] x, bool[m] keep) =>
+        (int64[2, a] places, float[b] picked, float[c, 3] rows, float[d] flat) {
+        places = NonZero(x)
+        pairs = Transpose(places)
+        picked = GatherND(x, pairs)
+        rows = Compress<axis = -2>(x, keep)
+        flat = Compress(x, keep)
+    }""")
+    x = np.maximum(floats(4, 3), 0)
+    program = agrees(model, {"x": x, "keep": [True, False, True]}, {"x": x * 0, "keep": [False]})
+    assert sp.lower(program)(x, [False, True])["rows"].tolist() == x[1:2].tolist()
+    with pytest.raises(ProgramBindingError.GuardViolated):
+        sp.evaluate(program, x, [True] * 5)
+
+
+def test_nonzero_of_a_scalar_and_of_a_constant():
+    model = parse("""g (float x) => (int64[0, a] none, int64[1, 2] known) {
+        none = NonZero(x)
+        mask = Constant<value_ints = [3, 0, 1]>()
+        known = NonZero(mask)
+    }""")
+    program = from_onnx(model)
+    assert program.outputs[0].type == sp.i64[1, 2]
+    assert sp.evaluate(program, 2)["none"].shape == (0, 1)
+
+
+def test_a_relation_on_an_extent_that_depends_on_data_is_unsupported():
+    graph = """g (float[3] x, bool[3] keep) => (float[3] y) {
+        some = Compress(x, keep)
+        y = Add(some, x)
+    }"""
+    with pytest.raises(OnnxError.Unsupported, match="depends on data"):
+        from_onnx(parse(graph))
+
+
+@pytest.mark.parametrize(
+    ("nodes", "expected"),
+    [
+        (
+            """y = Loop(three, , x) <body = b (int64 i, bool c, float[1, n] v) =>
+                (bool stop, float[1, n] w) { stop = Not(c) w = Add(v, v) }>""",
+            [[8, 16]],
+        ),
+        ("y = Slice(x, back, far, back, back)", [[]]),
+        ("y = Squeeze(x, none)", [[1, 2]]),
+    ],
+)
+@pytest.mark.parametrize("extent", [2, "n"])
+def test_the_specification_wins_over_onnxruntime(nodes, expected, extent):
+    model = parse(f"""g (float[1, {extent}] x) => (float[1, m] y) <int64 three = {{3}},
+        int64[1] back = {{-1}}, int64[1] far = {{{2**63 - 1}}}, int64[0] none = {{}}>
+        {{ {nodes} }}""")
+    assert sp.evaluate(from_onnx(model), [[1, 2]])["y"].tolist() == expected
+
+
+def test_a_null_character_in_a_path():
+    with pytest.raises(ArgumentError.InvalidValue, match="null"):
+        from_onnx("model\0.onnx")

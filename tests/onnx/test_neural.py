@@ -120,6 +120,10 @@ CASES = [
     case("BatchNormalization", 7, ("n", 2, 2), *[(2, 2)] * 3, VARIANCE.reshape(2, 2), spatial=0),
     case("BatchNormalization", 15, IMAGE, (4,), (4,), (4,), VARIANCE, training_mode=1, outputs=3),
     case("InstanceNormalization", 6, IMAGE, (4,), (4,), epsilon=0.1),
+    case("LayerNormalization", 17, IMAGE, ("h", "w"), ("h", "w"), axis=2, outputs=3),
+    case("GroupNormalization", 21, IMAGE, (4,), (4,), num_groups=2),
+    case("RMSNormalization", 23, IMAGE, ("w",)),
+    case("MeanVarianceNormalization", 13, IMAGE),
     case("LRN", 9, IMAGE, size=3, alpha=0.4),
     case("LpNormalization", 9, IMAGE, axis=2, p=1),
     case("Conv", 9, IMAGE, (6, 2, 3, 2), (6,), group=2, dilations=[1, 2], pads=[0, 1, 2, 0]),
@@ -245,7 +249,7 @@ def test_an_average_that_counts_padding_takes_no_overhanging_window():
     assert_matches(run, pool, SIZES[0])
     with pytest.raises(ProgramBindingError.GuardViolated):
         run(**pool.feeds(SIZES[1]))
-    with pytest.raises(OnnxError.Unsupported, match="count_include_pad"):
+    with pytest.raises(OnnxError.UnsupportedFeature, match="count_include_pad"):
         from_onnx(pool.model(SIZES[1]))
 
 
@@ -263,7 +267,7 @@ def test_an_average_that_counts_padding_takes_no_overhanging_window():
     ids=str,
 )
 def test_refuses_what_it_cannot_express(case):
-    with pytest.raises(OnnxError.Unsupported, match=case.op):
+    with pytest.raises(OnnxError.UnsupportedFeature, match=case.op):
         from_onnx(case.model())
 
 

@@ -86,7 +86,7 @@ def test_an_effect_runs_once():
 def test_what_cannot_be_checked_is_refused():
     for op, error in [
         (sp.ops.Neg(), ArgumentError.WrongType),
-        (unary(), LoweringError.NoRule),
+        (unary(), LoweringError.MissingRule),
         (unary(evaluate=lambda x: x.missing), ExecutionError.OpFailed),
     ]:
         with pytest.raises(error):

@@ -91,7 +91,7 @@ def test_a_host_callback_has_no_derivative():
     "op", [unary(), unary(lower=doubling, decompose=doubling, effects=[sp.Effect.read(CONSOLE)])]
 )
 def test_an_op_without_a_rule_is_refused(backend, op):
-    with pytest.raises(LoweringError.NoRule):
+    with pytest.raises(LoweringError.MissingRule):
         backend(program_of(op))(X)
 
 

@@ -10,16 +10,8 @@ from typing import Any
 from semprog import ops
 from semprog.frontends.jax.equation import Equation, Translations
 from semprog.ir import Value
+from semprog.numpy import concatenate, flip, reshape, stack, tile, transpose, unstack
 from semprog.numpy._joining import cut
-from semprog.numpy.manipulation import (
-    concatenate,
-    flip,
-    reshape,
-    stack,
-    tile,
-    transpose,
-    unstack,
-)
 from semprog.types import Dim
 
 

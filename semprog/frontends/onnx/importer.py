@@ -56,7 +56,7 @@ def _require_supported(graph: GraphProto, opsets: Opsets) -> None:
     if not all(0 <= version < 2**31 for version in opsets.values()):
         raise OnnxError.InvalidModel("an opset's version is out of range")
     if (version := opsets.get("", 0)) > defs.onnx_opset_version():
-        raise OnnxError.Unsupported(f"opset {version}", "it is newer than the onnx package")
+        raise OnnxError.UnsupportedFeature(f"opset {version}", "it is newer than the onnx package")
     if missing := {op_name(node) for node in nodes if schema_of(node, opsets) is None}:
         raise OnnxError.UnsupportedOps(tuple(sorted(missing)))
 

@@ -66,7 +66,9 @@ class Interface:
         if tensor.HasField("shape"):
             return TensorType(dtype, [self.extent(axis) for axis in tensor.shape.dim])
         if example is None:
-            raise OnnxError.Unsupported(f"input {name!r}", "the model does not declare its rank")
+            raise OnnxError.UnsupportedFeature(
+                f"input {name!r}", "the model does not declare its rank"
+            )
         try:
             return TensorType(dtype, np.shape(example))
         except ValueError as error:
@@ -81,7 +83,9 @@ class Interface:
 
 def declared_dtype(formal: ValueInfoProto, subject: str) -> DType:
     if (kind := formal.type.WhichOneof("value")) not in ("tensor_type", None):
-        raise OnnxError.Unsupported(subject, f"it has a {kind}, and a program has only tensors")
+        raise OnnxError.UnsupportedFeature(
+            subject, f"it has a {kind}, and a program has only tensors"
+        )
     return dtype_of(formal.type.tensor_type.elem_type, subject)
 
 

@@ -98,4 +98,4 @@ class Node:
 
     def refuse(self, reason: str) -> NoReturn:
         """Rejects a valid node that a program cannot express."""
-        raise OnnxError.Unsupported(self.label, reason)
+        raise OnnxError.UnsupportedFeature(self.label, reason)

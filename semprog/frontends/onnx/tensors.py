@@ -42,14 +42,16 @@ def dtype_of(code: int, subject: str) -> DType:
         return DTYPES[code]
     if code not in TensorProto.DataType.values() or code == TensorProto.UNDEFINED:
         raise OnnxError.InvalidModel(f"{subject} has the unknown element type {code}")
-    raise OnnxError.Unsupported(subject, f"there is no dtype for {TensorProto.DataType.Name(code)}")
+    raise OnnxError.UnsupportedFeature(
+        subject, f"there is no dtype for {TensorProto.DataType.Name(code)}"
+    )
 
 
 def array_of(tensor: TensorProto, subject: str) -> Array:
     """The elements of a stored tensor."""
     dtype_of(tensor.data_type, subject)
     if tensor.data_location == TensorProto.EXTERNAL:
-        raise OnnxError.Unsupported(
+        raise OnnxError.UnsupportedFeature(
             subject, "its data is in another file; import the model by path"
         )
     if any(size < 0 for size in tensor.dims):

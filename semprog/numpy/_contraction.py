@@ -12,8 +12,9 @@ from semprog import ops
 from semprog.errors import ArgumentError, InferenceError
 from semprog.errors.base import describe
 from semprog.ir.value import Operand, Value
-from semprog.numpy import reduction
-from semprog.numpy._einsum import einsum
+from semprog.numpy import _reduction as R
+from semprog.numpy._arithmetic import multiply
+from semprog.numpy._manipulation import diagonal
 from semprog.numpy._promotion import as_axes, as_axis, promote
 from semprog.numpy._recording import emit, recorded
 from semprog.numpy._reshaping import reshaped
@@ -25,24 +26,9 @@ from semprog.numpy._terms import (
     contract,
     factors,
 )
-from semprog.numpy.elementwise import multiply
-from semprog.numpy.manipulation import diagonal
 from semprog.ops.contraction import Precision
 from semprog.types import DType, DTypeLike
 from semprog.types.dims import ExtentLike, as_int
-
-__all__ = [
-    "dot",
-    "einsum",
-    "inner",
-    "kron",
-    "matmul",
-    "outer",
-    "tensordot",
-    "trace",
-    "vdot",
-    "vecdot",
-]
 
 
 @recorded
@@ -159,7 +145,7 @@ def trace(
     dtype: DTypeLike | None = None,
 ) -> Value:
     """The sum of the diagonal of `axis1` and `axis2` that lies `offset` above the main one."""
-    return reduction.sum(diagonal(a, offset, axis1, axis2), -1, dtype)
+    return R.sum(diagonal(a, offset, axis1, axis2), -1, dtype)
 
 
 def _stack(rank: int) -> Labels:

@@ -22,26 +22,6 @@ from semprog.types import DType, DTypeLike, Extent
 from semprog.types import dtypes as D
 from semprog.types.dims import product
 
-__all__ = [
-    "all",
-    "amax",
-    "amin",
-    "any",
-    "argmax",
-    "argmin",
-    "count_nonzero",
-    "cumprod",
-    "cumsum",
-    "max",
-    "mean",
-    "min",
-    "prod",
-    "ptp",
-    "std",
-    "sum",
-    "var",
-]
-
 Axes: TypeAlias = int | Sequence[int] | None
 
 

@@ -21,8 +21,6 @@ from semprog.ops.contraction import Precision
 from semprog.types import Extent
 from semprog.types.dims import max_dim, min_dim, proves
 
-__all__ = ["convolve", "correlate"]
-
 Mode: TypeAlias = Literal["full", "same", "valid"]
 
 

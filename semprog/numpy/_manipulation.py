@@ -1,4 +1,4 @@
-"""Functions that rearrange elements. The larger groups have modules of their own."""
+"""Questions about a shape, diagonals and triangles, and differences along an axis."""
 
 from semprog import ops
 from semprog.errors import ArgumentError, InferenceError
@@ -6,80 +6,17 @@ from semprog.errors.base import describe
 from semprog.ir.arrays import is_array
 from semprog.ir.value import Operand, Value
 from semprog.numpy._joining import (
-    array_split,
-    concat,
-    concatenate,
     cut,
-    flip,
-    hstack,
     joined,
-    repeat,
-    roll,
-    split,
-    stack,
-    tile,
-    unstack,
-    vstack,
 )
 from semprog.numpy._literals import is_number
-from semprog.numpy._padding import pad
 from semprog.numpy._promotion import as_axis, asvalue, broadcast, extent_of, promote
 from semprog.numpy._recording import emit, recorded
 from semprog.numpy._reshaping import (
-    atleast_1d,
-    atleast_2d,
-    broadcast_arrays,
-    broadcast_to,
-    expand_dims,
-    matrix_transpose,
-    moveaxis,
-    permute_dims,
-    ravel,
     replaced,
-    reshape,
-    squeeze,
-    swapaxes,
-    transpose,
 )
 from semprog.types import Dim, Extent, ExtentLike, Shape
 from semprog.types.dims import as_size, max_dim, product
-
-__all__ = [
-    "array_split",
-    "atleast_1d",
-    "atleast_2d",
-    "broadcast_arrays",
-    "broadcast_to",
-    "concat",
-    "concatenate",
-    "diag",
-    "diagonal",
-    "diff",
-    "expand_dims",
-    "flip",
-    "hstack",
-    "matrix_transpose",
-    "moveaxis",
-    "ndim",
-    "pad",
-    "permute_dims",
-    "ravel",
-    "repeat",
-    "reshape",
-    "roll",
-    "shape",
-    "size",
-    "split",
-    "squeeze",
-    "stack",
-    "swapaxes",
-    "tile",
-    "transpose",
-    "tril",
-    "triu",
-    "unstack",
-    "vstack",
-]
 
 
 def shape(a: Operand) -> Shape:

@@ -18,52 +18,14 @@ from semprog.ir.arrays import as_literal, is_array
 from semprog.ir.value import Operand, Value
 from semprog.numpy._joining import stack
 from semprog.numpy._literals import cast, cast_number, is_number
+from semprog.numpy._manipulation import shape as shape_of
 from semprog.numpy._promotion import as_shape, asvalue, broadcast, extent_of, result_dtype
-from semprog.numpy._ranges import arange, linspace
 from semprog.numpy._recording import current, emit, recorded
 from semprog.numpy._reshaping import ShapeLike, ravel, replaced, reshaped, with_rank
-from semprog.numpy.manipulation import shape as shape_of
 from semprog.types import Dim, DType, DTypeLike, ExtentLike, dtypes
 from semprog.types.dims import as_size
 from semprog.types.dtypes import WIDE, as_dtype
 from semprog.types.tensor import MAX_RANK
-
-__all__ = [
-    "arange",
-    "array",
-    "asarray",
-    "bfloat16",
-    "bool_",
-    "complex64",
-    "complex128",
-    "e",
-    "eye",
-    "float16",
-    "float32",
-    "float64",
-    "full",
-    "full_like",
-    "identity",
-    "inf",
-    "int8",
-    "int16",
-    "int32",
-    "int64",
-    "linspace",
-    "meshgrid",
-    "nan",
-    "newaxis",
-    "ones",
-    "ones_like",
-    "pi",
-    "tri",
-    "uint8",
-    "uint16",
-    "uint32",
-    "uint64",
-    "zeros",
-    "zeros_like",
-]
 
 pi, e, inf, nan = math.pi, math.e, math.inf, math.nan
 newaxis = None

@@ -14,8 +14,6 @@ from semprog.types import Shape
 from semprog.types.dims import proves
 from semprog.types.dtypes import bool_, i32
 
-__all__ = ["nonzero", "pad_to_match"]
-
 
 @recorded
 def nonzero(a: Operand, /) -> tuple[Value, ...]:

@@ -12,12 +12,10 @@ from semprog.ir.value import Operand, Value
 from semprog.numpy._applying import apply, as_flag
 from semprog.numpy._promotion import as_axis, asvalue, extent_of, promote
 from semprog.numpy._recording import current, emit, recorded
-from semprog.numpy.reduction import along_axis
+from semprog.numpy._reduction import along_axis
 from semprog.ops.reduction import require_indexable
 from semprog.types import DType, DTypeLike, ExtentLike
 from semprog.types.dtypes import as_dtype, i32
-
-__all__ = ["argsort", "searchsorted", "sort", "top_k"]
 
 SortKind: TypeAlias = Literal["quicksort", "mergesort", "heapsort", "stable"]
 Side: TypeAlias = Literal["left", "right"]

@@ -17,6 +17,7 @@ from semprog import ops
 from semprog.errors import ArgumentError, InferenceError
 from semprog.errors.base import describe
 from semprog.ir.value import Operand, Value
+from semprog.numpy._dynamic import resolve_data_dependence
 from semprog.numpy._indices import (
     as_value,
     from_start,
@@ -36,13 +37,10 @@ from semprog.numpy._promotion import (
 from semprog.numpy._recording import emit, recorded
 from semprog.numpy._reshaping import reshaped
 from semprog.numpy._subscripts import Indices, Selector, Span, Subscript, as_indices
-from semprog.numpy.dynamic import resolve_data_dependence
 from semprog.ops.indexing import Combine
 from semprog.types import Dim, Extent, Shape
 from semprog.types.dims import ExtentLike
 from semprog.types.dtypes import BREADTH
-
-__all__ = ["dynamic_slice", "dynamic_update_slice", "take", "take_along_axis"]
 
 _ON_BOOLS: dict[Combine, Combine] = {"add": "max", "mul": "min"}
 
