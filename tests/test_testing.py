@@ -18,7 +18,7 @@ from semprog.errors import (
     ProgramBindingError,
     ProgramBuildError,
 )
-from semprog.testing import assert_equivalent, raises, strategies
+from semprog.testing import assert_equivalent, check_op, raises, strategies
 from semprog.testing.strategies._effects import Read, Write
 from tests.support import ROOT, build, build_op
 
@@ -130,6 +130,9 @@ def test_equivalence_compares_effects_and_runs_them_once():
         lambda p: assert_equivalent(p, sp.Builder()),
         lambda p: assert_equivalent(p, p, rtol=-1),
         lambda p: assert_equivalent(p, p, atol="small"),
+        lambda p: assert_equivalent(p, p, x=[1]),
+        lambda p: check_op(Read(0), rtol=-1),
+        lambda p: strategies.programs(3),
         lambda p: strategies.dtypes(kinds=["int"]),
         lambda p: strategies.tensor_types(min_rank=4),
         lambda p: strategies.arrays(sp.f32),

@@ -5,7 +5,10 @@ from __future__ import annotations
 import io
 import json
 import zipfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
+from functools import partial
+from os.path import exists
 from pathlib import Path
 from typing import Any
 
@@ -14,53 +17,71 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from semprog.cli.files import read_bytes, shown, write_bytes
+from semprog.cli.files import STREAM, read_bytes, shown, write_bytes
 from semprog.errors import FileError, ProgramBindingError
 from semprog.ir import Program
-from semprog.ir.arrays import Array
+from semprog.ir.arrays import Array, type_of
 from semprog.types import DType
 from semprog.types.dtypes import BY_NAME, bf16, c128
 
 Named = Mapping[str, Array]
 
 
-def read_arguments(words: Iterable[str], program: Program) -> tuple[list[Any], dict[str, Any]]:
-    """A call's arguments. Each word is `NAME=SOURCE`, a source, or a file of named arrays."""
-    args: list[Any] = []
-    kwargs: dict[str, Any] = {}
+def read_arguments(words: Iterable[str], program: Program) -> dict[str, Any]:
+    """A call's arguments by name. Those without one go to the unbound inputs that are left."""
+    inputs = program._table.inputs
+    named, unnamed = read_named(words, inputs)
+    left = [name for name in inputs if name not in named and name not in program.bindings]
+    if len(unnamed) > len(left):
+        raise ProgramBindingError.TooManyArguments(len(left), len(unnamed), names=left)
+    return named | dict(zip(left, unnamed, strict=False))
+
+
+def read_named(words: Iterable[str], inputs: Collection[str]) -> tuple[dict[str, Any], list[Any]]:
+    """The arrays that have names, and the rest. Each word is `NAME=SOURCE` or a source."""
+    named: dict[str, Any] = {}
+    unnamed: list[Any] = []
     for word in words:
-        name, source = _split(word, program)
+        name, source = _split(word, inputs)
         found = _read(source)
-        if name is not None and isinstance(found, dict):
-            if name not in found and len(found) != 1:
-                raise click.ClickException(f"{shown(source)!r} has no {name!r}, only {list(found)}")
-            found = found[name] if name in found else next(iter(found.values()))
-        if name is None and not isinstance(found, dict):
-            args.append(found)
-            continue
-        for key, array in found.items() if name is None else [(name, found)]:
-            if key in kwargs:
-                raise ProgramBindingError.RepeatedArgument(key)
-            kwargs[key] = array
-    return args, kwargs
+        if name is not None:
+            found = {name: _pick(found, name, source) if isinstance(found, dict) else found}
+        if not isinstance(found, dict):
+            unnamed.append(found)
+        elif repeated := named.keys() & found:
+            raise ProgramBindingError.RepeatedArgument(min(repeated))
+        else:
+            named |= found
+    return named, unnamed
 
 
-def _split(word: str, program: Program) -> tuple[str | None, str]:
+def _split(word: str, inputs: Collection[str]) -> tuple[str | None, str]:
     """The input that a word names, if any, and its source. Either may itself hold a `=`."""
-    names = [name for name in program._table.inputs if word.startswith(f"{name}=")]
-    if not names and ("=" not in word or Path(word).exists()):
+    names = [name for name in inputs if word.startswith(f"{name}=")]
+    if not names and ("=" not in word or exists(word)):
         return None, word
     name = max(names, key=len, default=word.partition("=")[0])
     return name, word[len(name) + 1 :]
 
 
+def _pick(arrays: Named, name: str, source: str) -> Array:
+    """A file's array of this name, or its only one."""
+    if len(arrays) == 1:
+        return next(iter(arrays.values()))
+    if name not in arrays:
+        raise click.ClickException(f"{shown(source)!r} has no {name!r}, only {list(arrays)}")
+    return arrays[name]
+
+
 def _read(source: str) -> Any:
     """Numbers, an array, or a dict of arrays by name."""
-    try:
-        return json.loads(source)
-    except (ValueError, RecursionError):
-        if source.startswith("["):
-            raise click.ClickException(f"{source!r} is not a list of numbers in JSON") from None
+    with suppress(ValueError, RecursionError):
+        if isinstance(numbers := json.loads(source), int | float | list):
+            return numbers
+    if not (source == STREAM or Path(source).suffix in ARRAY_SUFFIXES or exists(source)):
+        examples = "2.5, true, NaN, -Infinity or [1,2]"
+        message = f"{source!r} is neither a file nor numbers in JSON, such as {examples}"
+        raise click.ClickException(message)
     data = read_bytes(source)
     is_safetensors = Path(source).suffix == ".safetensors"
     try:
@@ -108,19 +129,25 @@ _WRITERS: dict[str, tuple[Callable[[Named], bytes], DType]] = {
     ".safetensors": (_safetensors, c128),
 }
 """For each suffix: its writer, and the dtype that it cannot hold."""
+ARRAY_SUFFIXES = tuple(_WRITERS)
 
 
-def output_names(program: Program) -> list[str]:
+def _output_names(program: Program) -> list[str]:
     """Each output's path in its nest: `output` alone, `output.0` in a tuple, or a dict's key."""
     paths = (p if p and isinstance(p[0], str) else ("output", *p) for p in program._nest.paths())
     return [".".join(map(str, path)) for path in paths]
 
 
+def _print(names: Iterable[str], arrays: Iterable[Array]) -> None:
+    for name, array in zip(names, arrays, strict=True):
+        click.echo(f"{name}: {type_of(array)}\n{array}")
+
+
 def output_writer(path: str, program: Program) -> Callable[[Iterable[Array]], None]:
-    """What writes the program's outputs to a file. A file that cannot hold them is refused now."""
-    suffix, names = Path(path).suffix, output_names(program)
-    if suffix not in _WRITERS:
-        raise click.BadParameter(f"it must end in one of {', '.join(_WRITERS)}", param_hint="-o")
+    """What prints or saves the program's outputs. A file that cannot hold them is refused now."""
+    suffix, names = Path(path).suffix, _output_names(program)
+    if path == STREAM:
+        return partial(_print, names)
     write, lacking = _WRITERS[suffix]
     if suffix == ".npy" and len(names) != 1:
         raise FileError.NotSavable(f"{len(names)} outputs", "a .npy file holds one; use .npz")

@@ -12,10 +12,11 @@ import click
 
 from semprog.cli.terminal import progress, warn
 from semprog.errors import FileError
-from semprog.formats import load, parse, save
 from semprog.formats.atomic import replacing
-from semprog.formats.container import MAGIC
+from semprog.formats.container import MAGIC, has_magic
 from semprog.formats.extensions import Extension
+from semprog.formats.files import load, save
+from semprog.formats.text import parse
 from semprog.ir import Program
 
 STREAM = "-"
@@ -52,7 +53,7 @@ def write_bytes(path: str, data: bytes) -> None:
     target = Path(path)
     try:
         special = target.exists() and not target.is_file()
-        with target.open("wb") if special else replacing(target.resolve()) as file:
+        with target.open("wb") if special else replacing(path) as file:
             file.write(data)
     except OSError as error:
         raise FileError.Unwritable(path, error) from error
@@ -64,7 +65,7 @@ def _is_saved(path: str) -> bool:
         if path == STREAM or not Path(path).is_file():
             return False
         with open(path, "rb") as file:
-            return file.read(len(MAGIC)) == MAGIC
+            return has_magic(file.read(len(MAGIC)))
 
 
 def read_program(path: str, extensions: Sequence[Extension]) -> Program:
@@ -73,7 +74,7 @@ def read_program(path: str, extensions: Sequence[Extension]) -> Program:
     with progress(f"Reading {shown(path)}"):
         if data is None:
             return load(path, extensions=extensions)
-        if data.startswith(MAGIC):
+        if has_magic(data[: len(MAGIC)]):
             return _load_piped(data, shown(path), extensions)
         try:
             text = data.decode()

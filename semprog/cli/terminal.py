@@ -31,6 +31,7 @@ def explain(error: SemprogError) -> click.ClickException:
 
 
 def warn(message: object, *details: object) -> None:
+    """Shows a warning in one line. It also serves as `warnings.showwarning`."""
     click.echo(f"Warning: {message}", file=sys.stderr)
 
 

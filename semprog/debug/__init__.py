@@ -3,8 +3,9 @@
 from semprog.debug.drawing import Drawing, draw
 from semprog.debug.nonfinite import Origin, find_nonfinite
 from semprog.debug.probes import CheckFinite, Print, check_finite, print
-from semprog.debug.profiling import Profile, Timing, profile
+from semprog.debug.profiling import profile
 from semprog.debug.summary import ArraySummary, ValueSummary, inspect
+from semprog.debug.timings import Profile, Timing
 
 __all__ = [
     "ArraySummary",

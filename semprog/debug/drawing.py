@@ -13,14 +13,15 @@ import graphviz
 
 from semprog import ops
 from semprog.errors import ArgumentError, FileError
-from semprog.errors.argument import require_type
+from semprog.errors.argument import checked_call, require_type
+from semprog.formats.atomic import replacing
 from semprog.ir import Operation, Program, Value
 from semprog.ir.op import Constant
 from semprog.ir.printer import write_attributes
 from semprog.ir.program import as_program
 from semprog.types.tensor import write_types
 
-FORMATS = ("dot", "svg", "png", "pdf")
+_FORMATS = ("dot", "svg", "png", "pdf")
 _WIDTH = 60
 """The most characters that a line of attributes or operands takes."""
 
@@ -49,15 +50,17 @@ class Drawing:
         """The picture as SVG. This runs Graphviz's `dot`."""
         return self._render("svg").decode()
 
+    @checked_call
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a `.dot`, `.svg`, `.png` or `.pdf` file, as the name says."""
+        """Writes a `.dot`, `.svg`, `.png` or `.pdf` file, as the name says, whole or not at all."""
         file = Path(require_type(path, str | os.PathLike, "path"))
-        if (format := file.suffix.lower().removeprefix(".")) not in FORMATS:
-            expected = f"a name that ends in one of .{', .'.join(FORMATS)}"
+        if (format := file.suffix.lower().removeprefix(".")) not in _FORMATS:
+            expected = f"a name that ends in one of .{', .'.join(_FORMATS)}"
             raise ArgumentError.InvalidValue("the path of a drawing", expected, repr(str(file)))
         data = self._render(format)
         try:
-            file.write_bytes(data)
+            with replacing(str(file)) as stream:
+                stream.write(data)
         except OSError as error:
             raise FileError.Unwritable(str(file), error) from error
 
@@ -112,10 +115,8 @@ class _Block:
 
     def draw(self, *, body: bool) -> str:
         """Draws everything, and gives a node at the top."""
-        program, top = (
-            self._program,
-            self._node("plain", shape="point", style="invis") if body else "",
-        )
+        program = self._program
+        top = self._node("plain", shape="point", style="invis") if body else ""
         for x in program.inputs:
             if not body:
                 self._names[x] = f"%{x.name}"
@@ -168,8 +169,9 @@ class _Block:
             self._graph.edge(node, top, lhead=name, style="dotted", minlen="2")
 
 
-def draw(program: Program, path: str | os.PathLike[str] | None = None) -> Drawing:
-    """A picture of the program's flow of data, which is also saved if a path is given."""
+@checked_call
+def draw(program: Program, /) -> Drawing:
+    """A picture of the program's flow of data."""
     graph = graphviz.Digraph(
         "program",
         graph_attr={**_FONT, "compound": "true", "labelloc": "t", "ranksep": "0.25"},
@@ -178,7 +180,4 @@ def draw(program: Program, path: str | os.PathLike[str] | None = None) -> Drawin
     )
     graph.attr(label=_label(as_program(program).name))
     _Block(graph, program, itertools.count()).draw(body=False)
-    drawing = Drawing(graph.source)
-    if path is not None:
-        drawing.save(path)
-    return drawing
+    return Drawing(graph.source)

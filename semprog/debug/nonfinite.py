@@ -23,6 +23,7 @@ from semprog.debug.dependence import carry_marks
 from semprog.debug.probes import CheckFinite
 from semprog.debug.summary import ArraySummary, inspect
 from semprog.errors import Location
+from semprog.errors.argument import checked_call
 from semprog.ir import Op, Operation, Program
 from semprog.ir.arrays import Array, read_only
 from semprog.ir.nodes import Node
@@ -56,27 +57,29 @@ class Origin:
     input: str | None
     """The name of the input that held it. None if an operation made it."""
     iterations: tuple[int, ...]
-    """How many steps each enclosing loop had finished, outermost first."""
+    """How many steps each enclosing loop had finished, outermost first. Empty outside loops."""
     operands: tuple[ArraySummary, ...]
+    """The statistics of the operation's operands. An input has none."""
     results: tuple[ArraySummary, ...]
     """The statistics of the operation's results, or of the input."""
 
     @property
     def location(self) -> Location | None:
-        """The operation's source line."""
+        """The operation's source line. None for an input."""
         return None if self.operation is None else self.operation.location
-
-    @property
-    def iteration(self) -> int | None:
-        """The step of the innermost loop, from 0. None outside loops."""
-        return self.iterations[-1] if self.iterations else None
 
     def __str__(self) -> str:
         if self.operation is None:
             return f"input {self.input!r} is not finite\n  {self.results[0]}"
-        lines = [f"{self.operation.op.name} made a NaN or an infinity at {self.location}"]
-        if self.iterations:
-            lines[0] += f", in iteration {' > '.join(map(str, self.iterations))}"
+        counts = {
+            "a NaN": sum(result.nan_count for result in self.results),
+            "an infinity": sum(result.inf_count for result in self.results),
+        }
+        made = " or ".join(what for what, count in counts.items() if count)
+        steps = " within ".join(f"iteration {done}" for done in reversed(self.iterations))
+        lines = [f"{self.operation.op.name} made {made} at {self.location}"]
+        if steps:
+            lines[0] += f", in {steps}"
         for role, summaries in (("operand", self.operands), ("result", self.results)):
             lines += [f"  {role} {i}: {summary}" for i, summary in enumerate(summaries)]
         return "\n".join(lines)
@@ -193,6 +196,7 @@ class _Scan(Interpreter):
         return results
 
 
+@checked_call
 def find_nonfinite(program: Program, /, *args: Any, **kwargs: Any) -> Origin | None:
     """The first origin of a NaN or an infinity that reaches an output; None if none does.
 

@@ -8,17 +8,19 @@ from __future__ import annotations
 
 import builtins
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
+
+from numpy.typing import ArrayLike
 
 from semprog.debug.summary import inspect
 from semprog.errors import CheckError
-from semprog.errors.argument import require_type
+from semprog.errors.argument import checked_call, require_type
 from semprog.ir import Alias, Effect, ExtensionOp, Resource, Value
 from semprog.ir.arrays import Array
 from semprog.ir.builder import builder_for
 from semprog.types import TensorType
 
-_T = TypeVar("_T")
+_T = TypeVar("_T", bound=Value | ArrayLike)
 
 
 class _Probe(ExtensionOp):
@@ -40,6 +42,7 @@ class Print(_Probe):
 
     family = "semprog.debug.print.v1"
     label: str
+    """What the line starts with."""
 
     def evaluate(self, x: Array) -> list[Array]:
         print(self.label, x)
@@ -52,36 +55,38 @@ class CheckFinite(_Probe):
 
     family = "semprog.debug.check_finite.v1"
     context: str
+    """What the error calls the operand."""
 
     def evaluate(self, x: Array) -> list[Array]:
         check_finite(x, self.context)
         return []
 
 
-def print(label: str, x: _T) -> _T:
+@checked_call
+def print(label: str, x: _T, /) -> _T:
     """Prints `label` and `inspect(x)` on standard output, and gives `x`.
 
     For a value, it also adds an op that prints the array's statistics each time that it runs.
     """
     require_type(label, str, "label")
-    subject: Any = x
     if isinstance(x, Value):
         builder_for([x], "debug.print").add_op(Print(label), x)
-    builtins.print(f"{label}: {inspect(subject)}", flush=True)
+    builtins.print(f"{label}: {inspect(x)}", flush=True)
     return x
 
 
-def check_finite(x: _T, context: str = "check_finite") -> _T:
+@checked_call
+def check_finite(x: _T, /, context: str = "check_finite") -> _T:
     """Gives `x`, or raises `CheckError.NonFinite` if it holds a NaN or an infinity.
 
-    For a value, it adds an op that makes the check each time that it runs.
+    For a value, it adds an op that makes the check each time that it runs. `context` starts the
+    error's message.
     """
     require_type(context, str, "context")
-    subject: Any = x
     if isinstance(x, Value):
         builder_for([x], "debug.check_finite").add_op(CheckFinite(context), x)
         return x
-    found = inspect(subject)
+    found = inspect(x)
     if found.nan_count or found.inf_count:
         raise CheckError.NonFinite(context, found.nan_count, found.inf_count, found.total)
     return x

@@ -8,14 +8,18 @@ from typing import Any, overload
 
 import numpy as np
 
+from semprog.errors import ArgumentError
+from semprog.errors.argument import checked_call
+from semprog.errors.base import describe
 from semprog.ir import Value
-from semprog.ir.arrays import Array, as_literal, type_of
+from semprog.ir.arrays import Array, as_literal, is_array, type_of
 from semprog.types import DType, Extent, Shape, TensorType
 
 
 @dataclass(frozen=True)
 class _Typed:
     type: TensorType
+    """The dtype and the shape."""
 
     @property
     def dtype(self) -> DType:
@@ -50,17 +54,22 @@ class ValueSummary(_Typed):
 class ArraySummary(_Typed):
     """Where an array is, and what it holds.
 
-    `min`, `max` and `mean` are of the finite elements, and are None if there are none. For complex
-    numbers they are of the magnitudes.
+    `min`, `max` and `mean` are None if no element is finite. For complex numbers they are of the
+    magnitudes.
     """
 
     device: str
     """`"host"` for a NumPy array, and otherwise the devices that hold it, such as `"gpu:0"`."""
     nan_count: int
+    """How many elements are NaN."""
     inf_count: int
+    """How many elements are infinite, with either sign."""
     min: float | None
+    """The least finite element."""
     max: float | None
+    """The greatest finite element."""
     mean: float | None
+    """The mean of the finite elements."""
 
     @property
     def total(self) -> int:
@@ -77,18 +86,29 @@ class ArraySummary(_Typed):
 
 
 @overload
-def inspect(x: Value) -> ValueSummary: ...  # type: ignore[overload-overlap]
+def inspect(x: Value, /) -> ValueSummary: ...  # type: ignore[overload-overlap]
 @overload
-def inspect(x: np.typing.ArrayLike) -> ArraySummary: ...
-def inspect(x: object) -> ValueSummary | ArraySummary:
+def inspect(x: np.typing.ArrayLike, /) -> ArraySummary: ...
+@checked_call
+def inspect(x: object, /) -> ValueSummary | ArraySummary:
     """The statistics of an array, or the number and type of a value. It adds no op."""
     if isinstance(x, Value):
         return ValueSummary(x.type, x._table.number(x._table.require_own(x)), x.name)
-    array = as_literal(x)
+    array = _as_array(x)
     finite = array[np.isfinite(array)]
     nan_count = int(np.count_nonzero(np.isnan(array)))
     inf_count = array.size - finite.size - nan_count
     return ArraySummary(type_of(array), _device(x), nan_count, inf_count, *_spread(finite))
+
+
+def _as_array(x: object) -> Array:
+    try:
+        return as_literal(x)
+    except ArgumentError:
+        if is_array(x):
+            raise
+    expected = "a value, an array, or Python numbers that fit in 32 bits"
+    raise ArgumentError.WrongType("what is inspected", expected, describe(x))
 
 
 def _device(array: Any) -> str:

@@ -3,8 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from semprog.testing.assertions import assert_equivalent, raises
 from semprog.testing.declarations import check_op
+from semprog.testing.equivalence import assert_equivalent
+from semprog.testing.raising import Raised, raises
 
 if TYPE_CHECKING:
     from semprog.testing import strategies
@@ -17,4 +18,4 @@ else:
         raise AttributeError(f"module 'semprog.testing' has no attribute {name!r}")
 
 
-__all__ = ["assert_equivalent", "check_op", "raises", "strategies"]
+__all__ = ["Raised", "assert_equivalent", "check_op", "raises", "strategies"]

@@ -24,6 +24,7 @@ from semprog.ir.decomposition import can_decompose, expand
 from semprog.ir.extension import has_rule
 from semprog.ir.nodes import Node
 from semprog.ir.op import fields
+from semprog.testing.equivalence import require_tolerances
 from semprog.types import TensorType
 from semprog.types.dims import measure
 from semprog.types.dtypes import BY_STORAGE, INEXACT
@@ -46,8 +47,7 @@ def check_op(
     `atol`, which default to the square root of the dtype's epsilon.
     """
     require_type(op, ExtensionOp | Primitive, "the op")
-    for name, tolerance in (("rtol", rtol), ("atol", atol)):
-        require_type(tolerance, int | float | None, name)
+    require_tolerances(rtol, atol)
     op = op.op() if isinstance(op, Primitive) else op
     examples = [as_literal(array) for array in arrays]
     listed = map(type_of, examples) if types is None else require_type(types, Sequence, "types")

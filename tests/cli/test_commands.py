@@ -69,13 +69,19 @@ def test_opt_runs_the_passes_that_are_asked_for():
 
 
 def test_opt_keeps_bindings_or_warns():
-    for name in ("out.semprog", "out"):
-        assert semprog(f"opt p.semprog -o {name}").stderr == ""
-        assert sp.evaluate(sp.load(name), X).tolist() == [3, 8]
+    assert semprog("opt p.semprog -o out.semprog").stderr == ""
+    assert sp.evaluate(sp.load("out.semprog"), X).tolist() == [3, 8]
     assert "bound arrays" in semprog("opt p.semprog -o out.txt").stderr
-    semprog("opt p.txt -o plain")
-    assert len({sp.parse(Path(n).read_text()).fingerprint for n in ("out.txt", "plain")}) == 1
-    semprog(f"opt p.txt -o {os.devnull}")
+    assert Path("out.txt").read_text() == semprog("opt p.semprog").stdout
+
+
+def test_only_the_suffix_picks_the_form_of_the_output():
+    semprog("opt - -o bare.semprog", TEXT)
+    semprog("opt - -o again.semprog", Path("bare.semprog").read_bytes())
+    semprog("opt bare.semprog -o again.txt")
+    assert (
+        sp.load("again.semprog").fingerprint == sp.parse(Path("again.txt").read_text()).fingerprint
+    )
 
 
 def test_opt_keeps_nests_and_the_debugging_ops(capsys):
@@ -98,9 +104,12 @@ def test_opt_keeps_nests_and_the_debugging_ops(capsys):
         "opt p.txt -o out.txt --remarks out.txt",
         "run p.txt --remarks x.npy lr=3.npy",
         "profile p.txt --remarks both.npz",
+        "opt p.txt --remarks -",
+        "run p.txt both.npz --remarks -",
+        "profile p.txt both.npz --remarks -",
     ],
 )
-def test_remarks_never_replace_a_program_or_arrays(line):
+def test_remarks_never_replace_or_mix_with_a_program_or_arrays(line):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert "name another file" in semprog(line, status=2).stderr
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
@@ -111,6 +120,9 @@ def test_remarks_point_into_the_program():
     found = list(yaml.load_all(Path("r.yaml").read_text(), yaml.BaseLoader))
     assert {remark["Name"] for remark in found} == {"Removed", "Summary"}
     assert {remark["DebugLoc"]["File"] for remark in found} == {"p.txt"}
+    printed = semprog("opt p.txt -p dce -o out.txt --remarks -").stdout
+    assert len(list(yaml.load_all(printed, yaml.BaseLoader))) == len(found)
+    semprog(f"opt p.txt --remarks {os.devnull}")
 
 
 @pytest.mark.parametrize(
@@ -119,6 +131,7 @@ def test_remarks_point_into_the_program():
         "p.txt x.npy lr=3.npy",
         "p.txt w=lr=3.npy x=x.npy --backend reference",
         "p.txt both.npz",
+        "p.txt x=[1,2] lr=3.npy -o -",
         "p.txt x=both.npz w=[3,4]",
         "p.txt w.safetensors x=-",
         "p.semprog [1,2]",
@@ -128,6 +141,24 @@ def test_remarks_point_into_the_program():
 def test_ways_to_give_arrays(arguments):
     result = semprog(f"run {arguments}", Path("x.npy").read_bytes())
     assert result.stdout == "output: f32[2]\n[3. 8.]\n"
+
+
+def test_bools_and_nests_are_given_by_leaf():
+    types = {"on": sp.bool_[()], "w": sp.f32[()]}
+    sp.save(sp.trace(lambda p: sp.numpy.where(p["on"], p["w"], 0), types), "nest.semprog")
+    assert semprog("run nest.semprog p.on=true 2 --backend reference").stdout.endswith("2.0\n")
+
+
+def test_find_nonfinite_names_the_line_and_the_iteration():
+    def model(x):
+        return sp.fori_loop(0, 9, lambda i, y: sp.numpy.sqrt(y - 1) ** 2, x)
+
+    sp.save(sp.trace(model, sp.f32[()]), "loop.semprog")
+    assert semprog("find-nonfinite loop.semprog x=10").stdout == "the outputs are finite\n"
+    place = f"{__file__}:{model.__code__.co_firstlineno + 1}"
+    found = semprog("find-nonfinite loop.semprog 6.5", status=1).stdout
+    assert found.startswith(f"sqrt made a NaN at {place}, in iteration 6\n  operand 0: f32[]")
+    assert "'x' is not finite" in semprog("find-nonfinite loop.semprog NaN", status=1).stdout
 
 
 def test_ways_to_save_outputs():
@@ -176,10 +207,15 @@ def pickled():
         ("show x.npy", None, 1, "not a program file"),
         ("show -", "", 1, "<stdin>:1:1"),
         ("show -", b"\x89SEMPROG\1", 1, "'<stdin>' is cut short"),
+        ("show -", b"\x89SEM", 1, "'<stdin>' is cut short"),
         ("show p.txt -e gone:Op", None, 2, "gone"),
         ("show p.txt -e os:sep", None, 1, "extension op"),
         ("opt p.txt -p fuse", None, 2, "fold_constants"),
         ("opt p.txt --size n", None, 2, "n=4"),
+        ("opt p.txt --size n=-1", None, 2, "n=4"),
+        ("opt p.txt --size n=2 --size n=3", None, 2, "'n' is given twice"),
+        ("opt p.txt -o out", None, 2, ".semprog, .txt"),
+        ("import m.onnx -o m.onnx", None, 2, ".semprog, .txt"),
         ("opt p.txt --size m=2", None, 1, "'m'"),
         ("opt p.txt -o gone/out.txt", None, 1, "cannot write"),
         ("opt p.txt --remarks gone/r.yaml", None, 1, "cannot write"),
@@ -189,11 +225,15 @@ def pickled():
         ("run p.txt both.npz x=x.npy", None, 1, "twice"),
         ("run p.semprog x=[1,2,3]", None, 1, "extent"),
         ("run p.semprog x=[1,", None, 1, "JSON"),
+        ("run p.semprog x=True", None, 1, "such as 2.5, true"),
+        ('run p.semprog {"x":[1,2]}', None, 1, "neither a file nor numbers"),
+        ("run p.semprog x=null", None, 1, "neither a file nor numbers"),
+        ("run p.txt both.npz x.npy", None, 1, "positional"),
         ("run p.semprog x=gone.npy", None, 1, "no file 'gone.npy'"),
         ("run p.semprog p.txt", None, 1, ".npy or .npz"),
         ("run p.semprog -", pickled(), 1, "'<stdin>' is not"),
         ("run p.semprog x.npy -o y.csv", None, 2, ".npz"),
-        ("draw p.txt -o p.doc", None, 1, ".svg"),
+        ("draw p.txt -o p.doc", None, 2, ".svg"),
     ],
 )
 def test_a_mistake_gives_a_short_message(line, stdin, status, message):
@@ -209,12 +249,14 @@ def python(*args, **options):
     return subprocess.Popen([sys.executable, *args], env=environment, **options)
 
 
-def test_show_and_check_do_not_import_jax():
+def test_commands_that_do_not_compile_do_not_import_jax():
     sp.save(sp.trace(debug.check_finite, sp.f32[2]), "probed.semprog")
     script = """
 import contextlib, sys
 from semprog.cli import main
-for line in ("show p.txt", "show p.semprog", "check p.txt probed.semprog"):
+for line in (
+    "show p.txt", "opt p.semprog", "find-nonfinite p.txt both.npz", "check p.txt probed.semprog"
+):
     with contextlib.suppress(SystemExit):
         main(line.split())
 sys.exit("jax" in sys.modules)

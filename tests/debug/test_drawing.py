@@ -63,7 +63,7 @@ def test_bodies_literals_and_effects():
 @needs_dot
 @pytest.mark.parametrize(("file", "start"), [("a.dot", b"digraph"), ("a.PNG", b"\x89PNG")])
 def test_the_name_of_the_file_picks_the_format(file, start, tmp_path):
-    debug.draw(named("x"), tmp_path / file)
+    debug.draw(named("x")).save(tmp_path / file)
     assert (tmp_path / file).read_bytes().startswith(start)
 
 
@@ -75,7 +75,7 @@ def test_mistakes_are_typed_and_write_nothing(tmp_path, monkeypatch):
         ("missing/a.dot", FileError.Unwritable),
     ]:
         with pytest.raises(error):
-            debug.draw(named("x"), tmp_path / file)
+            debug.draw(named("x")).save(tmp_path / file)
     with pytest.raises(ArgumentError.WrongType):
         debug.draw(sp.Builder())
     assert not list(tmp_path.iterdir())

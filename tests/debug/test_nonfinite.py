@@ -31,10 +31,10 @@ def test_the_origin_has_its_line_and_statistics():
 
     assert find(model, f32(1, 2)) is None
     origin = find(model, f32(1, 100))
-    assert (origin.operation.op, origin.input, origin.iteration) == (sp.ops.Exp(), None, None)
+    assert (origin.operation.op, origin.input, origin.iterations) == (sp.ops.Exp(), None, ())
     assert origin.location.line == model.__code__.co_firstlineno + 1
     assert (origin.operands[0].max, origin.results[0].inf_count) == (100, 1)
-    assert str(origin.location) in str(origin)
+    assert str(origin).startswith(f"exp made an infinity at {origin.location}\n")
 
 
 @pytest.mark.parametrize(
@@ -117,12 +117,24 @@ def test_iterations_of_nested_loops():
         return sp.while_loop(lambda x: x < step, lambda x: x * 1e10, x), x
 
     origin = find(lambda steps: sp.scan(outer, 1.0, steps), f32(1e5, 1e35, 1))
-    assert (origin.operation.op.name, origin.iterations, origin.iteration) == ("mul", (1, 2), 2)
+    assert (origin.operation.op.name, origin.iterations) == ("mul", (1, 2))
+    assert "in iteration 2 within iteration 1\n" in str(origin)
 
 
 def test_an_iteration_whose_nan_is_dropped_is_not_blamed():
     last = lambda xs: sp.scan(lambda c, x: (snp.log(x), None), 0.0, xs)[0]  # noqa: E731
-    assert find(last, f32(-1, 1, -2)).iteration == 2
+    assert find(last, f32(-1, 1, -2)).iterations == (2,)
+
+
+def test_a_nan_that_only_the_gradient_has():
+    def step(h, x):
+        return h - x, snp.sqrt((h * h).sum())
+
+    program = sp.trace(lambda h, xs: sp.scan(step, h, xs)[1].sum(), sp.f32[2], sp.f32["t"])
+    arguments = f32(3, 3), np.ones(5, np.float32)
+    assert debug.find_nonfinite(program, *arguments) is None
+    origin = debug.find_nonfinite(sp.apply(program, sp.transforms.grad("h")), *arguments)
+    assert (origin.location.line, origin.iterations) == (step.__code__.co_firstlineno + 1, (3,))
 
 
 def test_an_input_or_a_binding_can_be_the_origin():

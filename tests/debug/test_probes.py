@@ -38,6 +38,12 @@ def test_statistics_at_the_edges(array, spread):
     assert str(found).startswith(str(found.type))
 
 
+@pytest.mark.parametrize("thing", [None, "text", {"w": MIXED}, [[1], [2, 3]], 2**40])
+def test_what_cannot_be_inspected_is_not_called_a_constant(thing):
+    with pytest.raises(ArgumentError.WrongType, match="inspected must be a value, an array"):
+        debug.inspect(thing)
+
+
 def test_a_jax_array_names_its_device():
     array = jnp.ones(3)
     assert debug.inspect(array).device == f"{array.device.platform}:{array.device.id}"

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import semprog.numpy as snp
 from semprog import ops
 from semprog.errors import ArgumentError
-from semprog.errors.argument import require_type
+from semprog.errors.argument import checked_call, require_type
 from semprog.frontends.control import cond, fori_loop, scan, switch, while_loop
 from semprog.ir import Program, Value
 from semprog.testing.strategies._draft import Draft, Step
@@ -27,6 +27,7 @@ _BODY_STEPS = 3
 _MAX_TRIPS = 3
 
 
+@checked_call
 def programs(
     *,
     max_operations: int = 12,

@@ -12,7 +12,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from semprog.errors import ArgumentError, DimensionError
-from semprog.errors.argument import require_type
+from semprog.errors.argument import checked_call, require_type
 from semprog.ir import Program
 from semprog.ir.arrays import Array
 from semprog.ir.calling import Signature
@@ -32,6 +32,7 @@ _SEARCH_STEPS = 50_000
 _DRAWN_ELEMENTS = 128
 
 
+@checked_call
 def dtypes(*, kinds: Sequence[Kind] = ANY) -> st.SearchStrategy[DType]:
     """Built-in dtypes, of any of the kinds `bool`, `signed`, `unsigned`, `float` and `complex`."""
     if not kinds or any(kind not in ANY for kind in require_type(kinds, Sequence, "kinds")):
@@ -40,6 +41,7 @@ def dtypes(*, kinds: Sequence[Kind] = ANY) -> st.SearchStrategy[DType]:
     return st.sampled_from([dtype for dtype in simplest_first if dtype.kind in kinds])
 
 
+@checked_call
 def tensor_types(
     *, kinds: Sequence[Kind] = ANY, min_rank: int = 0, max_rank: int = 3, symbolic: bool = True
 ) -> st.SearchStrategy[TensorType]:
@@ -51,7 +53,8 @@ def tensor_types(
     return st.builds(TensorType, dtypes(kinds=kinds), shapes)
 
 
-def arrays(type: TensorType, *, extreme: bool = True) -> st.SearchStrategy[Array]:
+@checked_call
+def arrays(type: TensorType, /, *, extreme: bool = True) -> st.SearchStrategy[Array]:
     """NumPy arrays of a type, empty ones too where its extents allow.
 
     With `extreme`, some hold NaN, infinities, `-0.0` and the limits of the dtype. None holds a
@@ -65,7 +68,8 @@ def arrays(type: TensorType, *, extreme: bool = True) -> st.SearchStrategy[Array
     return _sizes(shape, (), {}).flatmap(lambda sizes: _filled(type.dtype, shape, sizes, extreme))
 
 
-def arguments(program: Program, *, extreme: bool = True) -> st.SearchStrategy[tuple[Any, ...]]:
+@checked_call
+def arguments(program: Program, /, *, extreme: bool = True) -> st.SearchStrategy[tuple[Any, ...]]:
     """Arguments for a program's unbound inputs, at sizes that its guards and bindings allow.
 
     The elements are those of `arrays`.
