@@ -1,6 +1,9 @@
-"""Programs as text, as pydantic data and as files. All three are checked by one assembler."""
+"""Programs as text, as pydantic data and as files. All three are checked by one assembler.
 
-from semprog.formats.files import load, save
+The names here are the records that make up an `sp.ProgramSpec`.
+"""
+
+from semprog.formats.files import load, save  # noqa: F401
 from semprog.formats.records import (
     AliasSpec,
     EffectSpec,
@@ -10,8 +13,8 @@ from semprog.formats.records import (
     ParameterSpec,
     ResourceSpec,
 )
-from semprog.formats.spec import BindingSpec, BlockSpec, OperationSpec, ProgramSpec
-from semprog.formats.text import parse
+from semprog.formats.spec import BindingSpec, BlockSpec, OperationSpec, ProgramSpec  # noqa: F401
+from semprog.formats.text import parse  # noqa: F401
 
 __all__ = [
     "AliasSpec",
@@ -23,9 +26,5 @@ __all__ = [
     "NestSpec",
     "OperationSpec",
     "ParameterSpec",
-    "ProgramSpec",
     "ResourceSpec",
-    "load",
-    "parse",
-    "save",
 ]

@@ -169,7 +169,7 @@ class _Assembler:
         cls = CORE_OPS.get(step.op)
         if cls is None and not is_family(step.op):
             close = difflib.get_close_matches(step.op[:100].lower(), CORE_OPS, n=1)
-            raise FileError.UnknownOp(step.op, f"; did you mean {close[0]!r}?" if close else "")
+            raise FileError.UnknownOp(step.op, fix=f"did you mean {close[0]!r}?" if close else "")
         holds_bodies = cls is not None and issubclass(cls, RegionOp)
         if bodies and not holds_bodies:
             raise FileError.DeclarationMismatch(step.op, "a body count of", str(len(bodies)), "0")

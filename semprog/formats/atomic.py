@@ -11,8 +11,14 @@ from typing import BinaryIO
 
 
 @contextmanager
-def replacing(target: Path) -> Iterator[BinaryIO]:
-    """A new file that takes the target's place once it is all on the disk."""
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A new file that takes the place of the one at `path` once it is all on the disk.
+
+    Links are followed, and permissions are kept.
+    """
+    if os.path.basename(path) in ("", os.curdir, os.pardir):  # Resolving would drop that part.
+        raise OSError(errno.EISDIR, "The path names a directory")
+    target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
         raise OSError(errno.EINVAL, "Not a regular file")
     draft = target.with_name(f".semprog-{secrets.token_hex(8)}.tmp")

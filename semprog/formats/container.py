@@ -13,8 +13,6 @@ from typing import BinaryIO
 from semprog.errors import FileError
 from semprog.formats.atomic import replacing
 
-_replacing = replacing
-
 MAGIC = b"\x89SEMPROG"
 VERSION = 1
 ALIGNMENT = 64

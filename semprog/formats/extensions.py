@@ -63,8 +63,8 @@ class Extensions:
             op = _construct(provider, attributes)
         except Exception as error:
             stateful = isinstance(provider, type) and not all(f.compare for f in fields(provider))
-            hint = "; to supply its own state, pass an instance" * stateful
-            raise FileError.ExtensionFailed(family, error, hint=hint) from error
+            fix = "to supply its own state, pass an instance" * stateful
+            raise FileError.ExtensionFailed(family, error, fix=fix) from error
         if op.name != family:
             raise FileError.DeclarationMismatch(family, "the family", family, op.name)
         made = _spelled(self.resolve(op.attributes))
@@ -109,7 +109,7 @@ def _installed(family: str) -> list[Provider]:
         points = entry_points(group=ENTRY_POINT_GROUP, name=family)
         return [_as_provider(point.load()) for point in points]
     except Exception as error:
-        raise FileError.ExtensionFailed(family, error, hint=" from its entry point") from error
+        raise FileError.ExtensionFailed(family, error, fix="mend its entry point") from error
 
 
 def _behaviour(provider: Provider) -> tuple[int, ...]:

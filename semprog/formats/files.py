@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -80,9 +81,11 @@ def load(path: str | os.PathLike[str], *, extensions: Iterable[Extension] = ()) 
 def _as_path(path: Any) -> str:
     if not isinstance(path, str | os.PathLike):
         raise ArgumentError.WrongType("path", "a string or a path", describe(path))
-    if "\0" in (name := os.fsdecode(path)):
-        raise ArgumentError.InvalidValue("path", "free of null characters", repr(name))
-    return name
+    name = os.fsdecode(path)
+    with suppress(UnicodeEncodeError):
+        if b"\0" not in os.fsencode(name):
+            return name
+    raise ArgumentError.InvalidValue("path", "a name that a file can have", repr(name))
 
 
 class _Pool(Generic[_T]):

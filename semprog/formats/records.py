@@ -35,7 +35,7 @@ class Record(BaseModel):
         defer_build=True,
     )
 
-    if not TYPE_CHECKING:
+    if not TYPE_CHECKING:  # A type checker keeps pydantic's precise signatures.
 
         def __init__(self, /, **fields: Any) -> None:
             with _typed_errors():
@@ -43,15 +43,17 @@ class Record(BaseModel):
 
         __init__.__pydantic_base_init__ = True  # Nested records do not go through it.
 
-    @classmethod
-    def model_validate(cls, *args: Any, **kwargs: Any) -> Self:
-        with _typed_errors():
-            return super().model_validate(*args, **kwargs)
+        @classmethod
+        def model_validate(cls, *args: Any, **kwargs: Any) -> Self:
+            """The record of a dict, or a checked copy of a record."""
+            with _typed_errors():
+                return super().model_validate(*args, **kwargs)
 
-    @classmethod
-    def model_validate_json(cls, *args: Any, **kwargs: Any) -> Self:
-        with _typed_errors():
-            return super().model_validate_json(*args, **kwargs)
+        @classmethod
+        def model_validate_json(cls, *args: Any, **kwargs: Any) -> Self:
+            """The record that some JSON holds."""
+            with _typed_errors():
+                return super().model_validate_json(*args, **kwargs)
 
 
 class InputSpec(Record):

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
+from numpy.typing import ArrayLike
 from pydantic import Field, StrictInt
 
 from semprog.errors import (
@@ -71,7 +72,10 @@ class ProgramSpec(BlockSpec, Outline):
 
     @checked_call
     def freeze(
-        self, tensors: Mapping[str, Any] | None = None, *, extensions: Iterable[Extension] = ()
+        self,
+        tensors: Mapping[str, ArrayLike] | None = None,
+        *,
+        extensions: Iterable[Extension] = (),
     ) -> Program:
         """The program, with its bindings taken from `tensors`. With None, no input is bound."""
         spec, known = self.model_validate(self), Extensions(extensions)
@@ -99,7 +103,7 @@ class ProgramSpec(BlockSpec, Outline):
         return builder.import_program(program)
 
 
-def _tensor(tensors: Mapping[str, Any] | None, key: str) -> Any:
+def _tensor(tensors: Mapping[str, ArrayLike] | None, key: str) -> ArrayLike | None:
     if tensors is not None and key not in tensors:
         raise ArgumentError.InvalidValue("tensors", "complete", f"without the binding {key!r}")
     return None if tensors is None else tensors[key]

@@ -56,7 +56,27 @@ class Log(Tag):
         return [x]
 
 
-EXTENSIONS = [Tag, Log(sink=[]), Color, Style]
+@dataclass(frozen=True)
+class Spread(Tag):
+    """Has the declarations that `Tag` and `Log` lack."""
+
+    family = "test.spread.v1"
+    result_count = 3
+
+    def effects(self):
+        return [sp.Effect.read(CONSOLE)]
+
+    def aliases(self):
+        return [sp.Alias.fresh(0), sp.Alias.must_alias(1, 0), sp.Alias.external(2, CONSOLE)]
+
+    def infer(self, x):
+        return [x] * 3
+
+    def evaluate(self, x):
+        return [x + 1, x, -x]
+
+
+EXTENSIONS = [Tag, Spread, Log(sink=[]), Color, Style]
 N, M = sp.dim("n", max=9), sp.dim("m")
 
 

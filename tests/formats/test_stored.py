@@ -1,32 +1,66 @@
 """Files that earlier releases wrote load, and give the same results, for ever."""
 
+import hashlib
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import semprog as sp
-from semprog.ir.attributes import write_attribute
 from semprog.ir.op import CORE_OPS
-from tests.formats.store import STORED, results, stored_ops
-from tests.formats.support import ATTRIBUTES, EXTENSIONS, Tag
+from semprog.types.dtypes import BY_NAME
+from tests.formats import store
+from tests.formats.store import STORED, results, unstored
+from tests.formats.support import ATTRIBUTES, EXTENSIONS
 from tests.support import assert_close
+
+VERSION_1 = STORED / "version1.semprog"
+
+
+def assert_stored_results(program, path):
+    with np.load(path.with_suffix(".npz")) as expected:
+        for actual, name in zip(results(program), expected, strict=True):
+            assert_close(actual, expected[name])
 
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("*.semprog")), ids=lambda path: path.stem)
 def test_a_stored_file_gives_its_results(path):
     program = sp.load(path, extensions=EXTENSIONS)
-    with np.load(path.with_suffix(".npz")) as expected:
-        for actual, name in zip(results(program), expected, strict=True):
-            assert_close(actual, expected[name])
+    assert_stored_results(program, path)
     assert sp.parse(str(program), extensions=EXTENSIONS).fingerprint == program.fingerprint
 
 
-def test_version_1_keeps_its_attributes_guards_and_nest():
-    program = sp.load(STORED / "version1.semprog", extensions=EXTENSIONS)
-    (tag,) = (operation.op for operation in program.operations if type(operation.op) is Tag)
-    assert write_attribute(tag.value) == write_attribute(tuple(ATTRIBUTES[: len(tag.value)]))
+def test_an_op_that_changes_its_meaning_is_noticed():
+    def swap(site):
+        if isinstance(site.op, sp.ops.Compare) and site.op.direction == "ge":
+            return site.builder.add_op(replace(site.op, direction="lt"), *site.operands)
+        return None
+
+    changed = sp.apply(sp.load(VERSION_1, extensions=EXTENSIONS), sp.rewrite(swap))
+    with pytest.raises(AssertionError, match="Mismatched"):
+        assert_stored_results(changed, VERSION_1)
+
+
+def test_version_1_is_never_written_again():
+    data = VERSION_1.read_bytes() + VERSION_1.with_suffix(".npz").read_bytes()
+    assert hashlib.sha256(data).hexdigest()[:16] == "ed624e7c22e80f9d"
+
+
+def test_version_1_keeps_its_guards_locations_and_nests():
+    program = sp.load(VERSION_1, extensions=EXTENSIONS)
     assert sp.Guard(sp.dim("n", max=9) % 2, "==", 0) in program.guards
-    assert program.unflatten(program.outputs).keys() == {"features", "ops"}
+    assert program.operations[0].location == sp.Location("abs", 9)
+    pair = {"a": np.zeros((2, 3), np.float32), "b": np.zeros(2, np.uint8)}
+    _, none, spread, _ = sp.evaluate(program, pair=pair)["features"]
+    assert (none, spread[0].tolist()) == (None, [[1, 1, 1]] * 2)
 
 
-def test_every_op_is_in_a_stored_file():
-    assert CORE_OPS.keys() <= stored_ops(), "add one with python -m tests.formats.store NAME"
+def test_everything_is_in_a_stored_file():
+    assert not unstored(), "add a file with python -m tests.formats.store NAME"
+
+
+def test_something_new_is_noticed(monkeypatch):
+    monkeypatch.setattr(store, "CORE_OPS", {**CORE_OPS, "new_op": sp.ops.Neg})
+    monkeypatch.setattr(store, "BY_NAME", {**BY_NAME, "f8": sp.u8})
+    monkeypatch.setattr(store, "ATTRIBUTES", [*ATTRIBUTES, "new"])
+    assert unstored() == {("new_op",), ("a dtype", "f8"), ("an attribute", '"new"')}
