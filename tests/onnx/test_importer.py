@@ -379,7 +379,7 @@ def test_a_relation_on_an_extent_that_depends_on_data_is_unsupported():
         some = Compress(x, keep)
         y = Add(some, x)
     }"""
-    with pytest.raises(OnnxError.Unsupported, match="depends on data"):
+    with pytest.raises(OnnxError.UnsupportedFeature, match="depends on data"):
         from_onnx(parse(graph))
 
 

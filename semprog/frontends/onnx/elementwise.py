@@ -1,4 +1,4 @@
-"""Arithmetic, comparisons, logic and casts. Most activations come from their function bodies."""
+"""Arithmetic, comparisons, logic and casts."""
 
 from __future__ import annotations
 
@@ -8,11 +8,9 @@ from functools import reduce
 import semprog.numpy as snp
 from semprog import ops
 from semprog.frontends.onnx.node import Node, NotKnown
-from semprog.frontends.onnx.table import LATER_BODY, translates
+from semprog.frontends.onnx.table import translates
 from semprog.frontends.onnx.tensors import Array, Known, Tensor, value_of
 from semprog.ir import Value
-
-LATER_BODY.update(["Celu", "Elu", "HardSigmoid", "LeakyRelu", "PRelu", "Relu", "Selu", "Softplus"])
 
 _UNARY: dict[str, Callable[[Value], Value]] = {
     "Abs": snp.abs,
@@ -145,14 +143,6 @@ def clip_by_attributes(node: Node, x: Value) -> Value:
 @translates("Clip", since=11, until=12)
 def clip(node: Node, x: Value, low: Value | None = None, high: Value | None = None) -> Value:
     return x if low is None and high is None else snp.clip(x, low, high)
-
-
-@translates("PRelu", until=6)
-def prelu_by_channel(node: Node, x: Value, slope: Value) -> Value:
-    """Before opset 7, a vector of slopes has one for each channel."""
-    if slope.ndim == 1:
-        slope = snp.reshape(slope, (*slope.shape, *[1] * (x.ndim - 2)))
-    return snp.where(x < 0, slope * x, x)
 
 
 @translates("Cast", since=6)

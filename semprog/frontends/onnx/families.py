@@ -1,6 +1,7 @@
 """Imports every family of translations, which fills the table."""
 
 from semprog.frontends.onnx import (  # noqa: F401
+    activations,
     contraction,
     control,
     convolution,

@@ -10,11 +10,13 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from onnx import ModelProto, inliner
 from onnx.checker import ValidationError
 
-from semprog.errors import FileError, OnnxError
+from semprog.errors import ArgumentError, FileError, OnnxError
 
 
 def read(path: str | os.PathLike[str]) -> ModelProto:
     """The model in a file. The onnx library keeps external data within the file's folder."""
+    if "\0" in (name := os.fsdecode(path)):
+        raise ArgumentError.InvalidValue("path", "free of null characters", repr(name))
     try:
         model = onnx.load_model_from_string(Path(path).read_bytes())
     except FileNotFoundError as error:

@@ -77,7 +77,9 @@ def fold(node: Node, operands: Operands, translate: Translate) -> Sequence[Tenso
 
 
 def _is_small(shape: Shape) -> bool:
-    sizes = [extent for extent in shape if isinstance(extent, int)]
+    """Whether a shape is sure to hold few elements. An extent that depends on data has a bound."""
+    bounds = (extent if isinstance(extent, int) else extent.max for extent in shape)
+    sizes = [bound for bound in bounds if isinstance(bound, int)]
     return len(sizes) == len(shape) and math.prod(sizes) <= LARGEST
 
 

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from onnx import GraphProto, NodeProto
 
-from semprog.errors import Location, OnnxError, SemprogError
+from semprog.errors import InferenceError, Location, OnnxError, SemprogError
 from semprog.frontends.onnx import families  # noqa: F401
 from semprog.frontends.onnx.folding import fold
 from semprog.frontends.onnx.node import Node, NotKnown
@@ -66,7 +66,9 @@ class Walk:
     def outputs(self, graph: GraphProto, scope: Scope) -> list[Slot]:
         """Adds a graph's nodes, given a scope that holds its inputs and initializers."""
         if graph.sparse_initializer:
-            raise OnnxError.Unsupported(f"graph {graph.name!r}", "it has sparse initializers")
+            raise OnnxError.UnsupportedFeature(
+                f"graph {graph.name!r}", "it has sparse initializers"
+            )
         self.add_nodes(graph.node, scope)
         slots = []
         for output in graph.output:
@@ -97,9 +99,12 @@ class Walk:
             raise
         except (SemprogError, ArithmeticError, IndexError, TypeError, ValueError) as cause:
             reason = cause.message if isinstance(cause, SemprogError) else str(cause)
-            invalid = OnnxError.InvalidNode(label, reason)
-            invalid.location = location
-            raise invalid from cause
+            valid = isinstance(getattr(cause, "source", None), InferenceError.Unprovable)
+            refusal = (OnnxError.UnsupportedFeature if valid else OnnxError.InvalidNode)(
+                label, reason
+            )
+            refusal.location = location
+            raise refusal from cause
 
     def add_node(self, proto: NodeProto, label: str, scope: Scope) -> None:
         if (schema := schema_of(proto, scope.opsets)) is None:

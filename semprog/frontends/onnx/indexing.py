@@ -38,6 +38,20 @@ def extract_features(node: Node, x: Value, indices: Value) -> Value:
     return snp.take(snp.atleast_2d(x), snp.ravel(indices), -1)
 
 
+@translates("NonZero")
+def nonzero(node: Node, x: Value) -> Value:
+    """A row of indices for each axis, and so none for a scalar."""
+    return snp.stack(snp.nonzero(snp.atleast_1d(x)))[: x.ndim].astype(snp.int64)
+
+
+@translates("Compress")
+def compress(node: Node, x: Value, condition: Value) -> Value:
+    node.check(condition.ndim == 1, "its condition must be a vector")
+    x, axis = (snp.ravel(x), 0) if node.attr("axis") is None else (x, node.attr("axis"))
+    node.builder.add_op(ops.Require(condition.shape[0], "<=", x.shape[node.axis(axis, x.ndim)]))
+    return snp.take(x, snp.nonzero(condition)[0], axis)
+
+
 @translates("GatherElements")
 def gather_elements(node: Node, x: Value, indices: Value) -> Value:
     axis = node.axis(node.attr("axis"), x.ndim)

@@ -1,13 +1,14 @@
-"""Normalizations that have no function body, and the softmax family before it had one."""
+"""Normalizations, in at least 32 bits whatever `stash_type` says.
+
+A variance is the mean of squared deviations. ONNX's function bodies subtract the squared mean from
+the mean square, which cancels where the mean is far greater than the deviation.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from math import prod
-
 import semprog.numpy as snp
 from semprog import ops
-from semprog.frontends.onnx.layers import along, placed, spatial_axes, widened
+from semprog.frontends.onnx.layers import along, spatial_axes, widened
 from semprog.frontends.onnx.node import Node
 from semprog.frontends.onnx.table import translates
 from semprog.ir import Value
@@ -58,6 +59,50 @@ def instance_normalization(node: Node, x: Value, scale: Value, bias: Value) -> V
     return _standardized(node, x, along(scale, x), along(bias, x), *_moments(x, spatial_axes(x)))
 
 
+def _trailing_axes(node: Node, x: Value) -> tuple[int, ...]:
+    return tuple(range(node.axis(node.attr("axis"), x.ndim), x.ndim))
+
+
+@translates("LayerNormalization")
+def layer_normalization(
+    node: Node, x: Value, scale: Value, bias: Value | None = None
+) -> list[Value]:
+    mean, variance = _moments(x, _trailing_axes(node, x))
+    inverse, stash = 1 / snp.sqrt(variance + node.attr("epsilon")), node.dtype("stash_type")
+    y = ((x - mean) * inverse).astype(x.dtype) * snp.broadcast_to(scale, x.shape)
+    y = y if bias is None else y + snp.broadcast_to(bias, x.shape)
+    return [y, *(value.astype(stash) for value in (mean, inverse)[: node.output_count - 1])]
+
+
+@translates("RMSNormalization")
+def rms_normalization(node: Node, x: Value, scale: Value) -> Value:
+    node.attr("stash_type")
+    power = snp.mean(snp.square(widened(x)), _trailing_axes(node, x), keepdims=True)
+    y = x / snp.sqrt(power + node.attr("epsilon"))
+    return y.astype(scale.dtype) * snp.broadcast_to(scale, x.shape)
+
+
+@translates("GroupNormalization")
+def group_normalization(node: Node, x: Value, scale: Value, bias: Value) -> Value:
+    """The scale and the bias have an item for each channel; before opset 21, for each group."""
+    node.attr("stash_type")
+    groups = node.attr("num_groups")
+    node.check(groups > 0 and x.ndim > 1, "it needs at least one group, and an axis of channels")
+    split = x.reshape(x.shape[0], groups, x.shape[1] // groups, *x.shape[2:])
+    shape = split.shape[1 : 2 if node.version < 21 else 3]
+    scale, bias = (p.reshape(*shape, *[1] * (x.ndim - len(shape))) for p in (scale, bias))
+    moments = _moments(split, spatial_axes(split))
+    return _standardized(node, split, scale, bias, *moments).reshape(x.shape)
+
+
+@translates("MeanVarianceNormalization")
+def mean_variance_normalization(node: Node, x: Value) -> Value:
+    axes = {node.axis(axis, x.ndim) for axis in node.attr("axes") or range(x.ndim)}
+    mean, variance = _moments(x, tuple(sorted(axes)))
+    y: Value = (x - mean) / (snp.sqrt(variance) + node.attr("epsilon", 1e-9))
+    return y.astype(x.dtype)
+
+
 @translates("LRN")
 def local_response_normalization(node: Node, x: Value) -> Value:
     size, rest = node.attr("size"), x.ndim - 2
@@ -78,28 +123,3 @@ def lp_normalization(node: Node, x: Value) -> Value:
     scaled = x / snp.where((peak > 0) & snp.isfinite(peak), peak, 1)
     total = snp.where(snp.equal(peak, 0), 1, snp.sum(abs(scaled) ** p, axis, keepdims=True))
     return (scaled / (total if p == 1 else snp.sqrt(total))).astype(x.dtype)
-
-
-def _hardmax(x: Value, axis: int) -> Value:
-    places = placed(snp.arange(x.shape[axis]), [axis], x.ndim)
-    return snp.equal(places, snp.argmax(x, axis, keepdims=True)).astype(x.dtype)
-
-
-_MAXIMA: dict[str, Callable[[Value, int], Value]] = {
-    "Hardmax": _hardmax,
-    "LogSoftmax": snp.special.log_softmax,
-    "Softmax": snp.special.softmax,
-}
-
-
-@translates(*_MAXIMA, until=12)
-def over_trailing_axes(node: Node, x: Value) -> Value:
-    """Before opset 13, these ops treat all axes from `axis` on as one."""
-    axis = node.axis(node.attr("axis"), x.ndim)
-    rows = x.reshape(*x.shape[:axis], prod(x.shape[axis:]))
-    return _MAXIMA[node.op_type](rows, axis).reshape(x.shape)
-
-
-@translates("Hardmax", since=13)
-def hardmax(node: Node, x: Value) -> Value:
-    return _hardmax(x, node.axis(node.attr("axis"), x.ndim))

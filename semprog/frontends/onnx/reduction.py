@@ -30,33 +30,27 @@ def _mean(node: Node, x: Value, axes: Axes) -> Value:
     return node.emit(ops.Div(), total, snp.full_like(total, prod(x.shape[i] for i in axes)))
 
 
-_PLAIN: dict[str, Reducer] = {
+_REDUCERS: dict[str, Reducer] = {
     "ReduceMax": partial(_core, ops.ReduceMax),
     "ReduceMean": _mean,
     "ReduceMin": partial(_core, ops.ReduceMin),
     "ReduceProd": partial(_core, ops.ReduceProd),
     "ReduceSum": partial(_core, ops.ReduceSum),
-}
-_COMPOSITE: dict[str, Reducer] = {
     "ReduceL1": lambda node, x, axes: snp.sum(abs(x), axes),
     "ReduceL2": lambda node, x, axes: snp.sqrt(snp.sum(snp.square(widened(x)), axes)),
-    "ReduceLogSum": lambda node, x, axes: snp.log(snp.sum(x, axes)),
+    "ReduceLogSum": lambda node, x, axes: snp.log(snp.sum(widened(x), axes)),
     "ReduceLogSumExp": lambda node, x, axes: snp.special.logsumexp(x, axes),
     "ReduceSumSquare": lambda node, x, axes: snp.sum(snp.square(x), axes),
 }
-"""The reductions that have a function body only from opset 18, where the axes became an input."""
+"""Several have a function body, but one that overflows or rounds to 32 bits on the way."""
 
 
-@translates(*_PLAIN, static=[1])
-@translates(*_COMPOSITE, until=17)
-@translates("ReduceLogSumExp", since=18, static=[1])  # Its function body overflows.
+@translates(*_REDUCERS, static=[1])
 def reduce(node: Node, x: Value, axes: Array | None = None) -> Value:
     listed: Sequence[int] = node.attr("axes", []) if axes is None else axes.ravel().tolist()
-    keep, skip = node.attr("keepdims"), node.attr("noop_with_empty_axes")
-    if skip and not listed:
-        return x
-    reduced = tuple(sorted({node.axis(axis, x.ndim) for axis in listed or range(x.ndim)}))
-    y = (_PLAIN | _COMPOSITE)[node.op_type](node, x, reduced).astype(x.dtype)
+    keep, default = node.attr("keepdims"), range(0 if node.attr("noop_with_empty_axes") else x.ndim)
+    reduced = tuple(sorted({node.axis(axis, x.ndim) for axis in listed or default}))
+    y = _REDUCERS[node.op_type](node, x, reduced).astype(x.dtype)
     return snp.expand_dims(y, reduced) if keep else y
 
 

@@ -9,7 +9,7 @@ from onnx.reference import ReferenceEvaluator
 
 from tests.onnx import cases
 
-LEAST_PASSED = 1900
+LEAST_PASSED = 1920
 SAMPLE = 250
 
 MISSED_BY_ONNX = re.compile(r"test_logsoftmax_small_log_probability_.*_expanded(_ver18)?")

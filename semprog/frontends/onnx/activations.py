@@ -1,0 +1,76 @@
+"""The activations whose function bodies are missing, need 64 bits or have NaN for a derivative."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import inf, prod
+
+import semprog.numpy as snp
+from semprog.frontends.onnx.layers import placed, widened
+from semprog.frontends.onnx.node import Node
+from semprog.frontends.onnx.table import LATER_BODY, translates
+from semprog.ir import Value
+
+LATER_BODY.update(["HardSigmoid", "LeakyRelu", "PRelu", "Relu"])
+
+
+def _elu(x: Value, alpha: float, width: float = 1) -> Value:
+    """The exponential never sees a positive number, whose overflow would reach the derivative."""
+    return snp.where(x < 0, alpha * snp.expm1(snp.where(x < 0, x, 0) / width), x)
+
+
+_SMOOTH: dict[str, Callable[[Node, Value], Value]] = {
+    "Celu": lambda node, x: _elu(x, node.attr("alpha"), node.attr("alpha")),
+    "Elu": lambda node, x: _elu(x, node.attr("alpha")),
+    "Mish": lambda node, x: x * snp.tanh(snp.logaddexp(x, 0)),
+    "Selu": lambda node, x: node.attr("gamma") * _elu(x, node.attr("alpha")),
+    "Softplus": lambda node, x: snp.logaddexp(x, 0),
+}
+
+
+@translates(*_SMOOTH)
+def smooth(node: Node, x: Value) -> Value:
+    node.attr("consumed_inputs")  # A hint about memory in opset 1, with no effect on results.
+    return _SMOOTH[node.op_type](node, widened(x)).astype(x.dtype)
+
+
+@translates("PRelu", until=6)
+def prelu_by_channel(node: Node, x: Value, slope: Value) -> Value:
+    """Before opset 7, a vector of slopes has one for each channel."""
+    if slope.ndim == 1:
+        slope = snp.reshape(slope, (*slope.shape, *[1] * (x.ndim - 2)))
+    return snp.where(x < 0, slope * x, x)
+
+
+def _log_softmax(x: Value, axis: int) -> Value:
+    """The peak's own term of 1 stays out of the sum, which keeps a result near 0 precise."""
+    shifted = widened(x) - snp.max(widened(x), axis, keepdims=True, initial=-inf)
+    peaks = snp.equal(shifted, 0)
+    others = snp.sum(snp.where(peaks, 0, snp.exp(shifted)), axis, keepdims=True)
+    ties = snp.sum(peaks, axis, keepdims=True) - 1
+    return (shifted - snp.log1p(others + ties)).astype(x.dtype)
+
+
+def _hardmax(x: Value, axis: int) -> Value:
+    places = placed(snp.arange(x.shape[axis]), [axis], x.ndim)
+    return snp.equal(places, snp.argmax(x, axis, keepdims=True)).astype(x.dtype)
+
+
+_MAXIMA: dict[str, Callable[[Value, int], Value]] = {
+    "Hardmax": _hardmax,
+    "LogSoftmax": _log_softmax,
+    "Softmax": snp.special.softmax,
+}
+
+
+@translates(*_MAXIMA, until=12)
+def over_trailing_axes(node: Node, x: Value) -> Value:
+    """Before opset 13, these ops treat all axes from `axis` on as one."""
+    axis = node.axis(node.attr("axis"), x.ndim)
+    rows = x.reshape(*x.shape[:axis], prod(x.shape[axis:]))
+    return _MAXIMA[node.op_type](rows, axis).reshape(x.shape)
+
+
+@translates("Hardmax", "LogSoftmax", since=13)
+def over_one_axis(node: Node, x: Value) -> Value:
+    return _MAXIMA[node.op_type](x, node.axis(node.attr("axis"), x.ndim))
