@@ -1,0 +1,48 @@
+"""The stress tests are quick by default. `pytest tests/stress --full` runs them at full size."""
+
+import sys
+from functools import lru_cache
+from types import SimpleNamespace
+
+import pytest
+
+SIZES = {  # Quick, and full.
+    "thread_rounds": (6, 150),
+    "thread_compilations": (1, 12),
+    "cycles": (240, 10_000),
+    "lowerings": (15, 500),
+    "chain": (2_000, 1_000_000),
+    "parsed_chain": (1_200, 100_000),
+    "jax_chain": (300, 3_000),
+    "depth": (14, 50),
+    "interrupts": (20, 400),
+}
+
+BOUNDS = {
+    "semprog.ir.nodes.CACHE_SIZE": 16,
+    "semprog.numpy._recording._REMEMBERED": 2,
+    "semprog.backends.jax.compiled.CACHE_SIZE": 2,
+    "semprog.backends.jax.function._CHECKED_CALLS": 2,
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="run the stress tests at full size")
+
+
+@pytest.fixture(scope="session")
+def size(request):
+    full = request.config.getoption("--full", default=False)
+    return SimpleNamespace(**{name: sizes[full] for name, sizes in SIZES.items()})
+
+
+@pytest.fixture
+def small_caches(monkeypatch):
+    """Shrinks each bounded cache, so that it is always full. An unbounded one stays as it is."""
+    for name, bound in BOUNDS.items():
+        monkeypatch.setattr(name, bound)
+    modules = [module for name, module in sys.modules.items() if name.startswith("semprog.")]
+    for module in modules:
+        for name, item in list(vars(module).items()):
+            if hasattr(type(item), "cache_info") and item.cache_info().maxsize:
+                monkeypatch.setattr(module, name, lru_cache(4)(item.__wrapped__))
