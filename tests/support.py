@@ -44,6 +44,14 @@ def assert_close(actual, expected, tolerance=None):
     np.testing.assert_allclose(actual.astype(wide), expected.astype(wide), tolerance, tolerance)
 
 
+def on_cpu(function, *args):
+    """What JAX gives on the CPU. A GPU may round products, reorder updates or refuse a dtype."""
+    import jax
+
+    with jax.default_device(jax.devices("cpu")[0]):
+        return jax.jit(function)(*args)
+
+
 def run_both(program, *args, tolerance=None):
     """The reference result, checked against the inferred types and against JAX's result."""
     expected = sp.evaluate(program, *args)

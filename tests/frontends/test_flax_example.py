@@ -1,13 +1,12 @@
 import runpy
 
 import flax.linen as nn
-import jax
 
 import semprog as sp
 from semprog import ops
 from tests.frontends.models import filled
 from tests.frontends.round_trip_support import all_operations, numbers
-from tests.support import ROOT, assert_close
+from tests.support import ROOT, assert_close, on_cpu
 
 EXAMPLE = runpy.run_path(str(ROOT / "docs/examples/flax_rewrite.py"))
 
@@ -19,7 +18,7 @@ def test_the_rewritten_model_is_the_model_with_silu(monkeypatch):
     (scan,) = (o.op for o in program.operations if isinstance(o.op, ops.Scan))
     assert "tanh" in {o.op.name for o in all_operations(scan.bodies[0])}
     monkeypatch.setattr(nn, "relu", nn.silu)
-    assert_close(sp.evaluate(program, params, x), jax.jit(EXAMPLE["Model"]().apply)(params, x))
+    assert_close(sp.evaluate(program, params, x), on_cpu(EXAMPLE["Model"]().apply, params, x))
 
 
 def test_the_loss_falls(capsys):

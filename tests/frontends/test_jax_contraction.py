@@ -6,7 +6,7 @@ from jax import lax
 
 import semprog as sp
 from semprog.ir.op import CoreOp
-from tests.support import assert_close
+from tests.support import assert_close, on_cpu
 
 
 def whole(shape, dtype=np.float32, most=4):
@@ -17,7 +17,7 @@ def check(function, *arrays, types=None):
     """Imports `function` as core ops alone, with JAX's results."""
     program = sp.from_jax(function, *(types or arrays))
     assert all(isinstance(operation.op, CoreOp) for operation in program.operations)
-    results = sp.evaluate(program, *arrays), jax.jit(function)(*arrays)
+    results = sp.evaluate(program, *arrays), on_cpu(function, *arrays)
     for actual, expected in zip(*map(jax.tree.leaves, results), strict=True):
         assert_close(actual, expected)
     return program

@@ -6,7 +6,7 @@ from jax import lax
 
 import semprog as sp
 from semprog.ir.op import CoreOp
-from tests.support import assert_close, run_both, type_of
+from tests.support import assert_close, on_cpu, run_both, type_of
 
 X = np.random.default_rng(0).normal(size=(5, 4)).astype(np.float32)
 INDICES = np.array([[3, 1], [-1, 0], [0, 2], [4, 0], [0, 9], [1, 0]], np.int32)
@@ -21,7 +21,7 @@ def check(function, *args, symbolic=False, run=sp.evaluate):
     program = sp.from_jax(function, *(type_of(arg, symbolic) for arg in args))
     assert not [row for row in program.operations if not isinstance(row.op, CoreOp)]
     results = jax.tree.leaves(run(program, *args))
-    for actual, expected in zip(results, jax.tree.leaves(jax.jit(function)(*args)), strict=True):
+    for actual, expected in zip(results, jax.tree.leaves(on_cpu(function, *args)), strict=True):
         assert_close(actual, expected)
     return program
 

@@ -13,6 +13,7 @@ import semprog as sp
 from semprog.errors import ProgramBindingError
 from tests.frontends.models import CNN, Transformer, filled, gradient
 from tests.frontends.round_trip_support import assert_same_tree, imported, numbers
+from tests.support import on_cpu
 
 MODELS = {"transformer": (Transformer(), numbers(3, 5, 8)), "cnn": (CNN(), numbers(3, 8, 8, 2))}
 
@@ -24,8 +25,9 @@ def check_every_form(function, *args, folder, tolerance=1e-4, types=None):
     assert not opaque
     optimized = sp.optimize(program)
     assert_same_tree(sp.lower(program)(*args), expected, tolerance)
+    exact = expected if jax.default_backend() == "cpu" else on_cpu(function, *args)
     for each in (program, optimized):
-        assert_same_tree(sp.evaluate(each, *args), expected, tolerance)
+        assert_same_tree(sp.evaluate(each, *args), exact, tolerance)
 
     sp.save(optimized, folder / "program")
     loaded = sp.load(folder / "program")

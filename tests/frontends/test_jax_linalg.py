@@ -7,7 +7,6 @@ import pytest
 from jax.lax import linalg
 
 import semprog as sp
-from tests.frontends.round_trip_support import round_trip
 from tests.support import assert_close, type_of
 
 
@@ -99,7 +98,10 @@ def test_what_the_ops_do_not_offer_stays_opaque(function):
 
 def test_a_half_precision_triangular_solve_is_widened():
     a, b = jnp.float16([[2, 1], [0, 4]]), jnp.float16([[1, 3]])
-    round_trip(linalg.triangular_solve, a, b)
+    program = sp.from_jax(linalg.triangular_solve, a, b)
+    assert not opaque(program)
+    for result in (sp.evaluate(program, a, b), sp.lower(program)(a, b)):
+        assert_close(result, np.float16([[0.5, 0.625]]), 0)
 
 
 @pytest.mark.parametrize("function", [linalg.eigh, partial(linalg.svd, full_matrices=False)])

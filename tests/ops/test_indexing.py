@@ -18,6 +18,7 @@ from tests.support import (
     assert_refused,
     build,
     build_op,
+    on_cpu,
     run_both,
     specified_constraints,
     type_of,
@@ -364,7 +365,8 @@ def test_scatter_has_the_gradient_of_lax(combine):
             X, Y
         )
 
-    assert_close(*jax.jit(lambda: [jnp.stack(gradients(f)) for f in functions])())
+    ours, theirs = (lambda f=f: jnp.stack(gradients(f)) for f in functions)
+    assert_close(jax.jit(ours)(), on_cpu(theirs))
 
 
 def test_a_clamped_read_has_the_gradient_of_what_it_read():

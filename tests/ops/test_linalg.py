@@ -204,7 +204,7 @@ def test_singular_matrices(size):
     assert_close(lu, zero)
     assert not np.isfinite(run_both(together([SOLVE], zero, b), zero, b)).any()
     operands = zero[0], zero[0], zero[0], b
-    assert not np.isfinite(run_both(together([TRIDIAGONAL], *operands), *operands)).any()
+    assert not np.isfinite(on_each_backend([TRIDIAGONAL], *operands)).any()
 
 
 def test_squareness_is_guarded():
@@ -261,7 +261,9 @@ def test_rules_keep_single_precision_under_x64_and_take_symbolic_sizes(op):
     shape = jax.export.symbolic_shape("b, n, n")
     rule = jax.jit(lambda a: JAX_RULES[type(op)](op, a))
     with jax.enable_x64():
-        exported = jax.export.export(rule)(jax.ShapeDtypeStruct(shape, np.float32))
+        exported = jax.export.export(rule, platforms=["cpu"])(
+            jax.ShapeDtypeStruct(shape, np.float32)
+        )
     expected = build_op(op, sp.f32["b", n, n]).outputs
     assert [x.dtype for x in exported.out_avals] == [x.dtype.storage for x in expected]
 

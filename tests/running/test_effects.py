@@ -205,7 +205,9 @@ def test_a_failure_under_a_callers_jit_is_loud_and_leaves_direct_calls_working()
 
     op = unary(evaluate=picky, effects=[sp.Effect.write(CONSOLE)])
     fn = sp.lower(sp.trace(lambda x: add(op, x), SCALAR))
-    slow = jax.jit(lambda: lax.fori_loop(0, 10**7, lambda i, c: c * 0.5 + 1, ONE))
+    slow = jax.jit(
+        lambda: lax.fori_loop(0, 5000, lambda i, c: c * 0.5 + 1, np.arange(10**5, dtype="f")).max()
+    )
 
     def fail_and_go_on():  # JAX keeps a spoilt token for each thread.
         outer = jax.jit(fn)

@@ -7,7 +7,8 @@ from semprog import ops
 from semprog.backends.rules import Rules
 
 
-def _dot_general(op: ops.DotGeneral, lhs: jax.Array, rhs: jax.Array) -> jax.Array:
+def dot_general(op: ops.DotGeneral, lhs: jax.Array, rhs: jax.Array) -> jax.Array:
+    """The rule of `DotGeneral`."""
     return lax.dot_general(
         lhs,
         rhs,
@@ -17,4 +18,4 @@ def _dot_general(op: ops.DotGeneral, lhs: jax.Array, rhs: jax.Array) -> jax.Arra
     )
 
 
-RULES: Rules = {ops.DotGeneral: _dot_general}
+RULES: Rules = {ops.DotGeneral: dot_general}

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from semprog import ops
+from semprog.backends.jax.contraction import dot_general
 from semprog.backends.rules import Rules
 from semprog.ops.convolution import Geometry, plain_geometry
 
@@ -20,6 +21,29 @@ def _padded_first(lhs: jax.Array, g: Geometry) -> tuple[jax.Array, Geometry]:
     plain = plain_geometry(lhs.ndim)
     rest = g._replace(padding=plain.padding, lhs_dilation=plain.lhs_dilation)
     return lax.pad(lhs, jnp.zeros((), lhs.dtype), amounts), rest
+
+
+def _by_windows(op: ops.Convolution, lhs: jax.Array, rhs: jax.Array, g: Geometry) -> jax.Array:
+    """Copies out every window and contracts it with the kernel: GPUs convolve only floats."""
+    rank, groups = lhs.ndim, op.feature_groups * op.batch_groups
+    x, kernel = _padded_first(lhs, g)[0].transpose(g.lhs_layout), rhs.transpose(g.rhs_layout)
+    for i, (stride, step) in enumerate(zip(g.strides, g.rhs_dilation, strict=True)):
+        axis, window = 2 + 2 * i, kernel.shape[2 + i]
+        count = (x.shape[axis] - (window - 1) * step - 1) // stride + 1
+        starts, offsets = lax.iota(jnp.int32, count) * stride, lax.iota(jnp.int32, window) * step
+        x = jnp.take(x, starts[:, None] + offsets, axis, mode="clip")
+
+    # The windows' axes become (group, batch, input, position, element, position, element, ...),
+    # and the kernel's (group, output, input, *element).
+    batch, (outputs, inputs) = x.shape[0] // op.batch_groups, kernel.shape[:2]
+    rest = x.shape[2:]
+    x = x.reshape(op.batch_groups, batch, op.feature_groups, inputs, *rest)
+    x = x.swapaxes(1, 2).reshape(groups, batch, inputs, *rest)
+    kernel = kernel.reshape(groups, outputs // groups, *kernel.shape[1:])
+    summed = tuple(range(2, rank + 1)), tuple(range(2, x.ndim, 2))
+    sums = dot_general(ops.DotGeneral(*summed, (0,), (0,), dtype=op.dtype), kernel, x)
+    result = sums.reshape(outputs, *sums.shape[2:]).swapaxes(0, 1)
+    return jnp.moveaxis(result, range(rank), g.result_layout)
 
 
 def _convolution(op: ops.Convolution, lhs: jax.Array, rhs: jax.Array) -> jax.Array:
@@ -42,7 +66,8 @@ def _convolution(op: ops.Convolution, lhs: jax.Array, rhs: jax.Array) -> jax.Arr
     if 0 in (*lhs.shape, *rhs.shape, *result.shape):
         # XLA refuses an empty window, which the gradient of any of these cases would have too.
         return jnp.zeros(result.shape, result.dtype)
-    return convolve(lhs, rhs)
+    inexact = jnp.issubdtype(lhs.dtype, jnp.inexact)
+    return convolve(lhs, rhs) if inexact else _by_windows(op, lhs, rhs, g)
 
 
 RULES: Rules = {ops.Convolution: _convolution}

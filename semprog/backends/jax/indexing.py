@@ -152,7 +152,21 @@ def _combine(
     if op.combine == "set" and not unique:
         return _set_in_order(layout, x, indices, updates)
     numbers = lax.ScatterDimensionNumbers(*_numbers(layout))
-    return _SCATTERS[op.combine](x, indices, updates, numbers, unique_indices=unique, mode="drop")
+
+    def scatter(x: jax.Array, updates: jax.Array) -> jax.Array:
+        combine = _SCATTERS[op.combine]
+        return combine(x, indices, updates, numbers, unique_indices=unique, mode="drop")
+
+    def with_signed_zeros(x: jax.Array, updates: jax.Array) -> jax.Array:
+        """A GPU's atomic maximum keeps -0.0 against 0.0. Adding -0.0 changes nothing."""
+        positive = scatter(
+            *(jnp.where(jnp.signbit(y), 0, 1).astype(np.int32) for y in (x, updates))
+        )
+        return scatter(x, updates) + jnp.where(positive, 0.0, -0.0).astype(x.dtype)
+
+    if op.combine == "max" and jnp.issubdtype(x.dtype, np.floating):
+        return lax.platform_dependent(x, updates, cpu=scatter, default=with_signed_zeros)
+    return scatter(x, updates)
 
 
 def _scatter_with(

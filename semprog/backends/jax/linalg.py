@@ -85,6 +85,15 @@ def _eig(op: ops.Eig, a: jax.Array) -> list[jax.Array]:
     return _where_finite(factor, a)
 
 
+def _tridiagonal_solve(below: jax.Array, main: jax.Array, above: jax.Array, b: jax.Array) -> Any:
+    """A GPU's solver reads the two elements that lie outside the matrix, and needs a row."""
+    if 0 in b.shape:
+        return b
+    row = lax.iota(jnp.int32, main.shape[-1])
+    below, above = jnp.where(row == 0, 0, below), jnp.where(row[::-1] == 0, 0, above)
+    return lax.linalg.tridiagonal_solve(below, main, above, b)
+
+
 RULES: Rules = {
     ops.Cholesky: plain(_cholesky),
     ops.Eig: _eig,
@@ -94,5 +103,5 @@ RULES: Rules = {
     ops.Qr: lambda op, a: lax.linalg.qr(a, full_matrices=op.full_matrices),
     ops.Svd: _svd,
     ops.TriangularSolve: lambda op, a, b: lax.linalg.triangular_solve(a, b, **op.attributes),
-    ops.TridiagonalSolve: plain(lax.linalg.tridiagonal_solve),
+    ops.TridiagonalSolve: plain(_tridiagonal_solve),
 }
