@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from semprog.errors import ArgumentError
-from semprog.errors.argument import require_type
+from semprog.errors.argument import checked_call, require_type
 from semprog.ir import Builder, Program, Value
 from semprog.ir.nests import Nest, Parameter, flatten
 from semprog.numpy._promotion import asvalue
 from semprog.numpy._recording import current
 from semprog.types import TensorType
 
+_Types: TypeAlias = "TensorType | Sequence[_Types] | Mapping[Any, _Types] | None"
 
-def trace(fn: Callable[..., Any], /, *types: Any) -> Program:
+
+@checked_call
+def trace(fn: Callable[..., object], /, *types: _Types) -> Program:
     """The program that `fn` records when it is called on inputs of these types.
 
     Each argument is a tensor type or a nest of them. Inputs are named after `fn`'s parameters.
@@ -25,9 +28,22 @@ def trace(fn: Callable[..., Any], /, *types: Any) -> Program:
     with Builder(function_name(fn)) as builder:
         parameters, inputs = add_parameters(builder, fn, [flatten(nest) for nest in types])
         result = fn(*(p.nest.build(values) for p, values in zip(parameters, inputs, strict=True)))
-        leaves, nest = flatten(result)
-        outputs = [leaf if isinstance(leaf, Value) else as_value(leaf) for leaf in leaves]
-        return builder._freeze(outputs, nest)._with(_parameters=parameters)
+        program = freeze_result(builder, result)._with(_parameters=parameters)
+    if result is None and not any(operation.effects for operation in program.operations):
+        expected = "a value or a nest, unless it has effects"
+        raise ArgumentError.WrongType("fn's result", expected, "None; is a return missing?")
+    return program
+
+
+def freeze_result(builder: Builder, result: object) -> Program:
+    """Freezes the current builder with what a function gave, which may hold numbers and arrays."""
+    leaves, nest = flatten(result)
+    return builder._freeze([x if isinstance(x, Value) else as_value(x) for x in leaves], nest)
+
+
+def values_in(tree: object) -> list[Value]:
+    """The leaves of a nest that are values."""
+    return [leaf for leaf in flatten(tree)[0] if isinstance(leaf, Value)]
 
 
 def as_value(leaf: object) -> Value:
@@ -60,7 +76,8 @@ def _parameter_names(fn: Callable[..., Any], count: int) -> list[str]:
     try:
         bound = signature.bind(*range(count))
     except TypeError as error:
-        raise ArgumentError.Signature(f"tracing {function_name(fn)}", str(error)) from None
+        name = getattr(fn, "__name__", "fn")
+        raise ArgumentError.Signature(f"tracing {name}", str(error)) from None
     names = []
     for name, given in bound.arguments.items():
         names += [f"{name}.{i}" for i in range(len(given))] if isinstance(given, tuple) else [name]

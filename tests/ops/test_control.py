@@ -84,7 +84,16 @@ def test_it_computes_what_jax_does(name):
         (lambda x: sp.while_loop(lambda c: True, lambda c: c > 0, x), ["f32[3]", "bool[3]"]),
         (lambda x: sp.while_loop(lambda c: True, lambda c: (c,), x), ["f32[3]", "(f32[3],)"]),
         (lambda x: sp.scan(lambda c, a: (x, a), 0.0, x), ["f32[]", "f32[3]"]),
-        (lambda x: sp.scan(lambda c, a: c, x, x), ["(carry, y)", "f32[3]"]),
+        (lambda x: sp.while_loop(lambda c: c > 0, snp.sin, x), ["while_loop", "cond_fun's result"]),
+        (lambda x: sp.fori_loop(0, 1.5, snp.add, x), ["each bound", "i32", "f32"]),
+        (
+            lambda x: sp.fori_loop(0, 2, lambda i, c: {"a": x[0]}, {"a": x}),
+            ["fori_loop(f32[3])", "{'a': f32[3]}", "{'a': f32[]}"],
+        ),
+        (
+            lambda x: sp.cond(True, lambda: {"a": x}, lambda: {"a": x[1:]}),
+            ["{'a': f32[3]}", "{'a': f32[2]}"],
+        ),
     ],
 )
 def test_a_disagreement_shows_both_types(function, shown):
@@ -108,6 +117,13 @@ def test_a_disagreement_shows_both_types(function, shown):
         (lambda x: sp.scan(lambda c, a: (c, a), x, x, 4), ProgramBuildError.Metadata),
         (lambda x: sp.scan(lambda c, a: (c, a), x, length=-1), ProgramBuildError.Metadata),
         (lambda x, y: x, ArgumentError.Signature),
+        (lambda x: None, ArgumentError.WrongType),
+        (lambda x: sp.scan(lambda c, a: c, x, x), ArgumentError.WrongType),
+        (lambda x: sp.while_loop(lambda c: 1.0, snp.sin, x), ProgramBuildError.Metadata),
+        (lambda x: sp.cond(True, tuple), ArgumentError.Signature),
+        (lambda x: sp.cond(True, lambda a: a, lambda a: a), ArgumentError.Signature),
+        (lambda x: sp.fori_loop(0, 2, lambda c: c, x), ArgumentError.Signature),
+        (lambda x: sp.trace(lambda y: y, y=F), ArgumentError.Signature),
     ],
 )
 def test_bad_arguments(function, error):
@@ -122,6 +138,23 @@ def test_a_number_takes_the_dtype_of_another_branch(dtype):
     )
     for index in (0, 2):
         assert_close(run_both(program, index, 1), np.array(0.1, dtype))
+
+
+def test_extents_that_may_agree_are_guarded():
+    for function in (
+        lambda x, y: sp.cond(True, lambda: x, lambda: y),
+        lambda x, y: sp.fori_loop(0, 1, lambda i, c: y, x),
+    ):
+        program = sp.trace(function, sp.f32["n"], sp.f32["m"])
+        assert_close(run_both(program, X, X), X)
+        with pytest.raises(ProgramBindingError.GuardViolated):
+            sp.evaluate(program, X, X[1:])
+
+
+def test_a_type_error_in_a_body_passes_through():
+    with pytest.raises(TypeError, match="has no len") as caught:
+        sp.trace(lambda x: sp.fori_loop(0, 2, lambda i, c: len(3), x), F)
+    assert type(caught.value) is TypeError
 
 
 def test_a_symbolic_length_can_be_exported():

@@ -119,6 +119,8 @@ def test_mistakes_are_typed():
         (lambda: spread(X), ProgramBuildError.Metadata),
         (lambda: spread("x", by=1), ArgumentError.WrongType),
         (lambda: bare.def_impl(3), ArgumentError.WrongType),
+        (lambda: sp.Primitive("test.unsure.v1", pure="no"), ArgumentError.WrongType),
+        (lambda: sp.primitive("test.misspelt.v1", effect=[]), ArgumentError.Signature),
     ]:
         with pytest.raises(error):
             call()

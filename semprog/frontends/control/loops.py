@@ -1,0 +1,228 @@
+"""`sp.while_loop`, `sp.fori_loop` and `sp.scan`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, overload
+
+import numpy as np
+
+from semprog import ops
+from semprog.errors import ArgumentError, InferenceError
+from semprog.errors.argument import checked_call, require_type
+from semprog.frontends.control.recording import (
+    Flat,
+    Leaf,
+    Nested,
+    Widen,
+    call,
+    is_weak,
+    mismatch,
+    recording,
+    require_agreement,
+    require_scalar,
+    settled,
+)
+from semprog.frontends.regions import Body, add_region
+from semprog.frontends.tracing import as_value
+from semprog.ir import Builder, Value
+from semprog.ir.nests import Tree, flatten
+from semprog.numpy._promotion import asvalue, extent_of, promote, result_dtype
+from semprog.types import Dim, DType, Extent, ExtentLike, TensorType, max_dim
+from semprog.types.dtypes import INTEGER, bool_, i32
+
+_Bound: TypeAlias = Value | int | np.integer[Any] | Dim
+_State = TypeVar("_State", bound=Nested)
+
+if TYPE_CHECKING:  # The TypeVar of Python 3.11 takes no default.
+    import typing_extensions
+
+    _X = typing_extensions.TypeVar("_X", default=None)
+    _Y = typing_extensions.TypeVar("_Y", default=None)
+
+
+@overload
+def while_loop(
+    cond_fun: Callable[[Value], Value | bool], body_fun: Callable[[Value], Leaf], init_val: Leaf
+) -> Value: ...
+@overload
+def while_loop(
+    cond_fun: Callable[[_State], Value | bool],
+    body_fun: Callable[[_State], _State],
+    init_val: _State,
+) -> _State: ...
+@checked_call
+def while_loop(cond_fun: Any, body_fun: Any, init_val: Any) -> Any:
+    """Applies `body_fun` to the carry, a nest, for as long as `cond_fun` gives true for it."""
+    with recording("while_loop", init_val) as builder:
+        carry = _Carry(init_val)
+
+        def test(*values: Value) -> Sequence[Value]:
+            going_on = as_value(call("cond_fun", cond_fun, carry.nest.build(values)))
+            return [require_scalar("cond_fun's result", going_on, ["bool"], bool_)]
+
+        def step(*values: Value) -> list[Value]:
+            return carry.next(call("body_fun", body_fun, carry.nest.build(values)))
+
+        final = settled(builder, lambda: _add_while(builder, carry.start(), test, step))
+        return carry.nest.build(final)
+
+
+@overload
+def fori_loop(
+    lower: _Bound,
+    upper: _Bound,
+    body_fun: Callable[[Value, Value], Leaf],
+    init_val: Leaf,
+    *,
+    unroll: int | None = None,
+) -> Value: ...
+@overload
+def fori_loop(
+    lower: _Bound,
+    upper: _Bound,
+    body_fun: Callable[[Value, _State], _State],
+    init_val: _State,
+    *,
+    unroll: int | None = None,
+) -> _State: ...
+@checked_call
+def fori_loop(
+    lower: _Bound, upper: _Bound, body_fun: Any, init_val: Any, *, unroll: int | None = None
+) -> Any:
+    """Applies `body_fun(i, carry)` for each `i` from `lower` up to, but not including, `upper`.
+
+    With bounds that are extents this is a `scan`, which JAX can differentiate in reverse.
+    `unroll` is a hint without effect, taken so that code written for JAX runs as it is.
+    """
+    require_type(unroll, int | None, "unroll")
+    with recording("fori_loop", (lower, upper, init_val)) as builder:
+        carry = _Carry(init_val)
+        first, stop = (require_scalar("each bound", x, INTEGER, i32) for x in promote(lower, upper))
+
+        def step(i: Value, *values: Value) -> list[Value]:
+            return [i + 1, *carry.next(call("body_fun", body_fun, i, carry.nest.build(values)))]
+
+        def loop() -> Sequence[Value]:
+            start = [first, *carry.start()]
+            if all(isinstance(bound, int | np.integer | Dim) for bound in (lower, upper)):
+                length = max_dim(extent_of(upper) - extent_of(lower), 0)
+                return _add_scan(builder, start, [], step, length)
+            return _add_while(builder, start, lambda i, *_: [i < stop], step)
+
+        return carry.nest.build(settled(builder, loop)[1:])
+
+
+@overload
+def scan(
+    f: Callable[[Value, _X], tuple[Leaf, _Y]],
+    init: Leaf,
+    xs: _X = ...,
+    length: ExtentLike | None = None,
+    reverse: bool = False,
+    unroll: int = 1,
+) -> tuple[Value, _Y]: ...
+@overload
+def scan(
+    f: Callable[[_State, _X], tuple[_State, _Y]],
+    init: _State,
+    xs: _X = ...,
+    length: ExtentLike | None = None,
+    reverse: bool = False,
+    unroll: int = 1,
+) -> tuple[_State, _Y]: ...
+@checked_call
+def scan(
+    f: Any,
+    init: Any,
+    xs: Any = None,
+    length: ExtentLike | None = None,
+    reverse: bool = False,
+    unroll: int = 1,
+) -> tuple[Any, Any]:
+    """Runs `carry, y = f(carry, x)` for each slice `x` of `xs`, and stacks each `y`.
+
+    It gives the last carry and the stacks. `unroll` is a hint without effect, taken so that code
+    written for JAX runs as it is.
+    """
+    require_type(unroll, int, "unroll")
+    with recording("scan", (init, xs)) as builder:
+        carry, (scanned, xs_nest) = _Carry(init), Flat.of(xs)
+        if any(x.ndim == 0 for x in scanned):
+            raise InferenceError.RankMismatch("a scanned operand", "at least 1", 0)
+        if length is None and not scanned:
+            raise ArgumentError.Signature("scan", "give xs or length")
+        count = scanned[0].shape[0] if length is None else extent_of(length)
+        split = len(carry.leaves)
+        y_nests: list[Tree] = []
+
+        def step(*values: Value) -> list[Value]:
+            pair = call("f", f, carry.nest.build(values[:split]), xs_nest.build(values[split:]))
+            if not isinstance(pair, tuple | list) or len(pair) != 2:
+                raise ArgumentError.WrongType("f's result", "a pair (carry, y)", str(Flat.of(pair)))
+            ys, nest = Flat.of(pair[1])
+            y_nests.append(nest)
+            return [*carry.next(pair[0]), *ys]
+
+        results = settled(
+            builder, lambda: _add_scan(builder, carry.start(), scanned, step, count, reverse)
+        )
+        return carry.nest.build(results[:split]), y_nests[-1].build(results[split:])
+
+
+class _Carry:
+    """A loop's carry. As in JAX, a leaf that is a Python number takes the body's dtype."""
+
+    def __init__(self, initial: object) -> None:
+        self.leaves, self.nest = flatten(initial)
+        self._widened: dict[int, DType] = {}
+        self._started: list[Value] = []
+
+    def start(self) -> list[Value]:
+        """The initial values, with the dtypes that are known so far."""
+        self._started = [
+            asvalue(leaf, self._widened[i]) if i in self._widened else as_value(leaf)
+            for i, leaf in enumerate(self.leaves)
+        ]
+        return self._started
+
+    def next(self, tree: object) -> list[Value]:
+        """What a body gave for the carry, as values."""
+        subject, started = "the carry and the body's result", Flat(self._started, self.nest)
+        leaves = self.nest.match(tree)
+        if leaves is None or any(flatten(leaf)[1].kind != "leaf" for leaf in leaves):
+            raise mismatch(subject, started, Flat.of(tree))
+        results = [
+            asvalue(leaf, result_dtype(leaf, old.dtype)) if is_weak(leaf) else as_value(leaf)
+            for leaf, old in zip(leaves, self._started, strict=True)
+        ]
+        if widened := {i: x.dtype for i, x in enumerate(results) if self._widens(i, x.dtype)}:
+            self._widened.update(widened)
+            raise Widen
+        require_agreement(subject, started, Flat(results, self.nest))
+        return results
+
+    def _widens(self, position: int, dtype: DType) -> bool:
+        leaf = self.leaves[position]
+        is_open = is_weak(leaf) and position not in self._widened
+        return is_open and self._started[position].dtype != dtype == result_dtype(leaf, dtype)
+
+
+def _add_while(builder: Builder, start: list[Value], test: Body, step: Body) -> tuple[Value, ...]:
+    return add_region(builder, ops.While, start, [x.type for x in start], test, step)
+
+
+def _add_scan(
+    builder: Builder,
+    start: list[Value],
+    scanned: Sequence[Value],
+    step: Body,
+    length: Extent,
+    reverse: bool = False,
+) -> tuple[Value, ...]:
+    make = partial(
+        ops.Scan, length=length, carry_count=len(start), scanned_count=len(scanned), reverse=reverse
+    )
+    types = [x.type for x in start] + [TensorType(x.dtype, x.shape[1:]) for x in scanned]
+    return add_region(builder, make, [*start, *scanned], types, step)

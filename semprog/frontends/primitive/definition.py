@@ -1,0 +1,191 @@
+"""`sp.Primitive`: its declarations, its rules and its calls."""
+
+from __future__ import annotations
+
+import gc
+import threading
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
+from weakref import WeakValueDictionary
+
+from semprog.errors import (
+    ArgumentError,
+    EffectResourceError,
+    FileError,
+    FrontendError,
+    SemprogError,
+)
+from semprog.errors.argument import checked_call, require_type
+from semprog.errors.base import describe
+from semprog.errors.location import caller_site
+from semprog.frontends.primitive.eager import any_from_jax, arrays_in, prepare
+from semprog.frontends.primitive.op import PrimitiveOp
+from semprog.frontends.primitive.sameness import same_rule
+from semprog.frontends.tracing import as_value, values_in
+from semprog.ir import Alias, Builder, Effect, ExtensionOp, Value
+from semprog.ir.arrays import as_literal, is_array, type_of
+from semprog.ir.builder import ENTERED, builder_for
+from semprog.ir.extension import validate
+from semprog.ir.table import Transaction
+from semprog.types.dtypes import is_family
+
+if TYPE_CHECKING:  # The TypeVar of Python 3.11 takes no default.
+    import typing_extensions
+
+    _Result_co = typing_extensions.TypeVar("_Result_co", covariant=True, default=Any)
+else:
+    _Result_co = TypeVar("_Result_co", covariant=True)
+_Rule = TypeVar("_Rule", bound=Callable[..., Any])
+
+_DEFINED: WeakValueDictionary[str, Primitive] = WeakValueDictionary()
+_DEFINING = threading.Lock()
+_KEPT_CALLS = 64
+
+
+class Primitive(Generic[_Result_co]):
+    """An operation that records itself on values, and runs at once on arrays.
+
+    It is declared with `pure=True` or a list of `effects`. Its results are fresh unless `aliases`
+    says otherwise. Each rule takes the operands and then the attributes as keywords, and gives one
+    result, a tuple of them, or None. The type parameter is what a call gives when it records.
+    """
+
+    @checked_call
+    def __init__(
+        self,
+        family: str,
+        *,
+        pure: bool = False,
+        effects: Iterable[Effect] | None = None,
+        aliases: Iterable[Alias] | None = None,
+    ) -> None:
+        if not is_family(family):
+            raise EffectResourceError.InvalidFamily(family=family)
+        self.family = family
+        self._effects = _declared(effects, Effect, "effects")
+        self._aliases = _declared(aliases, Alias, "aliases")
+        if require_type(pure, bool, "pure"):
+            if self._effects:
+                raise ArgumentError.Signature(family, "it cannot be pure and have effects")
+            self._effects = ()
+        self._rules: dict[str, Callable[..., Any]] = {}
+        self._ops: WeakValueDictionary[object, ExtensionOp] = WeakValueDictionary()
+        self._calls: dict[object, Callable[..., Any]] = {}
+        self._first = _register(self)
+
+    def def_abstract_eval(self, rule: _Rule) -> _Rule:
+        """Sets the rule from operand types to result types, among which there may be guards."""
+        return self._define("abstract_eval", rule)
+
+    def def_impl(self, rule: _Rule) -> _Rule:
+        """Sets the rule on NumPy arrays."""
+        return self._define("impl", rule)
+
+    def def_lowering(self, rule: _Rule) -> _Rule:
+        """Sets the rule on JAX arrays."""
+        return self._define("lowering", rule)
+
+    def def_trace(self, rule: _Rule) -> _Rule:
+        """Makes the primitive a composite: on values, it records whatever `rule` does.
+
+        The rule gets the call's arguments as they are, nests and constants included.
+        """
+        return self._define("trace", rule)
+
+    def _define(self, name: str, rule: _Rule) -> _Rule:
+        require_type(rule, Callable, f"the rule for def_{name}")
+        for known in (self, self._first):
+            if name in known._rules and not same_rule(known._rules[name], rule):
+                raise FrontendError.FamilyRedefined(self.family, f"rules for def_{name}")
+        self._rules = {**self._rules, name: rule}  # Ops that are recorded keep the rules they had.
+        self._ops.clear()
+        self._calls.clear()
+        return rule
+
+    def op(self, /, **attributes: Any) -> ExtensionOp:
+        """The op with these attributes, for `Builder.add_op`."""
+        if "abstract_eval" not in self._rules:
+            fix = "def_abstract_eval or def_trace"
+            raise FrontendError.MissingRule(self.family, "its result types", fix)
+        op = validate(PrimitiveOp(tuple(sorted(attributes.items())), self, self._rules))
+        # Equal uses are one instance, so that equal programs share their compiled code.
+        return self._ops.setdefault((op._spelling, op._extents, repr(op.attributes)), op)
+
+    @overload
+    def __call__(self, /, *operands: Value, **attributes: object) -> _Result_co: ...
+    @overload
+    def __call__(self, first: Value, /, *others: object, **attributes: object) -> _Result_co: ...
+    @overload
+    def __call__(self, /, *operands: object, **attributes: object) -> Any: ...
+    def __call__(self, /, *operands: object, **attributes: object) -> Any:
+        """Records the primitive if an operand is a value or a builder is current; else runs it."""
+        for name, attribute in attributes.items():
+            if values_in(attribute):
+                expected = "fixed when it is recorded (pass a value by position)"
+                raise ArgumentError.WrongType(f"attribute {name!r}", expected, describe(attribute))
+        if (values := values_in(operands)) or ENTERED.get():
+            return self._record(builder_for(values, self.family), operands, attributes)
+        return self._run(operands, attributes)
+
+    def _record(
+        self, builder: Builder, operands: tuple[Any, ...], attributes: dict[str, Any]
+    ) -> Any:
+        with builder, Transaction(builder._table):
+            if "trace" in self._rules:
+                return self._rules["trace"](*operands, **attributes)
+            results = builder.add_op(self.op(**attributes), *map(as_value, operands))
+        return results[0] if len(results) == 1 else results or None
+
+    def _run(self, operands: tuple[Any, ...], attributes: dict[str, Any]) -> Any:
+        if not self._rules.keys() & {"impl", "lowering", "trace"}:
+            raise FrontendError.MissingRule(self.family, "running on arrays", "def_impl")
+        if "impl" in self._rules and "abstract_eval" not in self._rules:
+            return self._rules["impl"](*operands, **attributes)
+        record = partial(self, **attributes)
+        if "trace" in self._rules:  # Its constants may be anything, so no call is kept.
+            return prepare(self.family, record, operands)(*arrays_in(operands))
+        arrays = [x if is_array(x) else as_literal(x) for x in operands]
+        op = self.op(**attributes)
+        key = op, repr(op.attributes), tuple(map(type_of, arrays)), any_from_jax(arrays)
+        if (call := self._calls.get(key)) is None:
+            if len(self._calls) >= _KEPT_CALLS:
+                self._calls.clear()
+            call = self._calls[key] = prepare(self.family, record, arrays)
+        try:
+            return call(*arrays)
+        except SemprogError as error:  # The program may be from a call at another line.
+            error._at(caller_site())
+            raise
+
+    def __repr__(self) -> str:
+        return f"<Primitive {self.family}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _defined, (self.family,)
+
+
+def _register(new: Primitive) -> Primitive:
+    """The first definition of a family that is still in use, with which `new` must agree."""
+    if new.family in _DEFINED:
+        gc.collect()  # A definition that nothing uses any more is no obstacle.
+    with _DEFINING:
+        first = _DEFINED.setdefault(new.family, new)
+    if first._effects != new._effects:
+        raise FrontendError.FamilyRedefined(new.family, "effects")
+    if first._aliases != new._aliases:
+        raise FrontendError.FamilyRedefined(new.family, "aliases")
+    return first
+
+
+def _defined(family: str) -> Primitive:
+    if (found := _DEFINED.get(family)) is None:
+        raise FileError.MissingExtension(family)
+    return found
+
+
+def _declared(items: Any, kind: type, argument: str) -> tuple[Any, ...] | None:
+    if items is None:
+        return None
+    listed = require_type(items, Iterable, argument)
+    return tuple(require_type(item, kind, f"each of {argument}") for item in listed)

@@ -1,0 +1,67 @@
+"""The extension op that a primitive records."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+from semprog.ir import ExtensionOp
+
+if TYPE_CHECKING:
+    from semprog.frontends.primitive.definition import Primitive
+
+
+@dataclass(frozen=True)
+class PrimitiveOp(ExtensionOp):
+    """A use of a `Primitive`, with its keywords as attributes."""
+
+    keywords: tuple[tuple[str, Any], ...]
+    primitive: Primitive = field(compare=False)
+    rules: dict[str, Callable[..., Any]] = field(compare=False, repr=False)
+
+    _fresh_by_default = True
+
+    @property
+    def family(self) -> str:  # type: ignore[override]
+        return self.primitive.family
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        return dict(self.keywords)
+
+    def _replace(self, attributes: dict[str, Any]) -> Self:
+        return type(self)(tuple(attributes.items()), self.primitive, self.rules)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, PrimitiveOp):
+            return False
+        return (self.family, self._spelling) == (other.family, other._spelling)
+
+    def __hash__(self) -> int:
+        return hash((self.family, self._spelling))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _use, (self.primitive, self.attributes)
+
+    def effects(self) -> Any:
+        return self.primitive._effects
+
+    def aliases(self) -> Any:
+        return self.primitive._aliases
+
+    def _rule(self, name: str) -> Callable[..., list[Any]] | None:
+        return partial(self._apply, self.rules[name]) if name in self.rules else None
+
+    def _apply(self, rule: Callable[..., Any], *operands: Any) -> list[Any]:
+        given = rule(*operands, **self.attributes)
+        return list(given) if isinstance(given, tuple | list) else [] if given is None else [given]
+
+    infer = property(lambda self: self._rule("abstract_eval"))
+    evaluate = property(lambda self: self._rule("impl"))
+    lower = property(lambda self: self._rule("lowering"))
+
+
+def _use(primitive: Primitive, attributes: dict[str, Any]) -> ExtensionOp:
+    return primitive.op(**attributes)
