@@ -4,18 +4,15 @@ from semprog.transforms.context import Context, Transform
 from semprog.transforms.derivatives import grad, jvp, vjp
 from semprog.transforms.folding import fold_constants
 from semprog.transforms.identities import simplify
-from semprog.transforms.pipeline import optimize
 from semprog.transforms.redundancy import cse, dce
-from semprog.transforms.rewriting import Rule, Site, rewrite
+from semprog.transforms.rewriting import Rule, Site
 from semprog.transforms.structure import decompose, extract, specialize
-from semprog.transforms.transaction import apply
 
 __all__ = [
     "Context",
     "Rule",
     "Site",
     "Transform",
-    "apply",
     "cse",
     "dce",
     "decompose",
@@ -23,8 +20,6 @@ __all__ = [
     "fold_constants",
     "grad",
     "jvp",
-    "optimize",
-    "rewrite",
     "simplify",
     "specialize",
     "vjp",

@@ -14,19 +14,14 @@ from typing import Any
 import numpy as np
 
 from semprog.backends.reference.interpreter import Interpreter, prepare
-from semprog.errors import ExecutionError, ProgramBindingError
+from semprog.errors import ExecutionError, ProgramBindingError, SemanticTransformError
 from semprog.ir import Program
-from semprog.ir.arrays import Array, type_of
+from semprog.ir.arrays import Array
 from semprog.ir.calling import Signature
 from semprog.ir.nodes import Node
-from semprog.transforms.examples import adapt, example_arguments
+from semprog.transforms.examples import adapt
 from semprog.transforms.invariants import Event, find_swap
-from semprog.types.dtypes import BY_STORAGE, INEXACT, real_part
-
-__all__ = ["Baseline", "Difference", "difference", "example_arguments"]
-
-_TOLERANCES = {2: 2e-2, 4: 1e-4, 8: 1e-9}
-"""The default `rtol` and `atol`, by the bytes in a float."""
+from semprog.transforms.tolerances import mismatch
 
 
 @dataclass(frozen=True)
@@ -49,7 +44,7 @@ class _Run:
     results: Sequence[Array]
 
 
-class Baseline:
+class _Baseline:
     """One run of a program, which later programs are held to.
 
     Effects are matched by identity, and added ones are allowed. If `strict`, they are matched by
@@ -85,7 +80,7 @@ class Baseline:
         if len(outputs) < len(self._outputs):
             return Difference(len(outputs), f"output {len(outputs)} is gone")
         for position, (want, have) in enumerate(zip(self._outputs, outputs, strict=False)):
-            if found := self._mismatch(want, have):
+            if found := mismatch(want, have, self._rtol, self._atol):
                 return Difference(position, f"output {position} {found[0]}", found[1])
         kept = self._known if self._strict else self._known & self._keys(other)
         before, after = ([r.event for r in rs if r.event.key in kept] for rs in (self._runs, runs))
@@ -139,32 +134,28 @@ class Baseline:
         if len(operands) != len(run.operands):
             raise _Diverged(f"{event} has another number of operands")
         for position, (want, have) in enumerate(zip(run.operands, operands, strict=True)):
-            if found := self._mismatch(want, have):
+            if found := mismatch(want, have, self._rtol, self._atol):
                 raise _Diverged(f"operand {position} of {event} {found[0]}")
         return run.results
 
-    def _mismatch(self, want: Array, have: Array) -> tuple[str, float | None] | None:
-        if (want.dtype, want.shape) != (have.dtype, have.shape):
-            return f"is {type_of(have)}, and not {type_of(want)}", None
-        if (dtype := BY_STORAGE.get(want.dtype)) is None:
-            return None if want.tobytes() == have.tobytes() else ("has other bits", None)
-        a, b = (x.astype(np.complex128) for x in (want, have))
-        with np.errstate(all="ignore"):
-            if dtype.kind in INEXACT:
-                default = _TOLERANCES[real_part(dtype).itemsize]
-                rtol, atol = (default if t is None else t for t in (self._rtol, self._atol))
-                wrong = ~np.isclose(b, a, rtol, atol, equal_nan=True)
-            else:
-                wrong = np.asarray(want != have)
-            errors = np.where(wrong, np.nan_to_num(np.abs(a - b), nan=np.inf, posinf=np.inf), -1)
-        if not wrong.any():
-            return None
-        at = tuple(map(int, np.unravel_index(errors.argmax(), errors.shape)))
-        message = (
-            f"differs in {wrong.sum()} of {wrong.size} elements, by up to {errors[at]:.6g}: "
-            f"at {list(at)} it is {have[at]}, and not {want[at]}"
-        )
-        return message, float(errors[at])
+
+def require_same_results(
+    stages: Sequence[Program],
+    names: Sequence[str],
+    examples: Sequence[Mapping[str, Any]],
+    rtol: float | None,
+    atol: float | None,
+) -> None:
+    """Blames the first transform whose program, in `stages[1:]`, differs from the source."""
+    baselines = [_Baseline(stages[0], given, rtol, atol) for given in examples if stages[1:]]
+    for stage, name in zip(stages[1:], names, strict=False):
+        for baseline in baselines:
+            if found := baseline.compare(stage):
+                error = SemanticTransformError.ChangedResults(
+                    found.output, found.message, max_error=found.max_error
+                )
+                error.transform = name
+                raise error
 
 
 def difference(
@@ -177,4 +168,4 @@ def difference(
 ) -> Difference | None:
     """The first way in which two programs' outputs or effects differ on these arguments."""
     given = Signature(before).match(args, {})
-    return Baseline(before, given, rtol, atol, strict=True).compare(after)
+    return _Baseline(before, given, rtol, atol, strict=True).compare(after)

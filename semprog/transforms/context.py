@@ -1,30 +1,22 @@
-"""What a transform works with, and what it may return."""
+"""What a transform works with."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from semprog.errors import ArgumentError, ProgramQueryError
+from semprog.errors.argument import checked_call
 from semprog.errors.base import describe
 from semprog.ir import Builder, Operation, Program, Value
 from semprog.ir.builder import _Default
-from semprog.ir.nests import Nest
 from semprog.ir.nodes import Node
-from semprog.remarks import Reason, RemarkKind, emit, enabled
+from semprog.remarks import Reason
 
-Transform: TypeAlias = Callable[["Context", Program], Any]
-"""`transform(ctx, program)` fills `ctx.builder` and gives the new outputs."""
-
-
-@dataclass(frozen=True)
-class Nested:
-    """Outputs with a nest of their own, even if they are as many as the source's."""
-
-    leaves: Sequence[Value]
-    nest: Nest
+Transform: TypeAlias = Callable[["Context", Program], object]
+"""`transform(ctx, program)` fills `ctx.builder` and gives a nest of its values."""
 
 
 @dataclass
@@ -46,7 +38,7 @@ class Ledger:
 
 
 class Context:
-    """One run of one transform."""
+    """One run of one transform. `sp.apply` makes it, and passes it as `ctx`."""
 
     builder: Builder
     """The destination. It is current while the transform runs."""
@@ -55,6 +47,7 @@ class Context:
         self.builder = Builder(source.name)
         self._source, self._ledger = source, ledger or Ledger()
 
+    @checked_call
     def import_program(
         self,
         source: Program,
@@ -69,6 +62,7 @@ class Context:
             source, roots, inputs=inputs, bindings=bindings, prefix=prefix
         )
 
+    @checked_call
     def release(self, target: Value | Operation) -> None:
         """Gives up the binding of a source's input, or the effects and guards of its operation."""
         source = self._source
@@ -85,35 +79,3 @@ class Context:
         else:
             expected = "an input or an operation of the source"
             raise ArgumentError.WrongType("what is released", expected, describe(target))
-
-    def _decide(self, category: str, reason: Reason, source: Program, index: int) -> None:
-        """Counts a decision about an operation, and makes it a remark if anyone listens."""
-        self._ledger.decisions[reason] += 1
-        kind, message = DECISIONS[reason]
-        if enabled(kind, category):
-            operation = Operation(source._table, index)
-            emit(
-                kind,
-                reason,
-                category=category,
-                function=self.builder.name,
-                message=f"{operation.op.name} {message}",
-                operation=operation,
-            )
-
-
-_PASSED, _MISSED = RemarkKind.PASSED, RemarkKind.MISSED
-
-DECISIONS = {
-    Reason.MERGED: (_PASSED, "is merged with an earlier one"),
-    Reason.NOT_MERGED_EFFECT: (_MISSED, "repeats an earlier one, but has effects"),
-    Reason.REMOVED: (_PASSED, "is unused, and is removed"),
-    Reason.KEPT_EFFECT: (_MISSED, "is unused, but has effects"),
-    Reason.KEPT_GUARD: (_MISSED, "is unused, but has a guard"),
-    Reason.FOLDED: (_PASSED, "is replaced by a constant"),
-    Reason.TOO_LARGE_TO_FOLD: (_MISSED, "is constant, but too large to fold"),
-    Reason.SIMPLIFIED: (_PASSED, "is simplified"),
-    Reason.DECOMPOSED: (_PASSED, "is decomposed"),
-    Reason.NO_DECOMPOSITION: (_MISSED, "has effects or no decomposition"),
-    Reason.REWRITTEN: (_PASSED, "is rewritten"),
-}

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Literal
 
-from semprog.errors.argument import require_type
+from semprog.errors.argument import checked_call, require_type
 from semprog.ir import Program
-from semprog.transforms.context import Context, Nested, Transform
+from semprog.transforms.context import Context, Transform
+from semprog.transforms.outputs import Nested
 
 Mode = Literal["grad", "vjp", "jvp"]
 
@@ -27,6 +28,7 @@ def _transform(mode: Mode, wrt: str | Iterable[str] | None, with_outputs: bool) 
     return transform
 
 
+@checked_call
 def grad(wrt: str | Iterable[str] | None = None, *, with_outputs: bool = False) -> Transform:
     """A transform that gives the gradients of a program's one real scalar output, as a dict.
 
@@ -36,11 +38,13 @@ def grad(wrt: str | Iterable[str] | None = None, *, with_outputs: bool = False) 
     return _transform("grad", wrt, with_outputs)
 
 
+@checked_call
 def vjp(wrt: str | Iterable[str] | None = None, *, with_outputs: bool = False) -> Transform:
     """Like `grad`, for any outputs. Each float or complex output `i` adds `cotangent.i`."""
     return _transform("vjp", wrt, with_outputs)
 
 
+@checked_call
 def jvp(wrt: str | Iterable[str] | None = None, *, with_outputs: bool = False) -> Transform:
     """A transform that gives the outputs' tangents. Each input `x` in `wrt` adds `tangent.x`."""
     return _transform("jvp", wrt, with_outputs)

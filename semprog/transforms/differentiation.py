@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -22,8 +21,9 @@ from semprog.ir.bodies import RegionOp
 from semprog.ir.calling import Signature
 from semprog.ir.copying import Copy, require_guards
 from semprog.ir.decomposition import expand
-from semprog.ir.nests import Nest, Parameter, Tree, flatten
-from semprog.transforms.context import Context, Nested
+from semprog.ir.nests import Parameter
+from semprog.transforms.context import Context
+from semprog.transforms.outputs import Nested, compose
 from semprog.transforms.tracing import LocatingImporter, PureTracer, fixed_on_host
 from semprog.types import Guard, TensorType
 from semprog.types.dtypes import INEXACT, WIDE
@@ -68,11 +68,11 @@ def differentiate(
     derivatives = Nested(results[count:], program._nest)
     if mode != "jvp":
         by_name = dict(zip(varied, results[count:], strict=True))
-        derivatives = _compose(
+        derivatives = compose(
             {p.name: Nested([by_name[n] for n in p.inputs], p.nest) for p in parameters}
         )
     return (
-        _compose((Nested(results[:count], program._nest), derivatives))
+        compose((Nested(results[:count], program._nest), derivatives))
         if with_outputs
         else derivatives
     )
@@ -198,35 +198,3 @@ def _retype(builder: Builder, value: Value, type: TensorType) -> Value:
     if value.type is type:
         return value
     return builder.add_op(ops.BroadcastInDim(type.shape, tuple(range(type.ndim))), value)[0]
-
-
-@dataclass(frozen=True)
-class _Composite:
-    """A tree of nests, for when some are another library's."""
-
-    outer: Tree
-    inner: tuple[Nest, ...]
-
-    def paths(self) -> list[tuple[object, ...]]:
-        pairs = zip(self.outer.paths(), self.inner, strict=True)
-        return [(*start, *rest) for start, nest in pairs for rest in nest.paths()]
-
-    def match(self, tree: object) -> list[Any] | None:
-        if (parts := self.outer.match(tree)) is None:
-            return None
-        found = [nest.match(part) for nest, part in zip(self.inner, parts, strict=True)]
-        return None if any(f is None for f in found) else [leaf for f in found for leaf in f or ()]
-
-    def build(self, leaves: Sequence[Any]) -> Any:
-        rest = iter(leaves)
-        return self.outer.build([n.build([next(rest) for _ in n.paths()]) for n in self.inner])
-
-
-def _compose(tree: object) -> Nested:
-    """A tree of `Nested` as one. It is a plain tree, which files can hold, if each part is."""
-    parts, outer = flatten(tree)
-    leaves = [leaf for part in parts for leaf in part.leaves]
-    composite = _Composite(outer, tuple(part.nest for part in parts))
-    if all(isinstance(nest, Tree) for nest in composite.inner):
-        return Nested(*flatten(composite.build(leaves)))
-    return Nested(leaves, composite)

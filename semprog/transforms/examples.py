@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -59,12 +59,16 @@ def _fits(array: Array, input: Value) -> bool:
     )
 
 
-def _example(type: TensorType, sizes: Mapping[str, int], rng: np.random.Generator) -> Array:
+def _example(
+    type: TensorType, sizes: Mapping[str, int], rng: np.random.Generator, *, unit: bool = False
+) -> Array:
+    """An array of small numbers. With `unit`, they are from 0 to 1."""
     shape = [max(measure(extent, sizes), 0) for extent in type.shape]
     kind = as_dtype(type.dtype.storage).kind
     if kind not in INEXACT:
-        return np.asarray(rng.integers(0, 2 if kind == "bool" else 4, shape), type.dtype.storage)
-    numbers = rng.standard_normal(shape)
+        end = 2 if unit or kind == "bool" else 4
+        return np.asarray(rng.integers(0, end, shape), type.dtype.storage)
+    numbers = rng.random(shape) if unit else rng.standard_normal(shape)
     imaginary = 1j * rng.standard_normal(shape) if kind == "complex" else 0
     return np.asarray(numbers + imaginary).astype(type.dtype.storage)
 
@@ -90,24 +94,55 @@ def _example_sizes(program: Program, given: Mapping[str, Any]) -> Iterator[dict[
         yield sizes
 
 
-def example_inputs(program: Program) -> Iterator[dict[str, Array]]:
-    """A few seeded, finite arrays for the unbound inputs; only one set if there are effects."""
+def _example_inputs(program: Program) -> Iterator[dict[str, Array]]:
+    """Two sets of seeded arrays for the unbound inputs; only the first if there are effects.
+
+    The second suits masks, logarithms and roots, where the first may give nothing but NaN.
+    """
     rng = np.random.default_rng(0)
-    for sizes in itertools.islice(_example_sizes(program, {}), 1 if program._effects else 2):
-        yield {name: _example(program.input(name).type, sizes, rng) for name in _unbound(program)}
+    types = {name: program.input(name).type for name in _unbound(program)}
+    units = [False] if program._effects else [False, True]
+    for unit, sizes in zip(units, itertools.cycle(_example_sizes(program, {})), strict=False):
+        yield {name: _example(type, sizes, rng, unit=unit) for name, type in types.items()}
+
+
+def shared_examples(stages: Sequence[Program]) -> list[Mapping[str, Any]]:
+    """Arguments for the source that suit the later programs too, which may have fixed sizes.
+
+    There is only one set if any program has effects, so that those run once.
+    """
+    source, count = stages[0], 1 if any(stage._effects for stage in stages) else None
+
+    def suits(given: Mapping[str, Any], stage: Program) -> bool:
+        try:
+            Signature(stage).check(adapt(source, given, stage))
+        except ProgramBindingError:
+            return False
+        return True
+
+    own: list[Mapping[str, Any]] = list(_example_inputs(source))
+    for stage in stages:
+        needed = {x.name for x in source.inputs} - source.bindings.keys()
+        examples = own if stage is source else _example_inputs(stage)
+        fitting = [e for e in examples if e.keys() == needed and all(suits(e, s) for s in stages)]
+        if fitting:
+            return fitting[:count]
+    if not own:
+        raise _no_examples()
+    return own[:count]
 
 
 def example_arguments(program: Program) -> Iterator[tuple[Any, ...]]:
-    """`example_inputs` as positional arguments. It refuses if no sizes satisfy the guards."""
-    examples = list(example_inputs(program))
+    """Made-up positional arguments. It refuses if no sizes satisfy the guards."""
+    examples = list(_example_inputs(program))
     if not examples:
-        raise no_examples()
+        raise _no_examples()
     for given in examples:
         arrays = {**program.bindings, **given}
         positional = Signature(program).positional
         yield tuple(p.nest.build([arrays[name] for name in p.inputs]) for p in positional)
 
 
-def no_examples() -> ArgumentError:
+def _no_examples() -> ArgumentError:
     reason = "no small sizes satisfy the program's guards; give example arguments"
     return ArgumentError.Signature("generating arguments", reason)

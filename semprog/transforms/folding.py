@@ -10,7 +10,7 @@ import numpy as np
 
 from semprog import ops
 from semprog.backends.reference.interpreter import Interpreter
-from semprog.errors import ArgumentError
+from semprog.errors.argument import checked_call
 from semprog.ir import Program, Value
 from semprog.ir.arrays import Array
 from semprog.ir.nodes import Node, make_node
@@ -18,11 +18,12 @@ from semprog.ir.op import CoreOp
 from semprog.ir.table import Table
 from semprog.remarks import Reason
 from semprog.transforms.context import Context, Transform
+from semprog.transforms.functions import require_context
 from semprog.transforms.passes import Pass
 from semprog.types import TensorType
 from semprog.types.dims import as_size
 
-MAX_BYTES = 16384
+_MAX_BYTES = 16384
 
 
 def constant_of(table: Table, value: int) -> Array | None:
@@ -53,10 +54,8 @@ class _Fold(Pass):
             return self.emit(source, index, node, operands)
         self.decide(Reason.FOLDED, source, index)
         self.hand_over_guards(source, index, ())
-        results, site = (
-            Interpreter({}).step(source, index, node, arrays),
-            source._table.sites[index],
-        )
+        results = Interpreter({}).step(source, index, node, arrays)
+        site = source._table.sites[index]
         return [self.table.append(make_node(ops.Constant(x), ()), (), site)[0] for x in results]
 
     def _known_operands(self, node: Node, operands: tuple[int, ...]) -> tuple[Array, ...] | None:
@@ -81,16 +80,17 @@ class _Fold(Pass):
 def fold_constants(ctx: Context, program: Program, /) -> tuple[Value, ...]: ...
 @overload
 def fold_constants(*, max_bytes: int) -> Transform: ...
+@checked_call
 def fold_constants(
-    ctx: Context | None = None, program: Program | None = None, /, *, max_bytes: int = MAX_BYTES
+    ctx: Context | None = None, program: Program | None = None, /, *, max_bytes: int = _MAX_BYTES
 ) -> tuple[Value, ...] | Transform:
     """Replaces core ops on constants by their results, where those take at most `max_bytes`.
 
     Use it as it is, or as `fold_constants(max_bytes=...)`. A binding is never folded.
     """
     limit = as_size(max_bytes, "max_bytes")
-    if ctx is not None and program is None:
-        raise ArgumentError.Signature("fold_constants", "give max_bytes by keyword")
+    if ctx is not None:
+        require_context(ctx, "fold_constants")
     if ctx is None or program is None:
         return partial(fold_constants, max_bytes=limit)
     return _Fold(ctx, limit).run(program)

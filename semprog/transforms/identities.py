@@ -18,6 +18,7 @@ from semprog.ops.control import Branch
 from semprog.remarks import Reason
 from semprog.transforms.context import Context
 from semprog.transforms.folding import constant_of
+from semprog.transforms.functions import checked_transform
 from semprog.transforms.passes import Pass
 from semprog.types import DType
 from semprog.types.dtypes import INTEGER, real_part
@@ -174,6 +175,7 @@ class _Simplify(Pass):
                 ledger.release_effects(body._distinct_nodes)
 
 
+@checked_transform
 def simplify(ctx: Context, program: Program) -> tuple[Value, ...]:
     """Merges or cancels transposes, reshapes, broadcasts, converts, conjugates and negations.
 

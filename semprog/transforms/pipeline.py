@@ -1,5 +1,6 @@
 """The standard passes, in their standard order."""
 
+from semprog.errors.argument import checked_call
 from semprog.ir import Program
 from semprog.remarks import Reason
 from semprog.transforms.folding import fold_constants
@@ -12,6 +13,7 @@ _EXPOSING = (Reason.FOLDED, Reason.SIMPLIFIED, Reason.MERGED)
 """The decisions after which a further round may find more."""
 
 
+@checked_call
 def optimize(program: Program, /) -> Program:
     """The program after `fold_constants`, `simplify`, `cse` and `dce`, until they change nothing.
 

@@ -13,6 +13,7 @@ from semprog.ir.table import Transaction
 from semprog.remarks import Reason
 from semprog.remarks.engine import listening
 from semprog.transforms.context import Context
+from semprog.transforms.functions import checked_transform
 from semprog.transforms.passes import Pass
 
 
@@ -47,8 +48,8 @@ class _DeadCode(Pass):
             kept.append(index)
             if node.cuts:
                 live.update(node.cuts)
-            op = node.op
-            live.update(self._needed(op, operands[index]) if op.bodies else operands[index])  # type: ignore[arg-type]
+            op, read = node.op, operands[index]
+            live.update(self._needed(op, read) if op.bodies and isinstance(op, RegionOp) else read)
         if not verbose:
             self.ctx._ledger.decisions[Reason.REMOVED] += len(nodes) - len(kept)
         self._analyses[program] = kept[::-1], live
@@ -67,6 +68,7 @@ class _DeadCode(Pass):
         return needed
 
 
+@checked_transform
 def dce(ctx: Context, program: Program) -> tuple[Value, ...]:
     """Removes the operations that no output, effect or guard needs."""
     return _DeadCode(ctx).run(program)
@@ -134,6 +136,7 @@ class _CommonSubexpressions(Pass):
         return table.results(earlier)
 
 
+@checked_transform
 def cse(ctx: Context, program: Program) -> tuple[Value, ...]:
     """Merges pure operations whose ops are equal bit for bit and whose operands are the same."""
     return _CommonSubexpressions(ctx).run(program)

@@ -7,14 +7,16 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 from semprog.errors import ArgumentError, ProgramBuildError, SemanticTransformError
+from semprog.errors.argument import checked_call
 from semprog.errors.base import describe
 from semprog.ir import Builder, Op, Operation, Program, Value
 from semprog.ir.nodes import Node
 from semprog.ir.table import Transaction
 from semprog.remarks import Reason, RemarkKind, emit
 from semprog.transforms.context import Context, Transform
+from semprog.transforms.functions import checked_name, name_of
+from semprog.transforms.outputs import finish
 from semprog.transforms.passes import Pass
-from semprog.transforms.transaction import checked_name, finish, name_of
 from semprog.types.dims import as_int
 from semprog.types.tensor import same_type, write_types
 
@@ -43,6 +45,7 @@ class Site:
         """The source's operation."""
         return Operation(self._source._table, self._index)
 
+    @checked_call
     def copy(self, *operands: Value) -> tuple[Value, ...]:
         """Adds the operation itself, on these operands or else its own, and gives its results."""
         table = self._rewrite.table
@@ -53,6 +56,7 @@ class Site:
             results = self._rewrite.emit(self._source, self._index, self._node, indices)
             return tuple(map(table.value, results))
 
+    @checked_call
     def release(self) -> None:
         """Gives up the operation's effects, if the rule goes on to replace it."""
         self._released = True
@@ -116,12 +120,14 @@ def _repeat(
     for _ in range(max_rounds):
         scratch = Context(program, ctx._ledger)
         with scratch.builder:
-            before, program = program, finish(scratch, program, one_round(scratch, program))
+            returned = one_round(scratch, program)
+        before, program = program, finish(scratch.builder, program, returned)
         if program.fingerprint == before.fingerprint:
             return program, True
     return program, False
 
 
+@checked_call
 def rewrite(*rules: Rule, max_rounds: int = 1) -> Transform:
     """A transform that offers each operation, in order and in bodies too, to each rule in turn.
 

@@ -6,26 +6,30 @@ from collections.abc import Mapping
 from typing import Any
 
 from semprog.errors import ProgramBindingError, ProgramQueryError
-from semprog.errors.argument import require_type
+from semprog.errors.argument import checked_call, require_type
 from semprog.ir import ExtensionOp, Program, Value
 from semprog.ir.decomposition import can_decompose, expand
 from semprog.ir.nests import flatten
 from semprog.remarks import Reason
-from semprog.transforms.context import Context, Nested, Transform
-from semprog.transforms.passes import Pass
+from semprog.transforms.context import Context, Transform
+from semprog.transforms.functions import checked_transform
+from semprog.transforms.outputs import Nested
+from semprog.transforms.passes import Pass, decide
 from semprog.types import Dim
 from semprog.types.dims import as_size
 
 
+@checked_transform
 def decompose(ctx: Context, program: Program) -> tuple[Value, ...]:
     """Replaces each pure extension op that has a decomposition by it, again and again."""
     for holder, index, node in program._all_operations():
         if isinstance(node.op, ExtensionOp):
             reason = Reason.DECOMPOSED if can_decompose(node) else Reason.NO_DECOMPOSITION
-            ctx._decide("decompose", reason, holder, index)
+            decide(ctx, "decompose", reason, holder, index)
     return ctx.import_program(expand(program))
 
 
+@checked_call
 def specialize(sizes: Mapping[Any, int] | None = None, /, **named: int) -> Transform:
     """A transform that fixes the sizes of dimensions: `specialize(n=4)`, or by a dict of those."""
     pairs = [*(require_type(sizes, Mapping | None, "sizes") or {}).items(), *named.items()]
@@ -48,7 +52,8 @@ def specialize(sizes: Mapping[Any, int] | None = None, /, **named: int) -> Trans
     return specialize
 
 
-def extract(values: Any) -> Transform:
+@checked_call
+def extract(values: object) -> Transform:
     """A transform that cuts out what computes `values`, a value or a nest of the source's values.
 
     Effects, guards and bound inputs stay. Other inputs stay only if they are needed.

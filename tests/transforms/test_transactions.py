@@ -323,3 +323,25 @@ def test_fixing_another_programs_dimension_does_not_excuse_a_dropped_guard():
 
     with pytest.raises(Failed.DroppedGuard):
         sp.apply(sp.trace(lambda x: (x[-1], x)[1], MATRIX), drop)
+
+
+def test_generated_arguments_see_past_nan():
+    types = sp.f32[64], sp.i32[64]
+    program = sp.trace(lambda x, mask: snp.log(x).sum() + snp.sqrt(1 - mask).sum(), *types)
+    with pytest.raises(Failed.ChangedResults):
+        sp.apply(program, double, check=True)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "advice"),
+    [
+        (transforms.cse, r"sp.apply\(program, transforms.cse\)"),
+        (transforms.fold_constants, r"sp.apply\(program, transforms.fold_constants\)"),
+        (lambda p: sp.apply(p, transforms.grad), r"grad\(...\) makes a transform"),
+        (lambda p: sp.apply(p, sp.rewrite), r"rewrite\(...\) makes a transform"),
+        (lambda p: sp.apply(p, lambda q: q), r"but is <lambda>\(q\)"),
+    ],
+)
+def test_a_misused_transform_says_what_to_do(layer, mistake, advice):
+    with pytest.raises(ArgumentError, match=advice):
+        mistake(layer)

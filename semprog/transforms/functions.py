@@ -1,0 +1,60 @@
+"""Names and checks the functions that serve as transforms and rules."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from semprog.errors import ArgumentError
+from semprog.errors.argument import checked_call, require_type
+from semprog.errors.location import is_plumbing
+from semprog.transforms.context import Context, Transform
+
+_Function = TypeVar("_Function", bound=Callable[..., object])
+
+
+def name_of(function: object) -> str:
+    """What a transform or a rule is called in errors and remarks."""
+    inner = getattr(function, "func", function)  # A `functools.partial` has no name.
+    return str(getattr(function, "__name__", getattr(inner, "__name__", type(inner).__name__)))
+
+
+def checked_name(function: Callable[..., object], argument: str, *parameters: str) -> str:
+    """The name of a transform or a rule, which must take these parameters."""
+    name = name_of(require_type(function, Callable, argument))
+    expected = f"a function of ({', '.join(parameters)})"
+    ours = is_plumbing(getattr(function, "__module__", None))
+    try:  # A user's decorator may change the parameters, but ours do not.
+        signature = inspect.signature(function, follow_wrapped=ours)
+    except ValueError:  # A built-in may not show its signature.
+        return name
+    if signature.return_annotation in ("Transform", Transform):
+        raise ArgumentError.WrongType(
+            argument, expected, name, fix=f"{name}(...) makes a transform"
+        )
+    try:
+        signature.bind(*parameters)
+    except TypeError:
+        actual = f"{name}({', '.join(signature.parameters)})"
+        raise ArgumentError.WrongType(argument, expected, actual) from None
+    return name
+
+
+def require_context(ctx: object, name: str) -> Context:
+    """The first argument of a standard pass, which is a program if the pass is called directly."""
+    if not isinstance(ctx, Context):
+        reason = f"it is a transform; run it with sp.apply(program, transforms.{name})"
+        raise ArgumentError.Signature(name, reason)
+    return ctx
+
+
+def checked_transform(function: _Function) -> _Function:
+    """Marks a standard pass, which says how to run it when it is called directly."""
+
+    @wraps(function)
+    def call(ctx: object = None, *args: Any, **keywords: Any) -> object:
+        return function(require_context(ctx, function.__name__), *args, **keywords)
+
+    return cast(_Function, checked_call(call))

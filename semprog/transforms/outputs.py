@@ -1,0 +1,76 @@
+"""What a transform returns, and how that becomes a program with the right nests."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from semprog.errors import SemanticTransformError
+from semprog.errors.base import describe
+from semprog.ir import Builder, Program, Value
+from semprog.ir.nests import Nest, Parameter, Tree, flatten
+
+
+@dataclass(frozen=True)
+class Nested:
+    """Outputs with a nest of their own, even if they are as many as the source's."""
+
+    leaves: Sequence[Value]
+    nest: Nest
+
+
+@dataclass(frozen=True)
+class _Composite:
+    """A tree of nests, for when some are another library's."""
+
+    outer: Tree
+    inner: tuple[Nest, ...]
+
+    def paths(self) -> list[tuple[object, ...]]:
+        pairs = zip(self.outer.paths(), self.inner, strict=True)
+        return [(*start, *rest) for start, nest in pairs for rest in nest.paths()]
+
+    def match(self, tree: object) -> list[Any] | None:
+        if (parts := self.outer.match(tree)) is None:
+            return None
+        found = [nest.match(part) for nest, part in zip(self.inner, parts, strict=True)]
+        return None if any(f is None for f in found) else [leaf for f in found for leaf in f or ()]
+
+    def build(self, leaves: Sequence[Any]) -> Any:
+        rest = iter(leaves)
+        return self.outer.build([n.build([next(rest) for _ in n.paths()]) for n in self.inner])
+
+
+def compose(tree: object) -> Nested:
+    """A tree of `Nested` as one. It is a plain tree, which files can hold, if each part is."""
+    parts, outer = flatten(tree)
+    leaves = [leaf for part in parts for leaf in part.leaves]
+    composite = _Composite(outer, tuple(part.nest for part in parts))
+    if all(isinstance(nest, Tree) for nest in composite.inner):
+        return Nested(*flatten(composite.build(leaves)))
+    return Nested(leaves, composite)
+
+
+def finish(builder: Builder, source: Program, returned: object) -> Program:
+    """Freezes what a transform returned, with the source's nests where they still fit."""
+    if isinstance(returned, Nested):
+        leaves, nest = list(returned.leaves), returned.nest
+    else:
+        leaves, nest = flatten(returned)
+        if type(returned) is tuple and len(returned) == len(source._outputs):
+            nest = source._nest if all(isinstance(x, Value) for x in returned) else nest
+    for leaf in [None] if returned is None else leaves:
+        if not isinstance(leaf, Value) or leaf._table is not builder._table:
+            raise SemanticTransformError.ForeignReturnedValue(value=describe(leaf))
+    result = builder._freeze(leaves, nest)
+    return result._with(_parameters=_surviving_parameters(source, result))
+
+
+def _surviving_parameters(source: Program, result: Program) -> tuple[Parameter, ...]:
+    """The source's nested arguments whose inputs are all still there, if they still come first."""
+    inputs, bound = result._table.inputs, result.bindings
+    kept = tuple(p for p in source._parameters if all(name in inputs for name in p.inputs))
+    leading = [name for p in kept for name in p.inputs if name not in bound]
+    unbound = [name for name in inputs if name not in bound]
+    return kept if unbound[: len(leading)] == leading else ()

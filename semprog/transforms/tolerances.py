@@ -1,0 +1,49 @@
+"""Compares two arrays, within tolerances that suit their dtype."""
+
+from __future__ import annotations
+
+from numbers import Real
+
+import numpy as np
+
+from semprog.errors import ArgumentError
+from semprog.errors.argument import require_type
+from semprog.ir.arrays import Array, type_of
+from semprog.types.dtypes import BY_STORAGE, INEXACT, real_part
+
+_TOLERANCES = {2: 2e-2, 4: 1e-4, 8: 1e-9}
+"""The default `rtol` and `atol`, by the bytes in a float."""
+
+
+def require_tolerances(rtol: float | None, atol: float | None) -> None:
+    """Refuses a tolerance that is neither None nor a number of at least 0."""
+    for option, tolerance in (("rtol", rtol), ("atol", atol)):
+        if tolerance is not None and not require_type(tolerance, Real, option) >= 0:
+            raise ArgumentError.InvalidValue(option, "at least 0", repr(tolerance))
+
+
+def mismatch(
+    want: Array, have: Array, rtol: float | None, atol: float | None
+) -> tuple[str, float | None] | None:
+    """How an array differs from the wanted one, as a phrase and the greatest error; or None."""
+    if (want.dtype, want.shape) != (have.dtype, have.shape):
+        return f"is {type_of(have)}, and not {type_of(want)}", None
+    if (dtype := BY_STORAGE.get(want.dtype)) is None:
+        return None if want.tobytes() == have.tobytes() else ("has other bits", None)
+    a, b = (x.astype(np.complex128) for x in (want, have))
+    with np.errstate(all="ignore"):
+        if dtype.kind in INEXACT:
+            default = _TOLERANCES[real_part(dtype).itemsize]
+            relative, absolute = (default if t is None else t for t in (rtol, atol))
+            wrong = ~np.isclose(b, a, relative, absolute, equal_nan=True)
+        else:
+            wrong = np.asarray(want != have)
+        errors = np.where(wrong, np.nan_to_num(np.abs(a - b), nan=np.inf, posinf=np.inf), -1)
+    if not wrong.any():
+        return None
+    at = tuple(map(int, np.unravel_index(errors.argmax(), errors.shape)))
+    message = (
+        f"differs in {wrong.sum()} of {wrong.size} elements, by up to {errors[at]:.6g}: "
+        f"at {list(at)} it is {have[at]!s}, and not {want[at]!s}"
+    )
+    return message, float(errors[at])
