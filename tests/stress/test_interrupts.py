@@ -32,6 +32,12 @@ model (float[n] x, bool flag) => (float[n] y) <float[1] w = {2.0}> {
 }
 """
 
+ADDITIONS = {
+    "import_program": lambda b, x, program: b.import_program(program, prefix="p."),
+    "numpy": lambda b, x, program: snp.var(x, axis=0),
+    "loop": lambda b, x, program: sp.fori_loop(0, 2, lambda _, y: y * x, x),
+}
+
 
 def interrupt(call, point, package):
     """Interrupts `call` at one of its points in a package. Gives how many it passed, and where."""
@@ -98,25 +104,27 @@ def case():
     return Case(3)
 
 
-def test_import_program(survives, case):
-    def scenario():
+@pytest.mark.parametrize("name", ADDITIONS)
+def test_adding_to_a_builder(survives, case, name):
+    def start():
         b = sp.Builder()
-        own = -b.input("own", sp.f32["m"])
+        x = -b.input("x", sp.f32["m", 2])
+        return b, x, lambda: ADDITIONS[name](b, x, case.program)
+
+    b, x, add = start()
+    add()
+    expected = b.freeze(x)
+
+    def scenario():
+        b, x, add = start()
         before = snapshot(b)
-        yield lambda: b.import_program(case.program, prefix="p.")
+        yield add
         if snapshot(b) == before:
-            b.import_program(case.program, prefix="p.")
-        return b.freeze(own)
-
-    next(steps := scenario())
-    with pytest.raises(StopIteration) as whole:
-        next(steps)
-
-    def checked():
-        program, expected = (yield from scenario()), whole.value.value
+            add()
+        program = b.freeze(x)
         assert (program.fingerprint, program.bindings) == (expected.fingerprint, expected.bindings)
 
-    survives(checked)
+    survives(scenario)
 
 
 def test_freeze(survives, case):
@@ -129,26 +137,6 @@ def test_freeze(survives, case):
             assert snapshot(b) == before
             assert b.freeze(outputs).fingerprint == case.program.fingerprint
 
-    survives(scenario)
-
-
-@pytest.mark.parametrize(
-    "record",
-    [lambda x: snp.var(x, axis=0), lambda x: sp.fori_loop(0, 2, lambda _, y: y * x, x)],
-    ids=["numpy", "loop"],
-)
-def test_recording(survives, record):
-    def scenario():
-        b = sp.Builder()
-        x = b.input("x", sp.f32["n", 2])
-        before = snapshot(b)
-        yield lambda: record(x)
-        if snapshot(b) == before:
-            record(x)
-        operations = b.freeze(x).operations
-        assert [o.op for o in operations] == [o.op for o in expected.operations]
-
-    expected = sp.trace(record, sp.f32["n", 2])
     survives(scenario)
 
 
