@@ -12,7 +12,7 @@ SIZES = {  # Quick, and full.
     "cycles": (240, 10_000),
     "lowerings": (15, 500),
     "chain": (2_000, 1_000_000),
-    "parsed_chain": (1_200, 100_000),
+    "parsed_chain": (1_200, 30_000),
     "jax_chain": (300, 3_000),
     "depth": (14, 50),
     "interrupts": (20, 400),

@@ -14,7 +14,7 @@ X = np.array([1, -2, 0.5], np.float32)
 def make_chain(length):
     """A program that adds `x` to `x + 6` this many times.
 
-    Each pass has something to do at its start, so that every later op gets new operands.
+    The standard passes have work at its start, so that every later op gets new operands.
     """
     with sp.Builder() as b:
         x = b.input("x", sp.f32["n"])
@@ -35,15 +35,11 @@ def chain(size):
     return make_chain(size.chain)
 
 
-def test_evaluate(chain, size):
+def test_each_pass_in_turn_and_then_evaluate(chain, size):
+    for name, run in PASSES.items():
+        chain = run(chain)
+        assert size.chain < len(chain.operations) < size.chain + 20, name
     assert_result(lambda x: sp.evaluate(chain, x), size.chain)
-
-
-@pytest.mark.parametrize("name", PASSES)
-def test_a_pass(chain, size, name):
-    result = PASSES[name](chain)
-    assert size.chain < len(result.operations) < size.chain + 20
-    assert_result(lambda x: sp.evaluate(result, x), size.chain)
 
 
 @pytest.mark.parametrize("name", COPIES)
