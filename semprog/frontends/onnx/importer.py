@@ -9,6 +9,7 @@ from typing import Any
 from onnx import GraphProto, ModelProto, defs
 
 from semprog.errors import ArgumentError, OnnxError
+from semprog.errors.argument import checked_call
 from semprog.frontends.onnx import files
 from semprog.frontends.onnx.graph import Scope, Slot, Walk
 from semprog.frontends.onnx.interface import Interface, declared_dtype
@@ -17,6 +18,7 @@ from semprog.frontends.onnx.tensors import Array, Known, value_of
 from semprog.ir import Builder, Program, Value
 
 
+@checked_call
 def from_onnx(
     model_or_path: ModelProto | str | os.PathLike[str],
     *,
