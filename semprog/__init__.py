@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from semprog import errors, numpy, ops, remarks, transforms
+from semprog import errors, numpy, ops, remarks, transforms, typing
 from semprog.backends.lowering import lower
 from semprog.backends.reference import evaluate
 from semprog.errors.location import Location
@@ -36,12 +36,14 @@ from semprog.types.dtypes import (
 
 if TYPE_CHECKING:
     from semprog import debug, formats, testing
+    from semprog.backends.jax.function import LoweredFunction
     from semprog.formats.files import load, save
     from semprog.formats.spec import ProgramSpec
     from semprog.formats.text import parse
     from semprog.frontends.onnx import from_onnx
 else:
     _LAZY = {
+        "LoweredFunction": "backends.jax.function",
         "ProgramSpec": "formats.spec",
         "from_onnx": "frontends.onnx",
         "load": "formats.files",
@@ -50,12 +52,15 @@ else:
     }
 
     def __getattr__(name: str) -> object:
-        """Imports the tools and file formats on first use, as their libraries are slow to load."""
+        """Imports on first use what needs a library that is slow to load."""
         if name in ("debug", "formats", "testing"):
             return import_module(f"semprog.{name}")
         if name in _LAZY:
             return getattr(import_module(f"semprog.{_LAZY[name]}"), name)
         raise AttributeError(f"module 'semprog' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__
 
 
 __all__ = [
@@ -67,6 +72,7 @@ __all__ = [
     "ExtensionOp",
     "Guard",
     "Location",
+    "LoweredFunction",
     "Op",
     "Operation",
     "Primitive",
@@ -114,6 +120,7 @@ __all__ = [
     "testing",
     "trace",
     "transforms",
+    "typing",
     "u8",
     "u16",
     "u32",

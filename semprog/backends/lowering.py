@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
+from semprog.errors.argument import checked_call
 from semprog.ir.decomposition import expand
 from semprog.ir.program import Program, as_program
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from semprog.backends.jax.function import LoweredFunction
 
 
+@checked_call
 def lower(
     program: Program,
     *,
@@ -31,13 +33,15 @@ def lower(
     Each set of sizes compiles once. With `pad`, bounded dimensions are padded to a few sizes: 16,
     64, 256 and so on for True, or those listed, for all or by name. The bound is always among them.
     """
-    from semprog.backends.jax import function, placement  # noqa: PLC0415
+    from semprog.backends.jax import donation, function, placement  # noqa: PLC0415
     from semprog.backends.jax.padding import function as padded  # noqa: PLC0415
     from semprog.backends.jax.padding import plan  # noqa: PLC0415
 
     where = placement.Placement.of(as_program(program), device, mesh, shardings)
     program = expand(program, keep=["lower"])
     plan.require_maskable(program)
-    if (buckets := plan.choose_buckets(program, pad)) or program._cuts:
-        return padded.PaddedFunction(program, where, donate, buckets)
-    return function.LoweredFunction(program, where, donate)
+    buckets = plan.choose_buckets(program, pad)
+    donated = donation.choose(program, donate, buckets)
+    if buckets or program._cuts:
+        return padded.PaddedFunction(program, where, donated, buckets)
+    return function.LoweredFunction(program, where, donated)

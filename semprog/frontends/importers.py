@@ -2,18 +2,50 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Concatenate, NoReturn, Protocol
 
-from semprog.errors.argument import require_type
+from semprog.errors.argument import checked_call, require_type
 from semprog.ir import Program
 
 if TYPE_CHECKING:
     from jax.extend.core import Primitive
 
-    from semprog.frontends.jax.equation import Translation
+    from semprog.ir import Builder, Value
+    from semprog.types import Extent, Shape, TensorType
 
 
+class JaxEquation(Protocol):
+    """One use of a JAX primitive, as a translation sees it."""
+
+    name: str
+    """The primitive's name."""
+    params: Mapping[str, Any]
+    """Its parameters, as JAX holds them."""
+    result_types: tuple[TensorType, ...]
+    """The types that the translation's results must have."""
+
+    def extent(self, size: Any) -> Extent:
+        """One of JAX's sizes, which may be symbolic, as an extent."""
+
+    def shape(self, sizes: Iterable[Any]) -> Shape:
+        """Some of JAX's sizes as extents."""
+
+    def call(self, jaxpr: Any, *operands: Value) -> list[Value]:
+        """Imports a jaxpr in place, on these operands."""
+
+    def expand(self, function: Callable[..., Any], *operands: Value) -> list[Value]:
+        """Traces a JAX function on these operands, and imports that in place."""
+
+    def refuse(self, reason: str) -> NoReturn:
+        """Declines. What was added is undone, and the primitive is carried as an opaque op."""
+
+    @property
+    def builder(self) -> Builder:
+        """The builder that the function is imported into. It is current."""
+
+
+@checked_call
 def from_jax(fn: Callable[..., Any], /, *args: Any) -> Program:
     """The program of a JAX function. It takes and gives the function's own pytrees.
 
@@ -25,11 +57,14 @@ def from_jax(fn: Callable[..., Any], /, *args: Any) -> Program:
     return function.from_jax(fn, args)
 
 
-def register_jax_primitive(primitive: str | Primitive, translation: Translation) -> None:
+@checked_call
+def register_jax_primitive(
+    primitive: str | Primitive,
+    translation: Callable[Concatenate[JaxEquation, ...], Value | Sequence[Value]],
+) -> None:
     """Teaches `from_jax` a primitive, given itself or by name, replacing any earlier translation.
 
-    `translation(equation, *operands)` gives the results as values. The equation has the
-    primitive's `params` and its `result_types`.
+    `translation(equation, *operands)` gives the results as values.
     """
     from jax.extend.core import Primitive  # noqa: PLC0415
 

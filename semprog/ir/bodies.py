@@ -55,13 +55,8 @@ class RegionOp(CoreOp, abstract=True):
         """Each body takes inputs of these types, and holds no bindings."""
         for body in self.bodies:
             c.attribute(id, not body.bindings, "a body cannot have bindings")
-            c.attribute(id, _depth(body) < MAX_NESTING, f"bodies nest at most {MAX_NESTING} deep")
+            c.attribute(id, body._depth < MAX_NESTING, f"bodies nest at most {MAX_NESTING} deep")
             agree(c, id, "the operands and a body's inputs", inputs, [v.type for v in body.inputs])
-
-
-def _depth(body: Program) -> int:
-    inner = (_depth(b) for node in body._distinct_nodes for b in node.op.bodies)
-    return 1 + max(inner, default=-1)
 
 
 def output_types(body: Program) -> list[TensorType]:

@@ -10,12 +10,12 @@ from typing import Any, Self
 
 from semprog.errors import (
     ArgumentError,
-    DimensionError,
     Location,
     ProgramBindingError,
     ProgramBuildError,
     ProgramFinishError,
     ProgramStructuralError,
+    SemprogError,
 )
 from semprog.errors.argument import checked_call, require_type
 from semprog.errors.base import describe
@@ -58,7 +58,12 @@ class Builder:
         return self._table.name
 
     def __enter__(self) -> Self:
-        ENTERED.set((*ENTERED.get(), self))
+        outer = ENTERED.get()
+        try:
+            ENTERED.set((*outer, self))
+        except BaseException:  # An interrupt, after which `with` does not call `__exit__`.
+            ENTERED.set(outer)
+            raise
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -198,7 +203,7 @@ class Builder:
     @checked_call
     @contextmanager
     def located(self, location: Location) -> Iterator[None]:
-        """Gives what is added within the block this location, such as a line of a DSL's source."""
+        """Gives the block's ops and errors this location, such as a line of a DSL's source."""
         if not isinstance(location, Location):
             raise ArgumentError.WrongType("location", "an sp.Location", describe(location))
         require_type(location.file, str, "a location's file")
@@ -207,7 +212,7 @@ class Builder:
         try:
             with self._table.pinned(location):
                 yield
-        except (ProgramBuildError, ArgumentError, DimensionError) as error:
+        except SemprogError as error:
             if not error._moved:
                 error._at(location)
             raise

@@ -7,7 +7,7 @@ from typing import Any
 
 from semprog.errors import ProgramBindingError, ProgramFinishError
 from semprog.ir.arrays import as_tensor
-from semprog.ir.nests import LEAF, Parameter, flatten
+from semprog.ir.nests import LEAF, Parameter, each_once
 from semprog.ir.program import Program
 from semprog.ir.verifier import verify_guards, verify_tensors
 
@@ -23,7 +23,6 @@ class Signature:
         nested = {name for parameter in program._parameters for name in parameter.inputs}
         ordered = [*program._parameters, *(p for p in leaves.values() if p.name not in nested)]
         self.positional = [p for p in ordered if not p.inputs or set(p.inputs) - set(bound)]
-        self.named = {**leaves, **{p.name: p for p in program._parameters}}
         self._required = [name for name in table.inputs if name not in bound]
 
     def match(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
@@ -31,19 +30,12 @@ class Signature:
         if len(args) > len(self.positional):
             names = [parameter.name for parameter in self.positional]
             raise ProgramBindingError.TooManyArguments(len(names), len(args), names=names)
-        for name in kwargs:
-            if name not in self.named:
-                raise ProgramBindingError.InvalidTarget(input=name, known=list(self.named))
-        keywords = ((self.named[name], item) for name, item in kwargs.items())
-        given: dict[str, Any] = {}
-        for parameter, item in (*zip(self.positional, args, strict=False), *keywords):
-            if (leaves := parameter.nest.match(item)) is None:
-                actual = str(flatten(item)[1])
-                raise ProgramBindingError.NestMismatch(parameter.name, str(parameter.nest), actual)
-            for name, leaf in zip(parameter.inputs, leaves, strict=True):
-                if name in given:
-                    raise ProgramBindingError.RepeatedArgument(name)
-                given[name] = as_tensor(leaf, self._dtypes[name], name)
+        keywords = [(self._program._parameter(name), item) for name, item in kwargs.items()]
+        arguments = (*zip(self.positional, args, strict=False), *keywords)
+        leaves = each_once(
+            [leaf for parameter, item in arguments for leaf in parameter.split(item)]
+        )
+        given = {name: as_tensor(leaf, self._dtypes[name], name) for name, leaf in leaves.items()}
         if missing := [name for name in self._required if name not in given]:
             raise ProgramBindingError.MissingArgument(missing)
         return given

@@ -8,9 +8,13 @@ from typing import NoReturn
 from semprog.errors import InferenceError
 from semprog.types import DType, Extent, Guard, Shape, TensorType
 from semprog.types.dims import Relation
-from semprog.types.dtypes import Kind
+from semprog.types.dtypes import INTEGER, Kind
 
-_KIND_NAMES = {"signed": "a signed integer", "unsigned": "an unsigned integer", "float": "a float"}
+_KIND_NAMES: dict[Kind, str] = {
+    "signed": "a signed integer",
+    "unsigned": "an unsigned integer",
+    "float": "a float",
+}
 
 
 class Constraints:
@@ -46,7 +50,11 @@ class Constraints:
     def kind(self, id: str | None, dtype: DType, kinds: Sequence[Kind]) -> None:
         """A dtype is of one of these kinds."""
         if dtype.kind not in kinds:
-            expected = " or ".join(_KIND_NAMES.get(kind, kind) for kind in kinds)
+            names = _KIND_NAMES | dict.fromkeys(
+                INTEGER if set(INTEGER) <= set(kinds) else (), "an integer"
+            )
+            *others, last = dict.fromkeys(names.get(kind, kind) for kind in kinds)
+            expected = f"{', '.join(others)} or {last}" if others else last
             self.fail(id, InferenceError.UnsupportedDType(expected, dtype))
 
     def dtype(self, id: str | None, subject: str, actual: DType, expected: DType) -> None:

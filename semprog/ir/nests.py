@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from semprog.errors import ArgumentError
+from semprog.errors import ArgumentError, ProgramBindingError
 from semprog.errors.base import describe
 
 MAX_DEPTH = 100
@@ -123,3 +123,20 @@ class Parameter:
     def of(cls, name: str, nest: Nest) -> Parameter:
         """A parameter whose inputs are named by path, as in `params.w`."""
         return cls(name, nest, tuple(".".join(map(str, (name, *path))) for path in nest.paths()))
+
+    def split(self, argument: object) -> Iterable[tuple[str, Any]]:
+        """Each input's name, with its leaf of a user's argument."""
+        if (leaves := self.nest.match(argument)) is None:
+            actual = str(flatten(argument)[1])
+            raise ProgramBindingError.NestMismatch(self.name, str(self.nest), actual)
+        return zip(self.inputs, leaves, strict=True)
+
+
+def each_once(given: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """What a user gave for each input. No input may be given twice."""
+    found: dict[str, Any] = {}
+    for name, leaf in given:
+        if name in found:
+            raise ProgramBindingError.RepeatedArgument(name)
+        found[name] = leaf
+    return found

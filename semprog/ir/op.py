@@ -135,6 +135,12 @@ class CoreOp(Op):
         """Checks the operand types through `c`, and gives the result type or types."""
         raise ArgumentError.WrongType("an op", "a concrete op", self.name)
 
+    if not TYPE_CHECKING:
+
+        def __call__(self, /, *args, **kwargs):
+            reason = "an op is data; apply it with b.add_op(op, *operands)"
+            raise ArgumentError.Signature(f"ops.{type(self).__name__}", reason)
+
     def __eq__(self, other: object) -> bool:
         same = type(other) is type(self) and self._spelling == other._spelling
         return same and self._extents == other._extents  # type: ignore[attr-defined]
@@ -162,7 +168,9 @@ def _checked_init(cls: Any) -> Callable[..., None]:
         except SemprogError:
             raise
         except TypeError as error:
-            reason = f"{str(error).partition('() ')[2]}; its attributes are {list(_hints(cls))}"
+            reason = f"its attributes are {list(_hints(cls))}, and operands go to b.add_op(op, ...)"
+            if len(args) <= len(_hints(cls)):  # Python's count of arguments would include `self`.
+                reason = f"{str(error).partition('() ')[2]}; {reason}"
             raise ArgumentError.Signature(f"ops.{cls.__name__}", reason) from None
         given = vars(self)
         for name, hint in _hints(cls).items():

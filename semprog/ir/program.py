@@ -18,7 +18,7 @@ from semprog.ir.arrays import Array, as_tensor, hold, same_bits
 from semprog.ir.effects import Effect
 from semprog.ir.extension import ExtensionOp
 from semprog.ir.html import write_html
-from semprog.ir.nests import Nest, Parameter
+from semprog.ir.nests import LEAF, Nest, Parameter, each_once
 from semprog.ir.nodes import Node
 from semprog.ir.table import Table
 from semprog.ir.value import Operation, Value
@@ -120,6 +120,8 @@ class Program:
         """The same structure with other things beside it."""
         other = object.__new__(Program)
         vars(other).update(vars(self), **changes)
+        if "_parameters" in changes:
+            vars(other).pop("_named", None)
         return other
 
     @property
@@ -189,14 +191,20 @@ class Program:
 
     @checked_call
     def with_bindings(self, bindings: Mapping[str, Any]) -> Program:
-        """The same structure with these bindings merged in. None unbinds an input."""
+        """The same structure with these bindings merged in. None unbinds an input.
+
+        A parameter that stands for several inputs takes its whole nest, as it does in a call.
+        """
         if not isinstance(bindings, Mapping):
             raise ArgumentError.WrongType("bindings", "a dict by input name", describe(bindings))
         table = self._table
-        for name in bindings:
-            if name not in table.inputs:
-                raise ProgramBindingError.InvalidTarget(input=name, known=list(table.inputs))
-        merged = {**self._bindings, **bindings}
+        given: list[tuple[str, Any]] = []
+        for name, item in bindings.items():
+            parameter = self._parameter(name)
+            given += (
+                [(x, None) for x in parameter.inputs] if item is None else parameter.split(item)
+            )
+        merged = {**self._bindings, **each_once(given)}
         arrays = Bindings(
             {
                 name: as_tensor(merged[name], table.types[index].dtype, name)
@@ -219,6 +227,17 @@ class Program:
         """The program as text. `sp.parse` reads it back, unless attributes are left out."""
         return printer.Printer(indent, types, attributes, locations).write(self)
 
+    @cached_property
+    def _named(self) -> dict[str, Parameter]:
+        """What a keyword may name: an input, or a parameter that stands for several."""
+        leaves = {name: Parameter(name, LEAF, (name,)) for name in self._table.inputs}
+        return leaves | {parameter.name: parameter for parameter in self._parameters}
+
+    def _parameter(self, name: str) -> Parameter:
+        if name not in self._named:
+            raise ProgramBindingError.InvalidTarget(input=name, known=list(self._named))
+        return self._named[name]
+
     def _own(self, value: Value) -> int:
         if not isinstance(value, Value):
             raise ArgumentError.WrongType("value", "a Value", describe(value))
@@ -233,6 +252,11 @@ class Program:
     @cached_property
     def _effects(self) -> tuple[Effect, ...]:
         return tuple(dict.fromkeys(e for node in self._distinct_nodes for e in node.effects))
+
+    @cached_property
+    def _depth(self) -> int:
+        """How deeply bodies nest in it."""
+        return 1 + max((b._depth for n in self._distinct_nodes for b in n.op.bodies), default=-1)
 
     def _all_operations(self) -> Iterator[tuple[Program, int, Node]]:
         """Each operation, in order and with those in bodies: its program, index and node."""
@@ -305,6 +329,12 @@ class Program:
         digest.update(array("q", map(table.numbering().__getitem__, references)))
         return digest.hexdigest()
 
+    if not TYPE_CHECKING:
+
+        def __call__(self, /, *args, **kwargs):
+            reason = "run one with sp.evaluate(program, ...) or sp.lower(program)(...)"
+            raise ArgumentError.Signature("Program", reason)
+
     def __setattr__(self, name: str, value: object = None) -> NoReturn:
         raise AttributeError("a Program is immutable; see with_bindings and sp.apply")
 
@@ -327,5 +357,6 @@ class Program:
 def as_program(program: object, argument: str = "the program") -> Program:
     """A user's program, checked to be one."""
     if not isinstance(program, Program):
-        raise ArgumentError.WrongType(argument, "a Program (freeze a builder)", describe(program))
+        fix = "Builder.freeze and sp.trace make one"
+        raise ArgumentError.WrongType(argument, "a Program", describe(program), fix=fix)
     return program

@@ -295,10 +295,9 @@ class Transaction:
         table.require_open()
         self.operations, self.values = len(table.nodes), len(table.types)
         self._sizes = len(table.inputs), len(table.dims), len(table.cuts), len(table.moved_guards)
-        self._outermost = table.journal is None
-        if table.journal is None:
+        self._outermost, self._entries = table.journal is None, len(table.journal or ())
+        if self._outermost:  # Last, so that no interrupt comes between this and the block.
             table.journal = []
-        self._entries = len(table.journal)
         return self
 
     def __exit__(

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 import numpy as np
 
 from semprog.errors import ArgumentError, Location, ProgramBuildError
+from semprog.errors.base import describe
 from semprog.errors.location import resolve
 from semprog.ir.arrays import is_array
-from semprog.types import Dim, DType, DTypeLike, Extent, ExtentLike, Guard, Shape, TensorType
+from semprog.types import Dim, DType, Extent, ExtentLike, Guard, Shape, TensorType
 
 if TYPE_CHECKING:
+    import semprog.numpy as snp
+    from semprog.ir.builder import Builder
     from semprog.ir.effects import Alias, Effect
     from semprog.ir.op import Op
     from semprog.ir.table import Table
@@ -72,19 +75,29 @@ class Value:
         index = self._table.producer(self._index)
         return None if index is None else Operation(self._table, index)
 
+    @property
+    def builder(self) -> Builder:
+        """The builder that the value belongs to, while that is open."""
+        self._table.require_own(self)
+        self._table.require_open()
+        assert self._table.builder is not None
+        return self._table.builder
+
     def __eq__(self, other: object) -> bool:
         if isinstance(other, Value):
             return self._table is other._table and self._index == other._index
         if isinstance(other, int | float | complex | np.generic | Dim) or is_array(other):
-            expected = "a value, since == is identity (snp.equal compares elements)"
-            raise ArgumentError.WrongType("the other side of == or !=", expected, repr(other))
+            side, fix = "the other side of == or !=", "== is identity; snp.equal compares elements"
+            raise ArgumentError.WrongType(side, "a value", describe(other), fix=fix)
         return False
 
     def __hash__(self) -> int:
         return self._index + (1 << 60)  # Not a small int's hash: comparing with one raises.
 
     def __contains__(self, item: object) -> NoReturn:
-        raise ProgramBuildError.NotConcrete(repr(self), "an `in` test (use snp.equal and snp.any)")
+        raise ProgramBuildError.NotConcrete(
+            repr(self), "an `in` test", fix="use snp.equal and snp.any"
+        )
 
     def __bool__(self) -> NoReturn:
         raise ProgramBuildError.UnsupportedControlFlow(f"a Python branch on {self!r}")
@@ -93,7 +106,7 @@ class Value:
         raise ProgramBuildError.NotConcrete(repr(self), "place of a Python number")
 
     def __array__(self, *args: object, **kwargs: object) -> NoReturn:
-        raise ProgramBuildError.NotConcrete(repr(self), "NumPy or JAX (use semprog.numpy)")
+        raise ProgramBuildError.NotConcrete(repr(self), "NumPy or JAX", fix="use semprog.numpy")
 
     def __setitem__(self, index: object, item: object) -> NoReturn:
         reason = "values never change; x.at[index].set(y) makes a new one"
@@ -148,30 +161,32 @@ class Value:
         def __len__(self) -> int: ...
         def __divmod__(self, other: Operand, /) -> tuple[Value, Value]: ...
         def __rdivmod__(self, other: Operand, /) -> tuple[Value, Value]: ...
-        def astype(self, dtype: DTypeLike) -> Value: ...
-        def clip(self, min: Operand | None = None, max: Operand | None = None) -> Value: ...
-        def conj(self) -> Value: ...
-        def dot(self, other: Operand, /) -> Value: ...
-        def flatten(self) -> Value: ...
-        def round(self, decimals: int = 0) -> Value: ...
-        def ravel(self) -> Value: ...
         def reshape(self, *shape: ExtentLike | Sequence[ExtentLike]) -> Value: ...
-        def squeeze(self, axis: Axes = None) -> Value: ...
-        def swapaxes(self, axis1: int, axis2: int) -> Value: ...
         def transpose(self, *axes: int | Sequence[int]) -> Value: ...
-        def all(self, axis: Axes = None, **options: Any) -> Value: ...
-        def any(self, axis: Axes = None, **options: Any) -> Value: ...
-        def argmax(self, axis: Axes = None, **options: Any) -> Value: ...
-        def argmin(self, axis: Axes = None, **options: Any) -> Value: ...
-        def cumprod(self, axis: Axes = None, **options: Any) -> Value: ...
-        def cumsum(self, axis: Axes = None, **options: Any) -> Value: ...
-        def max(self, axis: Axes = None, **options: Any) -> Value: ...
-        def mean(self, axis: Axes = None, **options: Any) -> Value: ...
-        def min(self, axis: Axes = None, **options: Any) -> Value: ...
-        def prod(self, axis: Axes = None, **options: Any) -> Value: ...
-        def std(self, axis: Axes = None, **options: Any) -> Value: ...
-        def sum(self, axis: Axes = None, **options: Any) -> Value: ...
-        def var(self, axis: Axes = None, **options: Any) -> Value: ...
+
+        all = snp.all
+        any = snp.any
+        argmax = snp.argmax
+        argmin = snp.argmin
+        astype = snp.astype
+        clip = snp.clip
+        conj = snp.conjugate
+        cumprod = snp.cumprod
+        cumsum = snp.cumsum
+        dot = snp.dot
+        max = snp.max
+        mean = snp.mean
+        min = snp.min
+        prod = snp.prod
+        ravel = snp.ravel
+        round = snp.round
+        squeeze = snp.squeeze
+        std = snp.std
+        sum = snp.sum
+        swapaxes = snp.swapaxes
+        var = snp.var
+        flatten = snp.ravel
+
         @property
         def T(self) -> Value: ...
         @property
@@ -184,7 +199,13 @@ class Value:
         def at(self) -> At: ...
 
 
-Operand = Value | int | float | complex | Dim | np.generic | np.ndarray[Any, Any] | list[Any]
+class _Array(Protocol):
+    """An array or a scalar of NumPy, JAX or another library."""
+
+    def __array__(self) -> np.ndarray[Any, Any]: ...
+
+
+Operand = Value | int | float | complex | Dim | _Array | list[Any] | tuple[Any, ...]
 """What an operator or a function of `semprog.numpy` takes in place of an array."""
 
 

@@ -38,7 +38,9 @@ class DotGeneral(CoreOp):
         ):
             c.attribute("C4", len(left) == len(right), f"{role} axes {left}, {right} must pair up")
             for i, j in zip(left, right, strict=True):
-                requirement = f"{role} axis {i} of the left operand must match {j} of the right"
+                requirement = (
+                    f"{role} axis {i} of the left operand must match axis {j} of the right"
+                )
                 c.relation("C5", lhs.shape[i], "==", rhs.shape[j], requirement)
         lhs_free, rhs_free = self._free_axes(lhs.ndim, rhs.ndim)
         shape = [lhs.shape[axis] for axis in self.lhs_batch + lhs_free]

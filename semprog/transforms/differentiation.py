@@ -82,7 +82,7 @@ def _parameters(program: Program, wrt: Sequence[str] | None) -> list[Parameter]:
     signature = Signature(program)
     if wrt is not None:
         return [
-            signature.named.get(name) or signature.named[program.input(name).name or ""]
+            program._named.get(name) or program._named[program.input(name).name or ""]
             for name in wrt
         ]
     found = []
@@ -91,7 +91,7 @@ def _parameters(program: Program, wrt: Sequence[str] | None) -> list[Parameter]:
             n for n in parameter.inputs if n not in program.bindings and _varies(program.input(n))
         ]
         whole = free and len(free) == len(parameter.inputs)
-        found += [parameter] if whole else [signature.named[name] for name in free]
+        found += [parameter] if whole else [program._named[name] for name in free]
     return found
 
 

@@ -78,7 +78,6 @@ class LocatingImporter(Importer):
         super().__init__(builder, dims, TRANSLATIONS)
         self._sites = sites
 
-    def _translate(self, eqn: Any, operands: list[Value]) -> Sequence[Value]:
-        if scopes := re.findall(rf"{_SCOPE}(\d+)", str(eqn.source_info.name_stack)):
-            self.builder._table.site = self._sites[int(scopes[-1])]
-        return super()._translate(eqn, operands)
+    def _site_of(self, eqn: Any) -> Site | None:
+        scopes = re.findall(rf"{_SCOPE}(\d+)", str(eqn.source_info.name_stack))
+        return self._sites[int(scopes[-1])] if scopes else super()._site_of(eqn)

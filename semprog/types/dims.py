@@ -36,6 +36,12 @@ def _arithmetic(
     def method(self: Dim, other: Extent) -> Extent:
         if isinstance(other, float | complex | np.inexact):
             raise DimensionError.NotConcrete(str(self), "arithmetic with a float")
+        if isinstance(other, str | np.ndarray):
+            fix = "sp.dim(name) makes a dimension, and snp.asarray makes a value of one"
+            expected = "an integer, a Dim or a value"
+            raise ArgumentError.WrongType(
+                f"what {self} meets in arithmetic", expected, describe(other), fix=fix
+            )
         if not is_extent(other):
             return NotImplemented  # type: ignore[no-any-return]
         a, b = self._poly, to_poly(other)
@@ -319,8 +325,8 @@ def as_extent(thing: object) -> Extent:
     if not isinstance(thing, str):
         raise ArgumentError.WrongType("an extent", "an integer, a name or a Dim", describe(thing))
     if not _SHORTHAND.fullmatch(thing):
-        expected = "one word (write arithmetic as sp.dim('n') + 1)"
-        raise ArgumentError.InvalidValue("a dimension's name", expected, repr(thing))
+        fix = "write arithmetic as sp.dim('n') + 1"
+        raise ArgumentError.InvalidValue("a dimension's name", "one word", repr(thing), fix=fix)
     return dim(thing)
 
 

@@ -72,6 +72,7 @@ class DType:
         """The size of one element in bytes."""
         return self.storage.itemsize
 
+    @checked_call
     def __getitem__(self, shape: AxisLike | tuple[AxisLike, ...]) -> TensorType:
         from semprog.types.tensor import TensorType  # noqa: PLC0415 (types are made of dtypes)
 

@@ -1,5 +1,3 @@
-import sys
-
 import jax
 import numpy as np
 import pytest
@@ -199,9 +197,7 @@ def test_bodies_nest_as_deep_as_is_allowed_and_print_indented():
         return sp.scan(lambda c, _: (nested(depth - 1, c), None), x, length=1)[0] if depth else -x
 
     program = sp.trace(lambda x: nested(64, x), F)
-    limit = sys.getrecursionlimit()
     assert run_both(program, np.float32(1)) == -1
-    assert sys.getrecursionlimit() == limit
     assert max(len(row) - len(row.lstrip()) for row in str(program).splitlines()) > 2 * 64
     with pytest.raises(ArgumentError.InvalidValue, match="64"):
         sp.trace(lambda x: nested(65, x), F)

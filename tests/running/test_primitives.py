@@ -43,7 +43,7 @@ def test_one_definition_records_and_runs_at_once():
         run_both(program, X),
         sp.evaluate(pickle.loads(pickle.dumps(program)), X),
         spread(X, [1.0, 2, 3], by=1),
-        spread(jnp.array(X), X, by=1),
+        spread.bind(jnp.array(X), X, by=1),
         jax.jit(lambda x: spread(x, x, by=1))(X),
     ]:
         assert_close(low, 2 * X - 1)

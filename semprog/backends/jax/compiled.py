@@ -5,8 +5,8 @@ from __future__ import annotations
 import sys
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -18,7 +18,6 @@ from semprog.backends.jax.callbacks import FAILURES
 from semprog.backends.jax.placement import Placement
 from semprog.backends.jax.refusals import tripwire
 from semprog.backends.jax.tracer import Tracer, lowers_itself, strong
-from semprog.ir.bodies import _depth
 from semprog.ir.extension import ExtensionOp
 from semprog.ir.program import Bindings, Program
 from semprog.types import Dim
@@ -27,7 +26,7 @@ from semprog.types.dtypes import WIDE
 CACHE_SIZE = 64
 """How many programs keep their compiled code after the last function that uses it is gone."""
 
-_FRAMES_PER_LEVEL = 50
+_USUAL_FRAMES, _FRAMES_PER_LEVEL = 1000, 50
 _SHALLOW = 12
 """Bodies this deep fit within Python's usual recursion limit."""
 
@@ -47,8 +46,11 @@ class Compiled:
         hosted = [n for n in nodes if isinstance(n.op, ExtensionOp) and not lowers_itself(n)]
         self.uses_host = bool(hosted)
         self._effectful = next((node.op.name for node in hosted if node.effects), None)
-        self._depth = _depth(program)
-        self.plain = not (self.wide or hosted or donated or self._depth > _SHALLOW)
+        if program._depth > _SHALLOW:
+            # JAX recurses through bodies. Lowering the limit again can abort another thread.
+            needed = _USUAL_FRAMES + program._depth * _FRAMES_PER_LEVEL
+            sys.setrecursionlimit(max(sys.getrecursionlimit(), needed))
+        self.plain = not (self.wide or hosted or donated)
         """Whether `nested` serves every call, with nothing around it."""
         self.seen: set[Hashable] = set()
         """The sizes that it has been called at."""
@@ -59,16 +61,9 @@ class Compiled:
         self.direct = self._call_and_wait if hosted else self.donating
         """For a call outside any trace."""
 
-    @contextmanager
-    def scope(self) -> Iterator[None]:
-        """What JAX needs to run the program: 64 bits, and room to recurse through deep bodies."""
-        with ExitStack() as stack:
-            if self.wide:
-                stack.enter_context(jax.enable_x64(True))
-            if self._depth > _SHALLOW:
-                _add_frames(self._depth * _FRAMES_PER_LEVEL)
-                stack.callback(_add_frames, -self._depth * _FRAMES_PER_LEVEL)
-            yield
+    def scope(self) -> AbstractContextManager[object]:
+        """What JAX needs to run the program exactly."""
+        return jax.enable_x64(True) if self.wide else nullcontext()
 
     def relocate(self, error: BaseException, caller: Program) -> None:
         """Gives an operation's error the line that the calling program has for it."""
@@ -117,11 +112,6 @@ class Compiled:
         if ticket := int(status):
             raise FAILURES.pop(ticket)
         return outputs
-
-
-def _add_frames(count: int) -> None:
-    with _LOCK:
-        sys.setrecursionlimit(sys.getrecursionlimit() + count)
 
 
 _CACHE: OrderedDict[object, Compiled] = OrderedDict()

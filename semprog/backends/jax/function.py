@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter, is_
 from types import MappingProxyType
 from typing import Any
@@ -13,18 +12,18 @@ import numpy as np
 from jax.extend.core import get_opaque_trace_state
 
 from semprog.backends.host import require_rules
+from semprog.backends.jax import donation, reports
 from semprog.backends.jax.compiled import Compiled, compile_program
 from semprog.backends.jax.exporting import export
 from semprog.backends.jax.placement import Placement
 from semprog.backends.jax.tracer import lowers_itself
 from semprog.errors import ArgumentError, LoweringError, ProgramQueryError, SemprogError
-from semprog.errors.argument import require_type
-from semprog.ir import ExtensionOp, Operation, Program
+from semprog.errors.argument import checked_call
+from semprog.errors.tracebacks import hide_frames
+from semprog.ir import Program
 from semprog.ir.arrays import concrete
 from semprog.ir.calling import Signature
 from semprog.ir.verifier import verify_tensors
-from semprog.remarks import Level, Reason, RemarkKind, emit
-from semprog.remarks.engine import listening
 from semprog.types.dims import as_size, measure
 
 _CHECKED_CALLS = 1024
@@ -47,18 +46,18 @@ def _remember(known: set[Any], item: object) -> None:
 
 
 class LoweredFunction:
-    """A compiled program. Call it with the unbound inputs, in order or by name."""
+    """A compiled program, as `sp.lower` gives it."""
 
     bindings: Mapping[str, jax.Array]
     """The bindings on the device. Under `jax.jit` or `jax.grad`, pass them as keywords."""
 
-    def __init__(self, program: Program, placement: Placement, donate: str | Iterable[str]) -> None:
+    def __init__(self, program: Program, placement: Placement, donated: Sequence[str]) -> None:
         self._program = program
         require_rules(program, lowers_itself, "lower, decompose or evaluate")
         self.__name__ = program.name
         self._signature, self._placement = Signature(program), placement
         self._positions = {name: i for i, name in enumerate(program._table.inputs)}
-        self._donated = self._choose_donated(donate)
+        self._donated = donated
         positions = tuple(self._positions[name] for name in self._donated)
         self._compiled = compiled = self._compile(positions)
         if compiled.uses_host and placement.inputs and len(placement.inputs[0].device_set) > 1:
@@ -72,9 +71,10 @@ class LoweredFunction:
         self._familiar: dict[object, _Arrange] = {}
         """For arguments like those of an earlier call: how they become the compiled code's."""
         self._build = program._nest.build
-        self._report_host_ops()
+        reports.host_ops(program)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Runs on the unbound inputs, in order or by name. A keyword overrides a binding."""
         flat = (*args, *kwargs.values()) if kwargs else args
         try:
             likeness: object = (*map(_likeness, flat), *kwargs)
@@ -87,11 +87,13 @@ class LoweredFunction:
             return self._build(self._compiled.nested(*arrange(flat)))
         except SemprogError as error:
             self._compiled.relocate(error, self._program)
+            hide_frames(error)
             raise
         except (RuntimeError, ValueError):
             self._explain(self._signature.match(args, kwargs))
             raise
 
+    @checked_call
     def stablehlo(self, /, **dims: int) -> str:
         """The StableHLO text at these sizes. Dimensions that a binding fixes may be left out."""
         table = self._program._table
@@ -101,7 +103,9 @@ class LoweredFunction:
                 raise ProgramQueryError.UnknownName("dimension", name, list(table.dims))
             sizes[name] = as_size(size, f"dimension {name!r}")
         if missing := [name for name in table.dims if name not in sizes]:
-            raise ArgumentError.Signature("stablehlo", f"give the sizes of {missing} as keywords")
+            raise ArgumentError.Signature(
+                "LoweredFunction.stablehlo", f"give the sizes of {missing} as keywords"
+            )
         described = {
             x.name or "": jax.ShapeDtypeStruct(
                 [measure(e, sizes) for e in x.shape], x.dtype.storage
@@ -118,6 +122,7 @@ class LoweredFunction:
             self._compiled.relocate(error, self._program)
             raise
 
+    @checked_call
     def export(self, *, platforms: Sequence[str] | None = None) -> jax.export.Exported:
         """An artifact that JAX runs without semprog, for platforms such as `"cpu"` and `"cuda"`.
 
@@ -146,7 +151,8 @@ class LoweredFunction:
                 return self._run(self._arrays(given), direct=False)
             if likeness is not None and compiled.plain and self._placement.inputs is None:
                 self._befriend(likeness, (*args, *kwargs.values()), given)
-            return self._run(self._arrays(given | self._unshared_donations(given)), direct=True)
+            given |= donation.copies(self._program, self._donated, given, self.bindings.values())
+            return self._run(self._arrays(given), direct=True)
 
     # A function that pads overrides the next four.
 
@@ -223,53 +229,5 @@ class LoweredFunction:
         sizes = dict(self._compiled_sizes(sizes))
         seen, at = self._compiled.seen, tuple(sorted((k, str(v)) for k, v in sizes.items()))
         if at not in seen:
-            reason = Reason.RECOMPILED if seen else Reason.COMPILED
-            message = "compiled again for new sizes" if seen else "compiled"
-            self._remark(RemarkKind.ANALYSIS, reason, message, args=sizes)
+            reports.compiled(self._program, sizes, again=bool(seen))
             _remember(seen, at)
-
-    def _choose_donated(self, donate: str | Iterable[str]) -> list[str]:
-        """The inputs to donate: those asked for whose buffers some output can take over."""
-        names = [donate] if isinstance(donate, str) else require_type(donate, Iterable, "donate")
-        wanted: list[str] = []
-        for name in names:
-            parameter = self._signature.named.get(require_type(name, str, "each name in donate"))
-            wanted += parameter.inputs if parameter else [self._program.input(name).name or ""]
-        room, chosen = Counter(output.type for output in self._program.outputs), []
-        for name in dict.fromkeys(wanted):
-            type = self._program.input(name).type
-            if name in self._program.bindings:
-                self._not_donated(name, "a binding is never donated")
-            elif not room[type]:
-                self._not_donated(name, f"no output of type {type} is left to reuse it")
-            else:
-                room[type] -= 1
-                chosen.append(name)
-        return chosen
-
-    def _unshared_donations(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Copies of the donated arguments that must outlive the call."""
-        uses = Counter(map(id, (*given.values(), *self.bindings.values()))) if self._donated else {}
-        copies = {}
-        for name in self._donated:
-            if not isinstance(array := given[name], jax.Array):
-                self._not_donated(name, "it is not a JAX array")
-            elif uses[id(array)] > 1:
-                self._not_donated(name, "the same array is also another input or a binding")
-                copies[name] = array.copy()
-        return copies
-
-    def _not_donated(self, name: str, why: str) -> None:
-        message = f"the buffer of {name!r} is not reused: {why}"
-        self._remark(RemarkKind.MISSED, Reason.NOT_DONATED, message, level=Level.WARNING)
-
-    def _report_host_ops(self) -> None:
-        for holder, index, node in self._program._all_operations() if listening() else ():
-            if isinstance(node.op, ExtensionOp) and not lowers_itself(node):
-                why = "has effects" if node.effects else "has no lower or decompose rule"
-                message = f"{node.op.name} runs on the host, since it {why}"
-                operation = Operation(holder._table, index)
-                self._remark(RemarkKind.MISSED, Reason.RUN_ON_HOST, message, operation=operation)
-
-    def _remark(self, kind: RemarkKind, reason: Reason, message: str, **details: Any) -> None:
-        emit(kind, reason, category="lower", function=self.__name__, message=message, **details)

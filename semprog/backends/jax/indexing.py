@@ -145,7 +145,7 @@ def _scatter(op: ops.Scatter, x: jax.Array, indices: jax.Array, updates: jax.Arr
 
 def _combine(
     op: ops.Scatter, layout: Layout, x: jax.Array, indices: jax.Array, updates: jax.Array
-) -> jax.Array:
+) -> Any:
     batch = enumerate(indices.shape[:-1])
     lone = all(extent == 1 or axis in layout.indices_batching_dims for axis, extent in batch)
     unique = op.unique_indices or lone

@@ -11,6 +11,7 @@ import numpy as np
 
 from semprog.backends.host import expected_results, require_rules, run_on_host, running
 from semprog.backends.reference.table import RULES
+from semprog.errors.argument import checked_call
 from semprog.ir.arrays import Array, concrete, read_only
 from semprog.ir.calling import Signature
 from semprog.ir.copying import walk
@@ -94,6 +95,7 @@ def prepare(
     return program, [read_only(concrete(arrays[name])) for name in program._table.inputs], sizes
 
 
+@checked_call
 def evaluate(program: Program, /, *args: Any, **kwargs: Any) -> Any:
     """Runs a program on NumPy, and gives new arrays, nested as its outputs were.
 

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 from semprog.errors import FrontendError
+from semprog.frontends.importers import JaxEquation
 from semprog.frontends.regions import add_region
 from semprog.ir import Builder, Op, Program, Value
 from semprog.types import Extent, Shape, TensorType
@@ -23,29 +24,23 @@ Translations: TypeAlias = dict[str, Translation]
 Untranslatable = FrontendError.Untranslatable
 
 
-class Equation:
-    """One use of a JAX primitive. The importer checks a translation's results against its types."""
+class Equation(JaxEquation):
+    """What users' translations see of an equation, and two shortcuts for semprog's own."""
 
     def __init__(self, importer: Importer, eqn: Any) -> None:
         self._importer, self._eqn = importer, eqn
         self.name: str = eqn.primitive.name
-        """The primitive's name."""
         self.params: Mapping[str, Any] = eqn.params
-        """Its parameters, as JAX holds them."""
         self.result_types = tuple(importer.dims.type_of(var.aval) for var in eqn.outvars)
-        """The types of its results."""
 
     @property
     def builder(self) -> Builder:
-        """The builder that the function is imported into."""
         return self._importer.builder
 
     def extent(self, size: Any) -> Extent:
-        """One of JAX's sizes, which may be symbolic, as an extent."""
         return self._importer.dims.extent(size)
 
     def shape(self, sizes: Iterable[Any]) -> Shape:
-        """Some of JAX's sizes as extents."""
         return tuple(map(self.extent, sizes))
 
     def emit(self, op: Op, *operands: Value) -> Value:
@@ -54,11 +49,9 @@ class Equation:
         return result
 
     def call(self, jaxpr: Any, *operands: Value) -> list[Value]:
-        """Translates a jaxpr in place, on these operands."""
         return self._importer.call(jaxpr, operands)
 
     def expand(self, function: Callable[..., Any], *operands: Value) -> list[Value]:
-        """Traces a JAX function on these operands, and translates that in place."""
         return self._importer.expand(function, operands)
 
     def region(
@@ -74,5 +67,4 @@ class Equation:
         return add_region(self.builder, make_op, operands, parameters, body)
 
     def refuse(self, reason: str) -> NoReturn:
-        """Declines. What was added is undone, and the primitive is carried as an opaque op."""
         raise Untranslatable(self.name, reason)

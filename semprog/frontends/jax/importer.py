@@ -106,7 +106,7 @@ class Importer:
         outer = table.site
         try:
             for eqn in inner.eqns:
-                table.site = outer if self._keeps_location else equation_site(eqn) or outer
+                table.site = self._site_of(eqn) or outer
                 results = self._translate(eqn, [read(atom) for atom in eqn.invars])
                 known.update(zip(eqn.outvars, results, strict=True))
             return [read(atom) for atom in inner.outvars]
@@ -114,6 +114,9 @@ class Importer:
             raise error._at(table.here()) from error.__cause__
         finally:
             table.site = outer
+
+    def _site_of(self, eqn: Any) -> Site | None:
+        return None if self._keeps_location else equation_site(eqn)
 
     def _bind_constants(self, jaxpr: Any, seen: set[int]) -> None:
         inner, _, constants = open_jaxpr(jaxpr)

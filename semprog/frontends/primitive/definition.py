@@ -128,6 +128,8 @@ class Primitive(Generic[_Result_co]):
             return self._record(builder_for(values, self.family), operands, attributes)
         return self._run(operands, attributes)
 
+    bind = __call__
+
     def _record(
         self, builder: Builder, operands: tuple[Any, ...], attributes: dict[str, Any]
     ) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -21,7 +21,7 @@ from semprog.errors import LoweringError
 from semprog.ir import Program
 from semprog.ir.arrays import concrete
 from semprog.types import Dim
-from semprog.types.dims import cuts, dimensions, measure
+from semprog.types.dims import cuts, measure
 
 _PLANS = 1024
 
@@ -61,27 +61,18 @@ class PaddedFunction(LoweredFunction):
     """A compiled program in which some extents vary without a new compilation."""
 
     def __init__(
-        self, program: Program, placement: Placement, donate: str | Iterable[str], buckets: Buckets
+        self, program: Program, placement: Placement, donated: Sequence[str], buckets: Buckets
     ) -> None:
         if buckets and placement.inputs and len(placement.inputs[0].device_set) > 1:
             raise LoweringError.InvalidPlacement("the program", "pad= needs one device")
         self._buckets, self._returned = buckets, _returned_dims(program)
         self._plan = lru_cache(_PLANS)(self._make_plan)
-        super().__init__(program, placement, donate)
+        super().__init__(program, placement, donated)
 
     def _compile(self, donated: tuple[int, ...]) -> Compiled:
         return compile_program(
             PaddedCompiled, self._program, self._placement, donated, *self._buckets
         )
-
-    def _choose_donated(self, donate: str | Iterable[str]) -> list[str]:
-        kept = []
-        for name in super()._choose_donated(donate):
-            if any(d.name in self._buckets for d in dimensions(self._program.input(name).shape)):
-                self._not_donated(name, "it is copied when it is padded")
-            else:
-                kept.append(name)
-        return kept
 
     def _compiled_sizes(self, sizes: Mapping[str, int]) -> dict[str, int]:
         rooms = {n: b[bisect_left(b, sizes[n])] for n, b in self._buckets.items()}

@@ -1,0 +1,33 @@
+"""The remarks that say how a program is lowered."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from semprog.backends.jax.tracer import lowers_itself
+from semprog.ir import ExtensionOp, Operation, Program
+from semprog.remarks import Level, Reason, RemarkKind, emit
+from semprog.remarks.engine import listening
+
+
+def _remark(program: Program, kind: RemarkKind, reason: Reason, message: str, **rest: Any) -> None:
+    emit(kind, reason, category="lower", function=program.name, message=message, **rest)
+
+
+def compiled(program: Program, sizes: Mapping[str, int], *, again: bool) -> None:
+    reason = Reason.RECOMPILED if again else Reason.COMPILED
+    message = "compiled again for new sizes" if again else "compiled"
+    _remark(program, RemarkKind.ANALYSIS, reason, message, args=sizes)
+
+
+def not_donated(program: Program, input: str, why: str) -> None:
+    message = f"the buffer of {input!r} is not reused: {why}"
+    _remark(program, RemarkKind.MISSED, Reason.NOT_DONATED, message, level=Level.WARNING)
+
+
+def host_ops(program: Program) -> None:
+    for holder, index, node in program._all_operations() if listening() else ():
+        if isinstance(node.op, ExtensionOp) and not lowers_itself(node):
+            why = "has effects" if node.effects else "has no lower or decompose rule"
+            message = f"{node.op.name} runs on the host, since it {why}"
+            operation = Operation(holder._table, index)
+            _remark(program, RemarkKind.MISSED, Reason.RUN_ON_HOST, message, operation=operation)
