@@ -20,6 +20,11 @@ def test_every_variant_has_a_row_with_its_fields():
     assert listed == {code: cls.__match_args__ for code, cls in _VARIANTS.items()}
 
 
+def test_every_variant_has_a_docstring_of_its_own():
+    for cls in _VARIANTS.values():
+        assert cls.__doc__.endswith(".") and cls.__bases__[0].__doc__.endswith("."), cls.code
+
+
 def test_every_enum_is_in_the_overview():
     listed = re.findall(r"^\| \[`(\w+)`\]", PAGE.read_text(), re.M)
     assert set(listed) == {code.partition(".")[0] for code in _VARIANTS}

@@ -17,7 +17,7 @@ from semprog.errors.file import FileError
 from semprog.errors.finish import ProgramFinishError
 from semprog.errors.frontend import FrontendError
 from semprog.errors.inference import InferenceError
-from semprog.errors.location import Location
+from semprog.errors.location import Location as Location
 from semprog.errors.lowering import LoweringError
 from semprog.errors.onnx import OnnxError
 from semprog.errors.query import ProgramQueryError
@@ -35,7 +35,6 @@ __all__ = [
     "FileError",
     "FrontendError",
     "InferenceError",
-    "Location",
     "LoweringError",
     "OnnxError",
     "ProgramBindingError",

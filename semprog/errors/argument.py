@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable
+from dataclasses import KW_ONLY, field
 from functools import wraps
 from typing import Any, TypeAlias, TypeVar, cast, get_args
 
 from semprog.errors.base import SemprogError, describe, variant
+from semprog.errors.location import is_plumbing
+from semprog.errors.tracebacks import hide_frames, passed_user_code
 
 
 class ArgumentError(SemprogError):
@@ -17,24 +21,42 @@ class ArgumentError(SemprogError):
     InvalidValue: TypeAlias = "_InvalidValue"
     Signature: TypeAlias = "_Signature"
 
+    function: str = ""
+    """The name of the function that was called, where it is known."""
+
+    @property
+    def message(self) -> str:
+        """What went wrong, after the name of the function."""
+        return (f"{self.function}: " if self.function else "") + super().message
+
 
 @variant("{e.argument} must be {e.expected}, but is {e.actual}")
 class _WrongType(ArgumentError, TypeError):
+    """An argument is of the wrong kind, such as a string for a value."""
+
     argument: str
     expected: str
     actual: str
+    _: KW_ONLY
+    fix: str = ""
 
 
 @variant("{e.argument} must be {e.expected}, but is {e.actual}")
 class _InvalidValue(ArgumentError, ValueError):
+    """An argument is of the right kind but not allowed, such as a negative extent."""
+
     argument: str
     expected: str
     actual: str
+    _: KW_ONLY
+    fix: str = ""
 
 
-@variant("{e.function}: {e.reason}")
+@variant("{e.reason}")
 class _Signature(ArgumentError, TypeError):
-    function: str
+    """An argument is missing, extra or misspelt, or the call is not supported at all."""
+
+    function: str = field()  # Required: without `field`, the enum's value would be a default.
     reason: str
 
 
@@ -45,8 +67,9 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 def require_type(thing: _T, cls: Any, argument: str) -> _T:
     """A user's argument, checked to be an instance of a class or of a union of classes."""
     if not isinstance(thing, cls):
-        expected = " or ".join(option.__name__ for option in get_args(cls) or [cls])
-        raise ArgumentError.WrongType(argument, f"of type {expected}", describe(thing))
+        names = " or ".join(option.__name__ for option in get_args(cls) or [cls])
+        expected = "a function" if cls is Callable else f"of type {names}"
+        raise ArgumentError.WrongType(argument, expected, describe(thing))
     return thing
 
 
@@ -56,23 +79,41 @@ def require_signature(
     """Refuses arguments that do not fit the parameters of `function`."""
     signature = inspect.signature(function)
     try:
+        signature.bind_partial(*args, **keywords)  # A misspelt keyword, before what it leaves out.
         signature.bind(*args, **keywords)
     except TypeError as error:
-        names = ", ".join(p for p in signature.parameters if p not in ("self", "cls"))
-        raise ArgumentError.Signature(name, f"{error}; its parameters are ({names})") from None
+        shown = inspect.Signature(
+            [
+                p.replace(annotation=p.empty, default=p.empty)
+                for p in signature.parameters.values()
+                if p.name not in ("self", "cls")
+            ]
+        )
+        raise ArgumentError.Signature(name, f"{error}; its parameters are {shown}") from None
 
 
 def checked_call(function: _Function) -> _Function:
-    """Makes a missing, extra or misspelt argument of a public function a typed error."""
+    """Marks a public function, whose refusals name it and show none of semprog's frames.
+
+    A missing, extra or misspelt argument becomes a typed error too.
+    """
     name = function.__qualname__.partition(".__")[0]
 
     @wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:
         try:
-            return function(*args, **keywords)
-        except TypeError as error:
-            if not isinstance(error, SemprogError):
-                require_signature(function, name, args, keywords)
+            try:
+                return function(*args, **keywords)
+            except TypeError as error:
+                if not isinstance(error, SemprogError):
+                    require_signature(function, name, args, keywords)
+                raise
+        except SemprogError as error:
+            if not is_plumbing(sys._getframe(1).f_globals.get("__name__")):
+                hide_frames(error)
+                # One that has passed through the user's own code is about a call that it made.
+                if isinstance(error, ArgumentError) and not passed_user_code(error):
+                    error.function = error.function or name
             raise
 
     return cast(_Function, call)

@@ -2,7 +2,8 @@
 
 import reprlib
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
+from types import FunctionType
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 from semprog.errors.location import Location, Site, caller_site, resolve
@@ -40,7 +41,9 @@ class SemprogError(Exception):
     @property
     def message(self) -> str:
         """What went wrong, without the location."""
-        return self._template.format(e=self) if self._template else super().__str__()
+        if not self._template:
+            return super().__str__()
+        return "; ".join(filter(None, [self._template.format(e=self), getattr(self, "fix", "")]))
 
     def _at(self, site: Site) -> Self:
         """Moves the error, and its typed causes, to the line that made the thing at fault."""
@@ -55,7 +58,7 @@ class SemprogError(Exception):
     def __reduce__(self) -> str | tuple[Any, ...]:
         if not self._template:
             return super().__reduce__()
-        given = {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
+        given = {each.name: getattr(self, each.name) for each in fields(self)}  # type: ignore[arg-type]
         return _rebuild, (_VARIANTS[self.code], given), vars(self)
 
 
@@ -67,9 +70,11 @@ def _rebuild(cls: type[SemprogError], given: dict[str, Any]) -> SemprogError:
     return cls(**given)
 
 
-@dataclass_transform(eq_default=False)
+@dataclass_transform(eq_default=False, field_specifiers=(field,))
 def variant(template: str) -> Callable[[type[_Error]], type[_Error]]:
     """Makes `class _Name(Enum)` the dataclass `Enum.Name`. In the message, `e` is the error.
+
+    A field named `fix` is advice, which follows the message.
 
     The enum declares `Name: TypeAlias = "_Name"` for type checkers; this replaces that string.
     """
@@ -88,12 +93,26 @@ def variant(template: str) -> Callable[[type[_Error]], type[_Error]]:
     return declare
 
 
+class Brief(reprlib.Repr):
+    """Spells a user's object in a few words, with no array's contents and no addresses."""
+
+    def repr1(self, x: Any, level: int) -> str:
+        return _name(x) or super().repr1(x, level)
+
+
 def describe(thing: object) -> str:
     """A short account of an object that a user passed, for messages."""
-    if thing is None or isinstance(thing, type):
-        return repr(thing)
-    if type(thing).__module__.startswith("semprog"):
+    return _name(thing) or f"{Brief().repr(thing)} ({type(thing).__name__})"
+
+
+def _name(thing: Any) -> str | None:
+    """Words for a thing that say what kind of thing it is, unless it is plain data."""
+    if isinstance(thing, type):
+        return f"the class {thing.__name__}"
+    if isinstance(thing, FunctionType):
+        return f"the function {thing.__name__}"
+    if thing is None or type(thing).__module__.startswith("semprog"):
         return repr(thing)[:200]
     if hasattr(thing, "shape") and hasattr(thing, "dtype") and thing.shape:
         return f"an array of {thing.dtype} with shape {thing.shape}"
-    return f"{reprlib.repr(thing)} ({type(thing).__name__})"
+    return None

@@ -31,24 +31,30 @@ class ProgramBindingError(SemprogError):
 
 @variant("{e.input!r} is not an input of the program; its inputs are {e.known}")
 class _InvalidTarget(ProgramBindingError, TypeError):
+    """A spec's binding, a name given to `with_bindings`, or a call's keyword is not an input."""
+
     _: KW_ONLY
     input: str | int = ""
     known: list[str] | None = None
 
 
 @variant(
-    "input {e.input!r} has dtype {e.expected}, but was given {e.actual}; "
+    "input {e.input!r} must have dtype {e.expected}, but was given {e.actual}; "
     "semprog never converts an array, so use astype"
 )
 class _DTypeMismatch(ProgramBindingError, TypeError):
+    """An array's dtype differs from its input's."""
+
     expected: DType
     actual: DType | np.dtype[np.generic]
     _: KW_ONLY
     input: str = ""
 
 
-@variant("input {e.input!r} has rank {e.expected}, but was given rank {e.actual}")
+@variant("input {e.input!r} must have rank {e.expected}, but was given an array of rank {e.actual}")
 class _RankMismatch(ProgramBindingError, ValueError):
+    """An array's rank differs from its input's."""
+
     expected: int
     actual: int
     _: KW_ONLY
@@ -56,10 +62,12 @@ class _RankMismatch(ProgramBindingError, ValueError):
 
 
 @variant(
-    "axis {e.axis} of input {e.input!r} has extent {e.expected}{e.because}, "
+    "axis {e.axis} of input {e.input!r} must have extent {e.expected}{e.because}, "
     "but was given {e.actual}"
 )
 class _ExactExtentMismatch(ProgramBindingError, ValueError):
+    """An extent differs from a literal one, or from the size that its dimension has already."""
+
     axis: int
     expected: int
     actual: int
@@ -68,8 +76,10 @@ class _ExactExtentMismatch(ProgramBindingError, ValueError):
     because: str = ""
 
 
-@variant("axis {e.axis} of input {e.input!r} is at most {e.bound}, but was given {e.actual}")
+@variant("axis {e.axis} of input {e.input!r} must be at most {e.bound}, but was given {e.actual}")
 class _UpperBoundExceeded(ProgramBindingError, ValueError):
+    """An extent passes its dimension's bound."""
+
     axis: int
     bound: int
     actual: int
@@ -79,14 +89,21 @@ class _UpperBoundExceeded(ProgramBindingError, ValueError):
 
 @variant("{e.op} needs {e.guard}, which is false for the sizes {e.sizes}")
 class _GuardViolated(ProgramBindingError, ValueError):
+    """A guard is false at the sizes given."""
+
     guard: Guard
     sizes: dict[str, int]
     _: KW_ONLY
     op: str = "the program"
 
 
-@variant("input {e.input!r} has dtype {e.expected}, which cannot hold {e.actual}")
+@variant(
+    "input {e.input!r} must be an array, or numbers that {e.expected} can hold, "
+    "but was given {e.actual}"
+)
 class _InvalidTensor(ProgramBindingError, TypeError):
+    """`bind` or a call is given neither an array nor numbers that the dtype holds."""
+
     input: str
     expected: DType
     actual: str
@@ -94,14 +111,18 @@ class _InvalidTensor(ProgramBindingError, TypeError):
 
 @variant("the call gives nothing for the inputs {e.inputs}")
 class _MissingArgument(ProgramBindingError, TypeError):
+    """A call gives nothing for an unbound input."""
+
     inputs: list[str]
 
 
 @variant(
-    "the program takes {e.expected} positional arguments, {e.names}, but was given {e.actual}; "
+    "the program takes only {e.names} by position, but was given {e.actual}; "
     "a bound input is overridden by keyword"
 )
 class _TooManyArguments(ProgramBindingError, TypeError):
+    """A call has too many positional arguments."""
+
     expected: int
     actual: int
     _: KW_ONLY
@@ -110,11 +131,15 @@ class _TooManyArguments(ProgramBindingError, TypeError):
 
 @variant("the call gives input {e.input!r} twice")
 class _RepeatedArgument(ProgramBindingError, TypeError):
+    """A call gives one input twice."""
+
     input: str
 
 
 @variant("argument {e.input!r} must be nested as {e.expected}, but is {e.actual}")
 class _NestMismatch(ProgramBindingError, TypeError):
+    """An argument is nested in another way than when it was traced."""
+
     input: str
     expected: str
     actual: str

@@ -52,23 +52,29 @@ class ProgramBuildError(SemprogError):
     "leaked out of a body, or was made by a call that failed"
 )
 class _ForeignValue(ProgramBuildError, ValueError):
+    """An operand or target is another builder's, leaked out of a body, or was rolled back."""
+
     _: KW_ONLY
     value: str = "a value"
 
 
 @variant("import root {e.value} is not a value of the program being imported")
 class _ForeignImportRoot(ProgramBuildError, ValueError):
+    """An import's root is not a value of the source."""
+
     _: KW_ONLY
     value: str = "value"
 
 
 @variant("these bindings belong to another program; pass the source's own, or None")
 class _ForeignBindings(ProgramBuildError, ValueError):
-    pass
+    """The bindings given to an import are not the source's."""
 
 
-@variant("{e.construct} cannot be recorded in a program; {e.fix}")
+@variant("{e.construct} cannot be recorded in a program")
 class _UnsupportedControlFlow(ProgramBuildError, TypeError):
+    """Python branches on a value or loops over a symbolic axis, or an importer meets the like."""
+
     construct: str
     _: KW_ONLY
     fix: str = "branch with sp.cond or snp.where, and loop with sp.while_loop"
@@ -76,35 +82,47 @@ class _UnsupportedControlFlow(ProgramBuildError, TypeError):
 
 @variant("the imported program is invalid: {e.source.message}")
 class _InvalidImport(ProgramBuildError, ValueError):
+    """An imported `ProgramSpec` has a structural fault."""
+
     source: ProgramStructuralError
 
 
 @variant("only an input can be bound, and {e.value} is computed; for a literal use b.constant")
 class _BindingTargetNotInput(ProgramBuildError, ValueError):
+    """`bind` or `unbind` is given a computed value."""
+
     _: KW_ONLY
     value: str = "this value"
 
 
 @variant("a guard is attached to the op that made a value, and {e.value} is an input")
 class _GuardTargetNotOperationOutput(ProgramBuildError, ValueError):
+    """`guard` is given an input."""
+
     _: KW_ONLY
     value: str = "this value"
 
 
 @variant("input {e.input!r} is bound already; unbind it first")
 class _DuplicateBinding(ProgramBuildError, ValueError):
+    """`bind` is given an input that is bound already."""
+
     _: KW_ONLY
     input: str = ""
 
 
 @variant("the builder would hold more than its max_values of {e.limit}")
 class _TooManyValues(ProgramBuildError, OverflowError):
+    """An input, op or import would pass `max_values`."""
+
     _: KW_ONLY
     limit: int | None = None
 
 
 @variant("the operand count of {e.op} is {e.expected}, but it was given {e.actual}")
 class _Arity(ProgramBuildError, TypeError):
+    """The number of operands is wrong."""
+
     expected: int
     actual: int
     _: KW_ONLY
@@ -113,6 +131,8 @@ class _Arity(ProgramBuildError, TypeError):
 
 @variant("{e.op}({e.operands}): {e.source.message}")
 class _Metadata(ProgramBuildError, TypeError, ValueError):
+    """Inference fails; `source` is an `InferenceError`."""
+
     source: InferenceError
     _: KW_ONLY
     op: str = "op"
@@ -135,6 +155,8 @@ _IndexMetadata.__name__ = _Metadata.__name__
 
 @variant("the result count of {e.op} is {e.expected}, but its inference gave {e.actual}")
 class _OutputMetadataCount(ProgramBuildError, TypeError):
+    """Inference gives another number of results than the op declares."""
+
     expected: int
     actual: int
     _: KW_ONLY
@@ -143,16 +165,22 @@ class _OutputMetadataCount(ProgramBuildError, TypeError):
 
 @variant("{e.family} does not declare its effects; a pure op declares an empty list")
 class _UndeclaredExtensionEffects(ProgramBuildError, TypeError):
+    """An extension op does not declare its effects."""
+
     family: str
 
 
 @variant("{e.family} does not declare its aliases; declare one for each result, as Alias.fresh(0)")
 class _UndeclaredExtensionAliases(ProgramBuildError, TypeError):
+    """An extension op does not declare its aliases."""
+
     family: str
 
 
 @variant("{e.family} declares a malformed resource: {e.source.message}")
 class _InvalidEffectResource(ProgramBuildError, ValueError):
+    """An extension op's declarations name a malformed resource; `family` is the op's."""
+
     family: str
     source: EffectResourceError
 
@@ -162,6 +190,8 @@ class _InvalidEffectResource(ProgramBuildError, ValueError):
     "but its result count is {e.output_count} and its operand count is {e.input_count}"
 )
 class _AliasOutOfBounds(ProgramBuildError, IndexError):
+    """An alias names a result or operand that the op lacks; `input` may be None."""
+
     output: int
     output_count: int
     input: int | None
@@ -175,15 +205,19 @@ class _AliasOutOfBounds(ProgramBuildError, IndexError):
     "give DType.external an identity such as 'pkg.name.v1'"
 )
 class _ExternalScalarWithoutIdentity(ProgramBuildError, TypeError):
+    """An external scalar with no identity reaches an input, a result or a core op."""
+
     dtype: DType
     site: str
 
 
 @variant(
-    "{e.op} needs exactly one alias for each of its {e.expected} results, "
+    "{e.op} needs exactly one alias for each result: its result count is {e.expected}, "
     "but its aliases name the results {e.named}"
 )
 class _AliasCoverage(ProgramBuildError, ValueError):
+    """A result has no alias or two; `actual` counts the distinct results named."""
+
     expected: int
     actual: int
     _: KW_ONLY
@@ -193,27 +227,40 @@ class _AliasCoverage(ProgramBuildError, ValueError):
 
 @variant("{e.op} is not a valid op: {e.reason}")
 class _InvalidOp(ProgramBuildError, TypeError):
+    """An extension op's family, counts, attributes or declarations are malformed."""
+
     op: str
     reason: str
 
 
 @variant("builder {e.name!r} is frozen; import its program into a new builder to go on")
 class _Frozen(ProgramBuildError, RuntimeError):
+    """A frozen builder is asked to change."""
+
     name: str
 
 
-@variant("{e.function} has no value among its operands, so call it inside `with builder:`")
+@variant(
+    "{e.function} records into a builder, but was given no value and no builder is current; "
+    "call it inside `with builder:`, or use NumPy or JAX to compute on arrays"
+)
 class _NoCurrentBuilder(ProgramBuildError, RuntimeError):
+    """A function with no value among its operands is called outside `with builder:`."""
+
     function: str
 
 
 @variant("{e.function} cannot be called while a body is open; call it before the control flow")
 class _BodyOpen(ProgramBuildError, RuntimeError):
+    """An input is added, bound or unbound, or the builder frozen, within a body."""
+
     function: str
 
 
 @variant("there is an input named {e.name!r} already; choose another name, or an import prefix")
 class _DuplicateInput(ProgramBuildError, ValueError):
+    """An input's name is taken."""
+
     name: str
 
 
@@ -222,6 +269,8 @@ class _DuplicateInput(ProgramBuildError, ValueError):
     "import with a prefix, or map an input that has this dimension"
 )
 class _DuplicateDimension(ProgramBuildError, ValueError):
+    """An import would add a dimension whose name is taken."""
+
     name: str
 
 
@@ -230,6 +279,8 @@ class _DuplicateDimension(ProgramBuildError, ValueError):
     "give the bound where the name first appears"
 )
 class _ConflictingBound(ProgramBuildError, ValueError):
+    """One dimension is given two bounds."""
+
     name: str
     expected: str
     actual: str
@@ -237,15 +288,23 @@ class _ConflictingBound(ProgramBuildError, ValueError):
 
 @variant("input {e.input!r} is not bound")
 class _NotBound(ProgramBuildError, ValueError):
+    """`unbind` is given an input with no binding."""
+
     input: str
 
 
 @variant("the guard {e.guard} is false for every size")
 class _GuardRefuted(ProgramBuildError, ValueError):
+    """A guard that is attached or copied is false for all sizes."""
+
     guard: Guard
 
 
 @variant("{e.value} has no contents until the program runs, so it cannot be used in {e.use}")
 class _NotConcrete(ProgramBuildError, TypeError):
+    """A value is used as a Python number, or given to a function of NumPy's."""
+
     value: str
     use: str
+    _: KW_ONLY
+    fix: str = ""

@@ -17,6 +17,8 @@ class CheckError(SemprogError):
 
 @variant("{e.op} breaks its declaration of {e.declaration}: {e.reason}")
 class _BrokenDeclaration(CheckError):
+    """`testing.check_op` finds that an op does not do what it declares."""
+
     op: str
     declaration: str
     reason: str
@@ -24,6 +26,8 @@ class _BrokenDeclaration(CheckError):
 
 @variant("{e.context}: {e.nan_count} NaN and {e.inf_count} infinite among {e.total} elements")
 class _NonFinite(CheckError, FloatingPointError):
+    """`debug.check_finite` meets a NaN or an infinity."""
+
     context: str
     nan_count: int
     inf_count: int
@@ -32,4 +36,6 @@ class _NonFinite(CheckError, FloatingPointError):
 
 @variant("the programs are not equivalent: {e.difference}")
 class _NotEquivalent(CheckError, AssertionError):
+    """`testing.assert_equivalent` finds a difference."""
+
     difference: str

@@ -16,12 +16,16 @@ class ExecutionError(SemprogError):
 
 @variant("{e.op} raised {e.source!r}")
 class _OpFailed(ExecutionError, RuntimeError):
+    """An extension op's rule raises."""
+
     op: str
     source: BaseException
 
 
 @variant("the {e.rule} rule of {e.op} must give {e.expected}, as inferred, but gave {e.actual}")
 class _InvalidResult(ExecutionError, TypeError):
+    """An extension op's rule gives other results than were inferred."""
+
     op: str
     rule: str
     expected: str

@@ -21,17 +21,23 @@ class ProgramFinishError(SemprogError):
 
 @variant("output {e.value} is not a value of this builder")
 class _ForeignOutput(ProgramFinishError, ValueError):
+    """An output is a value of another builder."""
+
     _: KW_ONLY
     value: str = "value"
 
 
 @variant("the structure is invalid: {e.source.message}")
 class _StructuralValidation(ProgramFinishError, ValueError):
+    """Freezing finds a `ProgramStructuralError`."""
+
     source: ProgramStructuralError
 
 
 @variant("a binding does not fit: {e.source.message}")
 class _BindingFinalization(ProgramFinishError, ValueError):
+    """Freezing finds a `ProgramBindingError`."""
+
     source: ProgramBindingError
 
 
@@ -39,4 +45,6 @@ class _BindingFinalization(ProgramFinishError, ValueError):
     "nothing gives dimension {e.name!r} a size: it must be the whole extent of some input's axis"
 )
 class _UndeterminedDimension(ProgramFinishError, ValueError):
+    """A dimension is the whole extent of no input's axis."""
+
     name: str

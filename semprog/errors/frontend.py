@@ -19,6 +19,8 @@ class FrontendError(SemprogError):
 
 @variant("primitive {e.family} has no rule for {e.purpose}; define one with {e.decorator}")
 class _MissingRule(FrontendError, TypeError):
+    """A primitive is used without the rule that this use needs."""
+
     family: str
     purpose: str
     decorator: str
@@ -26,24 +28,32 @@ class _MissingRule(FrontendError, TypeError):
 
 @variant("{e.family} is defined twice, with different {e.difference}; use a new family or version")
 class _FamilyRedefined(FrontendError, ValueError):
+    """One family is defined twice, in different ways."""
+
     family: str
     difference: str
 
 
 @variant("{e.construct} cannot be imported: {e.reason}")
 class _Untranslatable(FrontendError, ValueError):
+    """Something in a JAX function has no counterpart."""
+
     construct: str
     reason: str
 
 
 @variant("JAX cannot trace {e.function}: {e.source}")
 class _TracingFailed(FrontendError, TypeError):
+    """JAX cannot trace the function."""
+
     function: str
     source: Exception
 
 
 @variant("the translation of {e.primitive} must give {e.expected}, but gave {e.actual}")
 class _WrongTranslation(FrontendError, TypeError):
+    """A registered translation gives other types than JAX's."""
+
     primitive: str
     expected: str
     actual: str

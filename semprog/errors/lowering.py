@@ -22,6 +22,8 @@ class LoweringError(SemprogError):
 
 @variant("{e.op} has no way to run here: it needs {e.needs}")
 class _MissingRule(LoweringError, TypeError):
+    """An extension op has no rule that the backend can run."""
+
     op: str
     needs: str
 
@@ -31,34 +33,46 @@ class _MissingRule(LoweringError, TypeError):
     "narrow; set jax_enable_x64, or wrap the transformation in `with jax.enable_x64():`"
 )
 class _X64Required(LoweringError, TypeError):
+    """A surrounding JAX transformation would narrow 64-bit values."""
+
     dtype: str
 
 
 @variant("{e.op} cannot be differentiated: {e.reason}")
 class _NotDifferentiable(LoweringError, TypeError):
+    """A derivative is asked of something that has none."""
+
     op: str
     reason: str
 
 
 @variant("{e.op} has effects, so it cannot run under jax.vmap; loop with jax.lax.map instead")
 class _NotBatchable(LoweringError, TypeError):
+    """An op with effects is under `jax.vmap`."""
+
     op: str
 
 
 @variant("{e.subject} cannot be exported: {e.reason}")
 class _NotExportable(LoweringError, TypeError):
+    """A lowered function cannot be exported."""
+
     subject: str
     reason: str
 
 
 @variant("{e.subject} cannot be placed: {e.reason}")
 class _InvalidPlacement(LoweringError, ValueError):
+    """The device, mesh or shardings do not fit the program or its arguments."""
+
     subject: str
     reason: str
 
 
 @variant("{e.op} cannot run on JAX along {e.dimension}, whose size is known only as it runs")
 class _NotMaskable(LoweringError, TypeError):
+    """An op cannot run on JAX along a dimension whose size is known only as it runs."""
+
     op: str
     dimension: str
 
@@ -68,4 +82,6 @@ class _NotMaskable(LoweringError, TypeError):
     "a JAX transformation; reduce it or pad it in the program"
 )
 class _DataDependentOutput(LoweringError, TypeError):
+    """An output whose extent depends on data is returned within a JAX transformation."""
+
     extent: str

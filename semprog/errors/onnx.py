@@ -19,17 +19,23 @@ class OnnxError(SemprogError):
 
 @variant("this is not a valid ONNX model: {e.reason}")
 class _InvalidModel(OnnxError, ValueError):
+    """The model is malformed."""
+
     reason: str
 
 
 @variant("{e.node} is not valid: {e.reason}")
 class _InvalidNode(OnnxError, ValueError):
+    """A node's inputs or attributes are not valid."""
+
     node: str
     reason: str
 
 
 @variant("the model uses ops that cannot be imported: {e._listing}")
 class _UnsupportedOps(OnnxError, NotImplementedError):
+    """The model uses ops that have no translation."""
+
     ops: tuple[str, ...]
 
     @property
@@ -39,6 +45,8 @@ class _UnsupportedOps(OnnxError, NotImplementedError):
 
 @variant("{e.subject} cannot be imported: {e.reason}")
 class _UnsupportedFeature(OnnxError, NotImplementedError):
+    """The model uses a feature, other than an op, that has no translation."""
+
     subject: str
     reason: str
 
@@ -48,6 +56,8 @@ class _UnsupportedFeature(OnnxError, NotImplementedError):
     "give each an array at import, with fixed={{name: array}}"
 )
 class _InputsNotFixed(OnnxError, ValueError):
+    """A shape or axis depends on the contents of inputs that `fixed=` does not give."""
+
     inputs: tuple[str, ...]
 
     @property

@@ -19,6 +19,8 @@ class ProgramQueryError(SemprogError):
 
 @variant("{e.value} is not a value of program {e.program!r}")
 class _ForeignValue(ProgramQueryError, ValueError):
+    """A program is asked about a value that is not its own."""
+
     _: KW_ONLY
     value: str = "this"
     program: str = ""
@@ -26,6 +28,8 @@ class _ForeignValue(ProgramQueryError, ValueError):
 
 @variant("the program has no {e.kind} named {e.name!r}; it has {e.known}")
 class _UnknownName(ProgramQueryError, LookupError):
+    """A program has no input or dimension of that name."""
+
     kind: str
     name: str
     known: list[str]
@@ -33,11 +37,15 @@ class _UnknownName(ProgramQueryError, LookupError):
 
 @variant("no array is bound to {e.input!r}; the bound inputs are {e.known}")
 class _NotBound(ProgramQueryError, KeyError):
+    """`program.bindings[name]` names no bound input."""
+
     input: str
     known: list[str]
 
 
 @variant("there is no operation {e.index} in a program of {e.count}")
 class _NoSuchOperation(ProgramQueryError, IndexError):
+    """`program.operations[index]` is out of range."""
+
     index: int
     count: int

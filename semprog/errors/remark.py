@@ -15,6 +15,8 @@ class RemarkError(SemprogError):
 
 @variant("{e.option}={e.pattern!r} is not a regular expression: {e.source}")
 class _InvalidFilter(RemarkError, ValueError):
+    """A filter is not a regular expression."""
+
     option: str
     pattern: str
     source: Exception

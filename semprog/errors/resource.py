@@ -16,5 +16,7 @@ class EffectResourceError(SemprogError):
 
 @variant("{e.family!r} is not a family: that is a name, then '.v' and digits, as in 'demo.log.v1'")
 class _InvalidFamily(EffectResourceError, ValueError):
+    """A family is not a nonempty name followed by `.v` and ASCII digits."""
+
     _: KW_ONLY
     family: object = ""

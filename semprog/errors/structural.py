@@ -17,6 +17,8 @@ class ProgramStructuralError(SemprogError):
 
 @variant("{e.user} names value {e.value}, which does not exist")
 class _InvalidValueReference(ProgramStructuralError, ValueError):
+    """An op or output names a value outside the table."""
+
     _: KW_ONLY
     user: str = "an operation"
     value: int | None = None
@@ -24,6 +26,8 @@ class _InvalidValueReference(ProgramStructuralError, ValueError):
 
 @variant("{e.user} {e.fault}; values are defined once, in order, and before they are used")
 class _InvalidSsaOrder(ProgramStructuralError, ValueError):
+    """A value is used before it is defined, or is defined twice or out of order."""
+
     _: KW_ONLY
     user: str = "an operation"
     fault: str = "is out of order"

@@ -40,28 +40,41 @@ class SemanticTransformError(SemprogError):
 
 @variant("{e.source.message}")
 class _Build(SemanticTransformError):
+    """Building fails within a transform."""
+
     source: ProgramBuildError
 
 
 @variant("{e.source.message}")
 class _Finish(SemanticTransformError):
+    """Freezing a transform's result fails."""
+
     source: ProgramFinishError
 
 
-@variant("it returned {e.value}, which is not a value of ctx.builder")
+@variant(
+    "it returned {e.value}, which is not a value of ctx.builder; "
+    "ctx.import_program(program) copies the source there and gives its outputs"
+)
 class _ForeignReturnedValue(SemanticTransformError):
+    """A transform returns something that is not a value of `ctx.builder`."""
+
     _: KW_ONLY
     value: str = "something"
 
 
 @variant("the arrays bound to {e.inputs} are gone; keep them, or call ctx.release(input)")
 class _DroppedBindings(SemanticTransformError):
+    """A binding of the source is missing from the result."""
+
     _: KW_ONLY
     inputs: list[str] | None = None
 
 
 @variant("declined: {e.reason}")
 class _Rejected(SemanticTransformError):
+    """The transform declines; `reason` is optional."""
+
     reason: str = "no reason given"
 
 
@@ -70,16 +83,22 @@ class _Rejected(SemanticTransformError):
     "copy the op with copy_op, or give it up with release"
 )
 class _DroppedEffect(SemanticTransformError):
+    """An effect of the source is missing, or has moved to another body."""
+
     op: str
 
 
 @variant("the effect of {e.op} was copied more than once")
 class _RepeatedEffect(SemanticTransformError):
+    """An effect is copied more than once."""
+
     op: str
 
 
 @variant("{e.first} must run before {e.second}, since they share {e.resource} and one writes it")
 class _ReorderedEffects(SemanticTransformError):
+    """Two effects on one resource change places, and one is a write."""
+
     first: str
     second: str
     resource: str
@@ -87,12 +106,16 @@ class _ReorderedEffects(SemanticTransformError):
 
 @variant("the guard {e.guard} of {e.op} is gone; keep the op, or call ctx.release(operation)")
 class _DroppedGuard(SemanticTransformError):
+    """A guard of the source is missing."""
+
     guard: Guard
     op: str
 
 
 @variant("a rule replaced {e.op}, which gives {e.expected}, with {e.actual}")
 class _ReplacementMismatch(SemanticTransformError, TypeError):
+    """A rewrite rule gives results of other types."""
+
     op: str
     expected: str
     actual: str
@@ -100,6 +123,8 @@ class _ReplacementMismatch(SemanticTransformError, TypeError):
 
 @variant("{e.difference}")
 class _ChangedResults(SemanticTransformError):
+    """`check=` finds other outputs or effects than the source's."""
+
     output: int | None
     difference: str
     _: KW_ONLY

@@ -2,10 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from semprog.errors import ArgumentError
-from semprog.errors.base import describe
 from semprog.ir.constraints import Constraints
 from semprog.ir.op import Op
 from semprog.ir.value import Operand, Value
@@ -41,10 +37,3 @@ def numbers(*operands: Operand) -> list[Value]:
 def widened(x: Value) -> Value:
     """A float in at least 32 bits, so that a formula of several steps is rounded once."""
     return asvalue(x, f32) if x.dtype.itemsize < 4 else x
-
-
-def as_flag(flag: object, argument: str) -> bool:
-    """A user's option that is true or false."""
-    if not isinstance(flag, bool | np.bool_):
-        raise ArgumentError.WrongType(argument, "a bool", describe(flag))
-    return bool(flag)

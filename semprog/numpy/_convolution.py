@@ -9,12 +9,13 @@ from __future__ import annotations
 from typing import Literal, TypeAlias, get_args
 
 from semprog import ops
-from semprog.errors import ArgumentError, InferenceError
-from semprog.errors.base import describe
+from semprog.errors import InferenceError
 from semprog.ir.constraints import Constraints
 from semprog.ir.value import Operand, Value
+from semprog.numpy._guards import hold
+from semprog.numpy._options import as_choice
 from semprog.numpy._promotion import promote
-from semprog.numpy._recording import current, emit, recorded
+from semprog.numpy._recording import emit, recorded
 from semprog.numpy._reshaping import reshaped
 from semprog.numpy._terms import conjugated
 from semprog.ops.contraction import Precision
@@ -66,8 +67,7 @@ def _reversed(x: Value) -> Value:
 
 def _slide(x: Value, kernel: Value, mode: Mode, late: Extent, precision: Precision) -> Value:
     """The overlaps that `mode` keeps. If `late` is 1, a middle between two is the later one."""
-    if not isinstance(mode, str) or mode not in get_args(Mode):
-        raise ArgumentError.InvalidValue("mode", f"one of {get_args(Mode)}", describe(mode))
+    as_choice(mode, "mode", get_args(Mode))
     c = Constraints()
     for vector in (x, kernel):
         c.relation(None, vector.size, ">=", 1, "each operand must have an element")
@@ -78,6 +78,5 @@ def _slide(x: Value, kernel: Value, mode: Mode, late: Extent, precision: Precisi
     low, high = (kernel.size - 1 - cut for cut in cuts[mode])
     op = ops.Convolution(padding=((low, high),), precision=precision)
     sums = emit(op, reshaped(x, [1, 1, x.size]), reshaped(kernel, [1, 1, kernel.size]))
-    for guard in c.guards:
-        current().guard(sums, guard)
+    hold(c.guards, on=sums)
     return reshaped(sums, [sums.size])

@@ -19,6 +19,7 @@ from semprog.ir.value import Operand, Value
 from semprog.numpy._joining import stack
 from semprog.numpy._literals import cast, cast_number, is_number
 from semprog.numpy._manipulation import shape as shape_of
+from semprog.numpy._options import as_choice, as_flag
 from semprog.numpy._promotion import as_shape, asvalue, broadcast, extent_of, result_dtype
 from semprog.numpy._recording import current, emit, recorded
 from semprog.numpy._reshaping import ShapeLike, ravel, replaced, reshaped, with_rank
@@ -185,10 +186,8 @@ def meshgrid(
 
     `indexing="xy"` swaps the first two axes. A `sparse` grid has extent 1 on the other axes.
     """
-    if not isinstance(indexing, str) or indexing not in ("xy", "ij"):
-        raise ArgumentError.InvalidValue("indexing", "'xy' or 'ij'", describe(indexing))
-    if not isinstance(sparse, bool | np.bool_):
-        raise ArgumentError.WrongType("sparse", "a bool", describe(sparse))
+    as_choice(indexing, "indexing", ("xy", "ij"))
+    as_flag(sparse, "sparse")
     vectors, axes = [ravel(x) for x in xi], list(range(len(xi)))
     if indexing == "xy":
         axes[:2] = axes[:2][::-1]

@@ -6,12 +6,12 @@ from semprog import ops
 from semprog.errors import InferenceError
 from semprog.ir.constraints import Constraints
 from semprog.ir.value import Operand, Value
+from semprog.numpy._guards import hold, require
 from semprog.numpy._promotion import as_axes, asvalue
 from semprog.numpy._recording import current, emit, recorded
 from semprog.numpy._reshaping import reshaped
 from semprog.numpy._subscripts import as_indices
 from semprog.types import Shape
-from semprog.types.dims import proves
 from semprog.types.dtypes import bool_, i32
 
 
@@ -21,8 +21,7 @@ def nonzero(a: Operand, /) -> tuple[Value, ...]:
     x = asvalue(a)
     if x.ndim == 0:
         raise InferenceError.RankMismatch("the operand", "at least 1", 0)
-    if not proves(x.size, "<=", 2**31 - 1):
-        current().add_op(ops.Require(x.size, "<=", 2**31 - 1))
+    require(x.size, "<=", 2**31 - 1, "the number of elements must fit in i32")
     count = _count_of(x)
     absent = reshaped(emit(ops.Not(), asvalue(x, bool_)), (x.size,))
     indices = (reshaped(emit(ops.Iota(i32, x.shape, axis)), (x.size,)) for axis in range(x.ndim))
@@ -92,5 +91,4 @@ def _width(item: object) -> int:
 def _require_shape(mask: Value, shape: Shape) -> None:
     c = Constraints()
     c.shape(None, "a mask", mask.shape, shape)
-    for guard in c.guards:
-        current().add_op(ops.Require(guard.lhs, guard.relation, guard.rhs))
+    hold(c.guards)

@@ -14,8 +14,9 @@ from semprog.numpy import _reduction as R
 from semprog.numpy._einsum_network import Network
 from semprog.numpy._einsum_notation import read
 from semprog.numpy._einsum_paths import Optimize, find_pairs, nominal_size
+from semprog.numpy._guards import hold
 from semprog.numpy._promotion import asvalue
-from semprog.numpy._recording import current, emit, recorded
+from semprog.numpy._recording import emit, recorded
 from semprog.numpy._reshaping import reshaped
 from semprog.numpy._terms import Labels, Term, check_precision, contract, factors
 from semprog.ops.contraction import Precision
@@ -59,8 +60,7 @@ def einsum(
     else:
         terms = [Term(asvalue(value, wider), labels) for value, labels in terms]
         result = Network(terms, output, pairs, extents, sizes).emit(precision)
-    for guard in c.guards:
-        current().guard(result, guard)
+    hold(c.guards, on=result)
     return result
 
 

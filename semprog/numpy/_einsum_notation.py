@@ -97,4 +97,4 @@ def _expand(labels: Labels, count: int) -> Labels:
 
 
 def _refuse(reason: str) -> NoReturn:
-    raise ArgumentError.InvalidValue("einsum's notation", "well formed", f"not ({reason})")
+    raise ArgumentError.InvalidValue("the notation", "well formed", "not", fix=reason)

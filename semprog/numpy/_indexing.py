@@ -9,12 +9,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NoReturn
 
 import numpy as np
 
 from semprog import ops
 from semprog.errors import ArgumentError, InferenceError
+from semprog.errors.argument import checked_call
 from semprog.errors.base import describe
 from semprog.ir.value import Operand, Value
 from semprog.numpy._dynamic import resolve_data_dependence
@@ -26,6 +27,7 @@ from semprog.numpy._indices import (
     widened,
     with_scalar,
 )
+from semprog.numpy._options import as_choice, as_flag
 from semprog.numpy._promotion import (
     as_axis,
     as_shape,
@@ -46,7 +48,7 @@ _ON_BOOLS: dict[Combine, Combine] = {"add": "max", "mul": "min"}
 
 
 @recorded
-def _getitem(x: Value, index: object, /) -> Value:
+def _indexing(x: Value, index: object, /) -> Value:
     """`x[index]`, as in NumPy."""
     x, index = resolve_data_dependence(x, index)
     subscript = Subscript(index, x.shape)
@@ -109,10 +111,8 @@ def take(
     """
     x, axis = _along(a, axis)
     given, extent = as_indices(indices), x.shape[axis]
-    if mode is None:
-        return _getitem(x, (*[slice(None)] * axis, given))
-    if not isinstance(mode, str) or mode not in ("clip", "wrap"):
-        raise ArgumentError.InvalidValue("mode", "None, 'clip' or 'wrap'", describe(mode))
+    if as_choice(mode, "mode", (None, "clip", "wrap")) is None:
+        return _indexing(x, (*[slice(None)] * axis, given))
     value = as_value(given)
     if mode == "wrap":
         value = from_start(with_scalar(ops.Rem(), widened(value), extent), extent)
@@ -164,7 +164,8 @@ def _starts(starts: object, shape: Shape) -> list[Value]:
             raise ArgumentError.InvalidValue("starts", expected, describe(starts))
         starts = [vector[axis] for axis in range(len(shape))]
     if len(starts) != len(shape):
-        raise ArgumentError.InvalidValue("starts", f"{len(shape)} long", describe(starts))
+        expected = f"one index for each of {len(shape)} axes"
+        raise ArgumentError.InvalidValue("starts", expected, describe(starts))
     return [from_start(as_indices(s), extent) for s, extent in zip(starts, shape, strict=True)]
 
 
@@ -176,6 +177,9 @@ class At:
 
     def __getitem__(self, index: object) -> Selection:
         return Selection(self._x, index)
+
+    def __setitem__(self, index: object, item: object) -> NoReturn:
+        self._x.__setitem__(index, item)
 
     __iter__ = None
 
@@ -191,33 +195,40 @@ class Selection:
     _x: Value
     _index: object
 
+    @checked_call
     def get(self) -> Value:
         """`x[index]`."""
-        return _getitem(self._x, self._index)
+        return _indexing(self._x, self._index)
 
+    @checked_call
     def set(self, y: Operand, *, unique_indices: bool = False) -> Value:
         """Replaces the elements with `y`. The last of an element's updates wins."""
-        return _update(self._x, self._index, y, "set", unique_indices)
+        return _indexed_update(self._x, self._index, y, "set", unique_indices)
 
+    @checked_call
     def add(self, y: Operand, *, unique_indices: bool = False) -> Value:
         """Adds `y` to the elements."""
-        return _update(self._x, self._index, y, "add", unique_indices)
+        return _indexed_update(self._x, self._index, y, "add", unique_indices)
 
+    @checked_call
     def subtract(self, y: Operand, *, unique_indices: bool = False) -> Value:
         """Subtracts `y` from the elements."""
-        return _update(self._x, self._index, y, "sub", unique_indices)
+        return _indexed_update(self._x, self._index, y, "sub", unique_indices)
 
+    @checked_call
     def multiply(self, y: Operand, *, unique_indices: bool = False) -> Value:
         """Multiplies the elements by `y`."""
-        return _update(self._x, self._index, y, "mul", unique_indices)
+        return _indexed_update(self._x, self._index, y, "mul", unique_indices)
 
+    @checked_call
     def min(self, y: Operand, *, unique_indices: bool = False) -> Value:
         """Lowers the elements to `y`, where that is less."""
-        return _update(self._x, self._index, y, "min", unique_indices)
+        return _indexed_update(self._x, self._index, y, "min", unique_indices)
 
+    @checked_call
     def max(self, y: Operand, *, unique_indices: bool = False) -> Value:
         """Raises the elements to `y`, where that is greater."""
-        return _update(self._x, self._index, y, "max", unique_indices)
+        return _indexed_update(self._x, self._index, y, "max", unique_indices)
 
 
 def _at(x: Value, /) -> At:
@@ -237,13 +248,12 @@ def _as_update(x: Value, update: Operand, combine: Combine) -> Value:
 
 
 @recorded
-def _update(x: Value, index: object, y: Operand, combine: Combine, unique: bool) -> Value:
+def _indexed_update(x: Value, index: object, y: Operand, combine: Combine, unique: bool) -> Value:
     """`x` with `y` combined into `x[index]`."""
     subscript = Subscript(index, x.shape)
     subscript.hold_guards()
     y = broadcast(_as_update(x, y, combine), subscript.shape)
     if x.dtype.kind == "bool":
         combine = _ON_BOOLS.get(combine, combine)
-    if not isinstance(unique, bool):
-        raise ArgumentError.WrongType("unique_indices", "a bool", describe(unique))
+    unique = as_flag(unique, "unique_indices")
     return asvalue(scatter(asvalue(x, y.dtype), subscript, y, combine, unique), x.dtype)

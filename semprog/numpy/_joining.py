@@ -7,30 +7,22 @@ from itertools import pairwise
 from typing import Any, TypeAlias
 
 from semprog import ops
-from semprog.errors import ArgumentError, DimensionError, InferenceError
+from semprog.errors import ArgumentError, DimensionError
 from semprog.errors.base import describe
 from semprog.ir.arrays import is_array
 from semprog.ir.constraints import Constraints
 from semprog.ir.value import Operand, Value
+from semprog.numpy._guards import require
 from semprog.numpy._literals import cast
 from semprog.numpy._promotion import as_axes, as_axis, as_shape, asvalue, extent_of, promote
-from semprog.numpy._recording import current, emit, recorded
+from semprog.numpy._recording import emit, recorded
 from semprog.numpy._reshaping import Axes, ShapeLike, ravel, replaced, reshaped, with_rank
-from semprog.types import DTypeLike, Extent, ExtentLike, Guard
-from semprog.types.dims import Relation, as_int, max_dim, min_dim, proves
+from semprog.types import DTypeLike, Extent, ExtentLike
+from semprog.types.dims import as_int, max_dim, min_dim, proves
 from semprog.types.dtypes import as_dtype
 
 Arrays: TypeAlias = Sequence[Operand] | Operand
 """A list or tuple of operands, or one operand that stands for its rows."""
-
-
-def require(lhs: Extent, relation: Relation, rhs: Extent, requirement: str) -> None:
-    """A relation that a function needs and none of its ops does: proved, refuted or guarded."""
-    guard = Guard(lhs, relation, rhs)
-    if (answer := guard.decide()) is None:
-        current().add_op(ops.Require(lhs, relation, rhs))
-    elif not answer:
-        raise InferenceError.ExtentMismatch(requirement, guard)
 
 
 def cut(x: Value, axis: int, start: Extent, limit: Extent) -> Value:
@@ -115,7 +107,8 @@ def unstack(x: Operand, /, *, axis: int = 0) -> tuple[Value, ...]:
     value = asvalue(x)
     axis = as_axis(axis, value.ndim)
     if not isinstance(count := value.shape[axis], int):
-        raise DimensionError.NotConcrete(str(count), "place of a number of results")
+        fix = "index the axis, or loop over it with sp.scan"
+        raise DimensionError.NotConcrete(str(count), "place of a number of results", fix=fix)
     shape = value.shape[:axis] + value.shape[axis + 1 :]
     return tuple(reshaped(cut(value, axis, i, i + 1), shape) for i in range(count))
 
@@ -145,7 +138,7 @@ def _split(x: Value, where: Any, axis: int, *, equal: bool) -> list[Value]:
     if (count := as_int(where, "the number of sections")) < 1:
         raise ArgumentError.InvalidValue("the number of sections", "at least 1", str(count))
     if equal:
-        requirement = f"{count} equal parts of extent {extent} must leave nothing over"
+        requirement = f"the remainder of extent {extent} over {count} equal parts must be 0"
         require(extent % count, "==", 0, requirement)
     longer = 0 if equal else extent % count
     places = [i * (extent // count) + min_dim(i, longer) for i in range(count + 1)]

@@ -7,7 +7,8 @@ import numpy as np
 
 from semprog import ops
 from semprog.ir.value import Operand, Value
-from semprog.numpy._applying import apply, apply_inexact, as_flag, checked, numbers
+from semprog.numpy._applying import apply, apply_inexact, checked, numbers
+from semprog.numpy._options import as_flag
 from semprog.numpy._promotion import (
     asvalue,
     broadcast,

@@ -1,7 +1,8 @@
 """Gives `Value` its operators and methods. Their types are declared in the class itself."""
 
+import sys
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from semprog.numpy import _arithmetic as A
 from semprog.numpy import _logic as L
 from semprog.numpy import _reduction as R
 from semprog.numpy._contraction import dot, matmul
-from semprog.numpy._indexing import _at, _getitem
+from semprog.numpy._indexing import _at, _indexing
+from semprog.numpy._manipulation import ndim, shape, size
 from semprog.numpy._reshaping import matrix_transpose, ravel, reshape, squeeze, swapaxes, transpose
 
 _BINARY: dict[str, Callable[[Any, Any], Any]] = {
@@ -48,6 +50,8 @@ _REDUCTIONS = (
     "var",
 )
 _UFUNCS = {f.__name__: f for f in (*_BINARY.values(), *_COMPARISONS.values())}
+_QUESTIONS: dict[object, Callable[..., Any]] = {np.ndim: ndim, np.shape: shape, np.size: size}
+_TO_SEE = "make it an output and run the program, or show it with sp.debug.print"
 
 
 def _reflected(function: Callable[[Any, Any], Value]) -> Callable[[Value, Any], Value]:
@@ -65,10 +69,12 @@ def _spread(function: Callable[..., Value]) -> Callable[..., Value]:
 
 def _length(self: Value) -> int:
     if not self.shape:
-        raise ArgumentError.WrongType("what is measured or iterated", "a tensor", repr(self))
+        argument = "the operand of len() or of a loop"
+        raise ArgumentError.WrongType(argument, "of rank at least 1", repr(self))
     if not isinstance(length := self.shape[0], int):
-        construct = f"len() of, or a Python loop over, {self!r}"
-        raise ProgramBuildError.UnsupportedControlFlow(construct, fix="use x.shape[0] or sp.scan")
+        construct = f"len() of, or a Python loop over, the symbolic first axis of {self!r}"
+        fix = "x.shape[0] is its extent, and sp.scan loops over it"
+        raise ProgramBuildError.UnsupportedControlFlow(construct, fix=fix)
     return length
 
 
@@ -76,23 +82,58 @@ def _rows(self: Value) -> Iterator[Value]:
     return (self[row] for row in range(_length(self)))
 
 
+def _refuse_numpy(self: Value, name: str) -> NoReturn:
+    """Refuses a function of NumPy's, and names the one to call in its place if there is one."""
+    *modules, last = name.split(".")
+    listed = getattr(sys.modules.get(".".join(["semprog.numpy", *modules])), "__all__", ())
+    fix = f"use snp.{name}" if last in listed else "write it with the functions of semprog.numpy"
+    raise ProgramBuildError.NotConcrete(repr(self), f"np.{name}", fix=fix)
+
+
+def _array_function(self: Value, function: Any, types: Any, args: Any, keywords: Any) -> Any:
+    """NumPy calls this for `np.sum(value)` and its like. Only questions of shape have an answer."""
+    if function not in _QUESTIONS:
+        _refuse_numpy(self, f"{function.__module__}.{function.__name__}".removeprefix("numpy."))
+    return _QUESTIONS[function](*args, **keywords)
+
+
 def _array_ufunc(self: Value, ufunc: Any, method: str, *operands: Any, **keywords: Any) -> Any:
     """NumPy calls this for `array + value`, and for `np.tanh(value)`, which is refused."""
+    if "out" in keywords:
+        use, fix = "an update of a NumPy array", "write a = a + x in place of a += x"
+        raise ProgramBuildError.NotConcrete(repr(self), use, fix=fix)
     if method != "__call__" or keywords or ufunc.__name__ not in _UFUNCS:
-        use = f"np.{ufunc.__name__} (use snp.{ufunc.__name__})"
-        raise ProgramBuildError.NotConcrete(repr(self), use)
+        _refuse_numpy(self, f"{ufunc.__name__}.{method}".removesuffix(".__call__"))
     function, (left, right) = _UFUNCS[ufunc.__name__], operands
     if function in _COMPARISONS.values() and isinstance(left, np.ndarray) and not left.shape:
         left = left[()]  # NumPy wraps the scalar of `scalar < value`, which must stay weak.
     return function(left, right)
 
 
+def _contents(use: str) -> Callable[..., NoReturn]:
+    """A method of NumPy's arrays that needs the elements."""
+
+    def method(self: Value, *args: object) -> NoReturn:
+        raise ProgramBuildError.NotConcrete(repr(self), use, fix=_TO_SEE)
+
+    return method
+
+
+def _format(self: Value, spec: str) -> str:
+    if spec:
+        raise ProgramBuildError.NotConcrete(repr(self), f"the format {spec!r}", fix=_TO_SEE)
+    return repr(self)
+
+
 _MEMBERS: dict[str, Any] = {
     **{f"__{name}__": f for name, f in {**_BINARY, **_COMPARISONS, **_UNARY}.items()},
     **{f"__r{name}__": _reflected(function) for name, function in _BINARY.items()},
     **{name: getattr(R, name) for name in _REDUCTIONS},
+    **{name: _contents(f"{name}()") for name in ("item", "tolist")},
+    "__array_function__": _array_function,
+    "__format__": _format,
     "__array_ufunc__": _array_ufunc,
-    "__getitem__": _getitem,
+    "__getitem__": _indexing,
     "__iter__": _rows,
     "__len__": _length,
     "__round__": A.round,

@@ -10,8 +10,10 @@ from semprog.errors import ArgumentError
 from semprog.errors.base import describe
 from semprog.ir.value import Operand, Value
 from semprog.numpy._arithmetic import minimum, remainder, subtract
-from semprog.numpy._joining import cut, flip, joined, repeat, require
+from semprog.numpy._guards import require
+from semprog.numpy._joining import cut, flip, joined, repeat
 from semprog.numpy._literals import cast
+from semprog.numpy._options import as_choice
 from semprog.numpy._promotion import asvalue, extent_of
 from semprog.numpy._ranges import arange
 from semprog.numpy._recording import emit, recorded
@@ -40,8 +42,7 @@ def pad(
     axis (`wrap`).
     """
     x = asvalue(array)
-    if not isinstance(mode, str) or mode not in get_args(Mode):
-        raise ArgumentError.InvalidValue("mode", f"one of {get_args(Mode)}", describe(mode))
+    as_choice(mode, "mode", get_args(Mode))
     widths = [extent_of(width) for width in _for_each_margin(pad_width, x.ndim, "pad_width")]
     for width in widths:
         require(width, ">=", 0, "a margin's width must be at least 0")

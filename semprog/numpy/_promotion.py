@@ -11,7 +11,7 @@ import numpy as np
 from semprog import ops
 from semprog.errors import ArgumentError, InferenceError
 from semprog.errors.base import describe
-from semprog.ir.arrays import as_literal
+from semprog.ir.arrays import as_literal, is_array
 from semprog.ir.constraints import Constraints
 from semprog.ir.value import Operand, Value
 from semprog.numpy._recording import current, emit
@@ -19,6 +19,10 @@ from semprog.types import Dim, DType, Extent, Guard, Shape
 from semprog.types import dtypes as D
 from semprog.types.dims import as_extent, as_int
 
+IDENTITY = "== on values is identity and gives a Python bool, so compare with snp.equal"
+"""The advice for a Python bool where a tensor is needed."""
+
+_OPERAND = "a value, an array or a number"
 _WEAK = {"int": D.i32, "float": D.f32, "complex": D.c64}
 
 _LATTICE = {  # JAX's: each dtype, or kind of weak scalar, and those directly above it.
@@ -51,8 +55,8 @@ def _above(name: str) -> frozenset[str]:
 def _place(operand: object) -> str:
     """An operand's place in the lattice."""
     if isinstance(operand, bool):
-        expected = "other than a Python bool (== on values is identity; see snp.equal, np.True_)"
-        raise ArgumentError.WrongType("an operand", expected, repr(operand))
+        fix = f"{IDENTITY}, and write a constant as np.True_ or np.False_"
+        raise ArgumentError.WrongType("an operand", _OPERAND, describe(operand), fix=fix)
     if isinstance(operand, Dim | int):
         return "int"
     if isinstance(operand, float | complex | np.generic):
@@ -101,6 +105,8 @@ def asvalue(operand: object, dtype: DType | None = None) -> Value:
         return current().constant(as_literal(operand, dtype or own))
     if isinstance(operand, list | tuple) and dtype is not None and _holds(dtype, operand):
         return current().constant(as_literal(operand, dtype))  # Not by way of 32 bits.
+    if not (isinstance(operand, Value | list | tuple | range) or is_array(operand)):
+        raise ArgumentError.WrongType("an operand", _OPERAND, describe(operand))
     value = operand if isinstance(operand, Value) else current().constant(operand)
     return value if dtype is None or value.dtype == dtype else emit(ops.Convert(dtype), value)
 
@@ -131,7 +137,7 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
         chosen = next((e for e in extents if isinstance(e, int)), extents[0] if extents else 1)
         for extent in extents:
             if extent != chosen and (guard := Guard(chosen, "==", extent)).decide() is False:
-                listed = " and ".join(map(str, shapes))
+                listed = " and ".join(str(shape) for shape in dict.fromkeys(shapes) if shape)
                 raise InferenceError.ExtentMismatch(f"shapes {listed} must broadcast", guard)
         result.append(chosen)
     return tuple(result)
@@ -142,7 +148,8 @@ def broadcast(x: Value, shape: Shape) -> Value:
     if x.shape == shape:
         return x
     if x.ndim > len(shape):
-        raise InferenceError.RankMismatch("what is broadcast", f"at most {len(shape)}", x.ndim)
+        subject = f"what is broadcast to shape {shape}"
+        raise InferenceError.RankMismatch(subject, f"at most {len(shape)}", x.ndim)
     return emit(ops.BroadcastInDim(shape, tuple(range(len(shape) - x.ndim, len(shape)))), x)
 
 

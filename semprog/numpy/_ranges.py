@@ -16,8 +16,9 @@ from semprog.ir.arrays import as_literal
 from semprog.ir.constraints import Constraints
 from semprog.ir.op import Op
 from semprog.ir.value import Operand, Value
-from semprog.numpy._joining import require
+from semprog.numpy._guards import require
 from semprog.numpy._literals import cast, cast_number, is_number
+from semprog.numpy._options import as_flag
 from semprog.numpy._promotion import (
     asvalue,
     broadcast,
@@ -138,8 +139,7 @@ def linspace(
     The two may be tensors; the numbers then lie along a new `axis`. An integer dtype rounds down,
     and needs all three to be literal numbers.
     """
-    if not isinstance(endpoint, bool | np.bool_):
-        raise ArgumentError.WrongType("endpoint", "a bool", describe(endpoint))
+    as_flag(endpoint, "endpoint")
     count = extent_of(num)
     Constraints().extents(None, [count])
     ends: list[Any] = [

@@ -11,15 +11,17 @@ from functools import wraps
 from sys import _getframe
 from typing import Any, TypeVar, cast
 
-from semprog.errors import InferenceError, SemprogError
+from semprog.errors import ArgumentError, InferenceError, ProgramBuildError, SemprogError
 from semprog.errors.argument import require_signature
 from semprog.errors.location import user_frame
+from semprog.errors.tracebacks import hide_frames
 from semprog.ir.builder import ENTERED, Builder, builder_for
-from semprog.ir.nodes import Node, metadata_error
+from semprog.ir.nodes import Node
 from semprog.ir.op import Op
 from semprog.ir.table import CLOSED, Table, Transaction
 from semprog.ir.value import Value
 from semprog.numpy._expansions import Expansion, Operands, spell
+from semprog.numpy._naming import name_of, operands_of
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _REMEMBERED = 512
@@ -64,17 +66,19 @@ def recorded(function: _Function) -> _Function:
         table = x._table if type(x) is Value else y._table if type(y) is Value else _table(items)
         key: list[object] = [tuple(keywords)]
         given: Operands = {}
-        if not (table.builder and spell(items, table, key, given)):
-            return _record(function, args, keywords, None)[0]
-        expansion = expansions.get(spelling := tuple(key))
-        if expansion is not None:
+        spelled = table.builder and spell(items, table, key, given)
+        if spelled and (expansion := expansions.get(spelling := tuple(key))) is not None:
             site = table.site
             if site is None:
                 frame = user_frame(_getframe(1))
                 site = frame.f_code, frame.f_lasti
             return expansion.replay(table, given, site)
 
-        result, expansion = _record(function, args, keywords, given)
+        try:
+            result, expansion = _record(function, args, keywords, given if spelled else None)
+        except SemprogError as error:
+            hide_frames(error)
+            raise
         if expansion is not None:
             if short and (node := expansion.only_node((0, len(given) - 1)[: len(args)])):
                 _remember(shortcuts, short, node)
@@ -116,8 +120,8 @@ def _record(
     given: Operands | None,
 ) -> tuple[Any, Expansion | None]:
     """Calls `function` in a transaction. Gives its result, and its expansion over `given`."""
-    name, values = function.__name__.lstrip("_"), list(_values((*args, *keywords.values())))
-    builder = builder_for(values, f"snp.{name}")
+    name, values = name_of(function), list(_values((*args, *keywords.values())))
+    builder = builder_for(values, name)
     table = builder._table
     outer, table.site = table.site, table.here()
     try:
@@ -129,10 +133,17 @@ def _record(
                 return result, None
             return result, Expansion.of(table, start, given, result)
     except InferenceError as error:
-        raise metadata_error(error, name, [value.type for value in values]) from error
+        operands = operands_of(function, args, keywords, values)
+        raise ProgramBuildError.Metadata(error, op=name, operands=operands) from error
+    except ProgramBuildError.Metadata as error:  # The user knows of this call, not of its ops.
+        error.op, error.operands = name, operands_of(function, args, keywords, values)
+        raise
+    except ArgumentError as error:
+        error.function = name
+        raise
     except TypeError as error:
         if not isinstance(error, SemprogError):
-            require_signature(function, f"snp.{name}", args, keywords)
+            require_signature(function, name, args, keywords)
         raise
     finally:
         table.site = outer

@@ -14,9 +14,10 @@ from semprog.errors.base import describe
 from semprog.ir.constraints import Constraints
 from semprog.ir.op import Op
 from semprog.ir.value import Operand, Value
-from semprog.numpy._applying import as_flag
+from semprog.numpy._guards import hold
+from semprog.numpy._options import as_flag
 from semprog.numpy._promotion import as_axes, as_axis, asvalue, broadcast, inexact
-from semprog.numpy._recording import current, emit, recorded
+from semprog.numpy._recording import emit, recorded
 from semprog.ops.reduction import IndexReduction, Reduction, require_nonempty
 from semprog.types import DType, DTypeLike, Extent
 from semprog.types import dtypes as D
@@ -233,8 +234,7 @@ def _reduce(
             raise ArgumentError.InvalidValue("initial", "given along with where", "None")
         x = emit(ops.Select(), mask, x, _like(filler, x))
     result = emit(monoid.reduce(axes), x) if axes else x
-    for guard in c.guards:
-        current().guard(result, guard)
+    hold(c.guards, on=result)
     if start is not None:
         c.rank(None, "initial", start.ndim, 0)
         result = emit(monoid.combine(), result, _like(start, result))

@@ -45,12 +45,12 @@ def reshape(a: Operand, /, shape: ShapeLike) -> Value:
         return reshaped(x, extents)
     known = [extent for extent in extents if extent != -1]
     if len(known) < len(extents) - 1 or 0 in known:
-        expected = "one in which -1 stands beside no 0 and no other -1"
-        raise ArgumentError.InvalidValue("the shape", expected, str(extents))
+        expected = "without a 0 or a second -1"
+        raise ArgumentError.InvalidValue("a shape that has a -1", expected, str(extents))
     Constraints().extents(None, known)
     size, divisor = x.size, product(known)
     if (divides := Guard(size % divisor, "==", 0)).decide() is False:
-        requirement = f"{size} elements must fill shape {extents} with none left over"
+        requirement = f"the remainder of {size} elements over the known extents must be 0"
         raise InferenceError.ExtentMismatch(requirement, divides)
     return reshaped(x, replaced(extents, extents.index(-1), size // divisor))
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Literal, TypeAlias, get_args
 
 from semprog import ops
-from semprog.errors import ArgumentError
-from semprog.errors.base import describe
 from semprog.ir.constraints import Constraints
 from semprog.ir.value import Operand, Value
-from semprog.numpy._applying import apply, as_flag
+from semprog.numpy._applying import apply
+from semprog.numpy._guards import hold
+from semprog.numpy._options import as_choice, as_flag
 from semprog.numpy._promotion import as_axis, asvalue, extent_of, promote
 from semprog.numpy._recording import current, emit, recorded
 from semprog.numpy._reduction import along_axis
@@ -66,7 +66,7 @@ def searchsorted(a: Operand, v: Operand, side: Side = "left") -> Value:
 
     It costs two sorts of `a` and `v` together, so look up many elements in one call.
     """
-    _check_choice(side, "side", get_args(Side))
+    as_choice(side, "side", get_args(Side))
     table, queries = promote(a, v)
     Constraints().rank(None, "a", table.ndim, 1)
     flat, _ = along_axis(queries, None)
@@ -89,18 +89,12 @@ def _order(x: Value, axis: int, dtype: DType) -> Value:
     c = Constraints()
     require_indexable(c, None, dtype, x.shape[axis])
     _, order = current().add_op(ops.Sort(axis), x, emit(ops.Iota(dtype, x.shape, axis)))
-    for guard in c.guards:
-        current().guard(order, guard)
+    hold(c.guards, on=order)
     return order
 
 
 def _check_algorithm(kind: object, stable: object) -> None:
     if kind is not None:
-        _check_choice(kind, "kind", get_args(SortKind))
+        as_choice(kind, "kind", get_args(SortKind))
     if stable is not None:
         as_flag(stable, "stable")
-
-
-def _check_choice(choice: object, argument: str, options: tuple[str, ...]) -> None:
-    if not isinstance(choice, str) or choice not in options:
-        raise ArgumentError.InvalidValue(argument, f"one of {options}", describe(choice))

@@ -8,13 +8,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from semprog import ops
 from semprog.errors import ArgumentError, InferenceError
 from semprog.errors.base import describe
 from semprog.ir.arrays import Array, as_literal, concrete, is_array
 from semprog.ir.value import Value
-from semprog.numpy._promotion import broadcast_shapes, extent_of
-from semprog.numpy._recording import current
+from semprog.numpy._guards import hold
+from semprog.numpy._promotion import IDENTITY, broadcast_shapes, extent_of
 from semprog.types import Dim, Extent, Guard, Shape
 from semprog.types.dims import as_int, is_extent, max_dim, min_dim, proves, strongest
 from semprog.types.dtypes import INTEGER, as_dtype, i64
@@ -86,9 +85,7 @@ class Subscript:
 
     def hold_guards(self, held: Sequence[Guard] = ()) -> None:
         """Adds the guards to the program, but for those that an op holds already."""
-        for guard in strongest([*held, *self.guards]):
-            if guard not in held:
-                current().add_op(ops.Require(guard.lhs, guard.relation, guard.rhs))
+        hold(guard for guard in strongest([*held, *self.guards]) if guard not in held)
 
     def _require(self, guard: Guard, reason: str) -> None:
         if (answer := guard.decide()) is None:
@@ -157,8 +154,8 @@ class Subscript:
 
 def _slice_bound(bound: object) -> Extent:
     if isinstance(bound, Value):
-        expected = "an int or a Dim, except in reading x[:k] (see snp.dynamic_slice)"
-        raise ArgumentError.WrongType("a slice's bound", expected, describe(bound))
+        fix = "a value can only end a slice that is read, as in x[:k]; see snp.dynamic_slice"
+        raise ArgumentError.WrongType("a slice's bound", "an int or a Dim", repr(bound), fix=fix)
     return extent_of(bound) if isinstance(bound, Dim) else as_int(bound, "a slice's bound")
 
 
@@ -167,8 +164,8 @@ def _item(item: object) -> Any:
     if item is None or item is ... or isinstance(item, slice):
         return item
     if isinstance(item, Value) and item.dtype.kind == "bool":
-        expected = "a constant in an update, or if it is a scalar (see snp.where)"
-        raise ArgumentError.WrongType("a boolean mask", expected, describe(item))
+        argument = "the mask of an update" if item.ndim else "a mask of rank 0"
+        raise ArgumentError.WrongType(argument, "a constant", repr(item), fix="use snp.where")
     return as_indices(item, masks=True)
 
 
@@ -185,9 +182,8 @@ def as_indices(item: object, *, masks: bool = False) -> Extent | Indices:
         indices = _from_list(item)
     else:
         expected = "an integer, a Dim or an array of integers"
-        if isinstance(item, bool):
-            expected += " (== on values is identity; see snp.equal)"
-        raise ArgumentError.WrongType("an index", expected, describe(item))
+        fix = IDENTITY if isinstance(item, bool) else ""
+        raise ArgumentError.WrongType("an index", expected, describe(item), fix=fix)
     dtype = as_dtype(indices.dtype)
     if dtype.kind not in INTEGER and not (masks and dtype.kind == "bool"):
         raise InferenceError.InvalidIndex(f"indices must be integers, but have dtype {dtype}")

@@ -7,8 +7,8 @@ from typing import NamedTuple, TypeAlias, get_args
 
 from semprog import ops
 from semprog.errors import ArgumentError
-from semprog.errors.base import describe
 from semprog.ir.value import Operand, Value
+from semprog.numpy._options import as_choice
 from semprog.numpy._promotion import asvalue, promote, result_dtype
 from semprog.numpy._recording import emit
 from semprog.numpy._reshaping import permuted, reshaped
@@ -82,6 +82,4 @@ def factors(
 
 def check_precision(precision: object) -> None:
     """Refuses a wrong precision, even where the call comes to no op that takes one."""
-    if not isinstance(precision, str) or precision not in get_args(Precision):
-        expected = f"one of {get_args(Precision)}"
-        raise ArgumentError.InvalidValue("precision", expected, describe(precision))
+    as_choice(precision, "precision", get_args(Precision))

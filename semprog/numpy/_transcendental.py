@@ -4,7 +4,7 @@ import math
 
 from semprog import ops
 from semprog.ir.value import Operand, Value
-from semprog.numpy._applying import apply_inexact, as_flag, checked, widened
+from semprog.numpy._applying import apply_inexact, checked, widened
 from semprog.numpy._arithmetic import add, divide, imag, multiply, real, subtract
 from semprog.numpy._logic import (
     equal,
@@ -14,6 +14,7 @@ from semprog.numpy._logic import (
     logical_or,
     where,
 )
+from semprog.numpy._options import as_flag
 from semprog.numpy._promotion import (
     asvalue,
     promote,

@@ -18,6 +18,7 @@ from semprog.ir.value import Operand, Value
 from semprog.numpy._applying import widened
 from semprog.numpy._arithmetic import divide, multiply, power, subtract
 from semprog.numpy._logic import less, where
+from semprog.numpy._options import as_choice
 from semprog.numpy._promotion import as_axes, asvalue, extent_of, inexact, promote, result_dtype
 from semprog.numpy._recording import emit, recorded
 from semprog.ops.fft import MAX_AXES, FftKind
@@ -205,9 +206,7 @@ def _length(n: ExtentLike) -> Extent:
 
 
 def _norm_power(norm: Norm) -> float:
-    if not isinstance(norm, str | None) or norm not in _NORM_POWERS:
-        raise ArgumentError.InvalidValue("norm", f"one of {tuple(_NORM_POWERS)}", describe(norm))
-    return _NORM_POWERS[norm]
+    return _NORM_POWERS[as_choice(norm, "norm", _NORM_POWERS)]
 
 
 def _resize(x: Value, extents: dict[int, Extent]) -> Value:

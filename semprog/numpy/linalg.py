@@ -23,9 +23,10 @@ from semprog.numpy import _arithmetic as A
 from semprog.numpy import _logic as L
 from semprog.numpy import _reduction as R
 from semprog.numpy import _transcendental as T
-from semprog.numpy._applying import as_flag, widened
+from semprog.numpy._applying import widened
 from semprog.numpy._contraction import matmul
-from semprog.numpy._joining import require
+from semprog.numpy._guards import require
+from semprog.numpy._options import as_choice, as_flag
 from semprog.numpy._promotion import as_axes, asvalue, broadcast, broadcast_shapes, promote
 from semprog.numpy._recording import current, emit, recorded
 from semprog.numpy._reshaping import expand_dims, matrix_transpose, moveaxis, squeeze
@@ -121,6 +122,8 @@ def qr(a: Operand, mode: str = "reduced") -> QRResult | Value:
 def svd(a: Operand, full_matrices: bool = True, compute_uv: Literal[True] = True) -> SVDResult: ...
 @overload
 def svd(a: Operand, full_matrices: bool = True, *, compute_uv: Literal[False]) -> Value: ...
+@overload
+def svd(a: Operand, full_matrices: bool, compute_uv: Literal[False]) -> Value: ...
 @overload
 def svd(a: Operand, full_matrices: bool = True, compute_uv: bool = True) -> SVDResult | Value: ...
 @recorded
@@ -332,9 +335,7 @@ def _factor(op: Op, a: Operand) -> tuple[Value, ...]:
 
 
 def _choose(option: object, argument: str, meanings: dict[Any, _T]) -> _T:
-    if not isinstance(option, str | int | np.integer) or option not in meanings:
-        raise ArgumentError.InvalidValue(argument, f"one of {tuple(meanings)}", describe(option))
-    return meanings[option]
+    return meanings[as_choice(option, argument, meanings)]
 
 
 def _require_matrix(x: Value, subject: str) -> None:

@@ -8,7 +8,8 @@ from semprog.ir.value import Operand, Value
 from semprog.numpy import _arithmetic as A
 from semprog.numpy import _logic as L
 from semprog.numpy import _transcendental as T
-from semprog.numpy._applying import apply_inexact, as_flag, checked, widened
+from semprog.numpy._applying import apply_inexact, checked, widened
+from semprog.numpy._options import as_flag
 from semprog.numpy._promotion import as_axes, asvalue
 from semprog.numpy._recording import emit, recorded
 from semprog.numpy._reduction import Axes
