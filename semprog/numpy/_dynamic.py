@@ -9,7 +9,7 @@ from semprog.ir.value import Operand, Value
 from semprog.numpy._guards import hold, require
 from semprog.numpy._promotion import as_axes, asvalue
 from semprog.numpy._recording import current, emit, recorded
-from semprog.numpy._reshaping import reshaped
+from semprog.numpy._reshaping import Axes, reshaped
 from semprog.numpy._subscripts import as_indices
 from semprog.types import Shape
 from semprog.types.dtypes import bool_, i32
@@ -46,7 +46,7 @@ def _count_of(x: Value) -> Value:
 
 
 @recorded
-def pad_to_match(x: Operand, like: Operand, /, axis: int | tuple[int, ...] | None = None) -> Value:
+def pad_to_match(x: Operand, like: Operand, /, axis: Axes | None = None) -> Value:
     """`x` with zeros at the end of some axes, or of all, up to the extents that `like` has."""
     x, like = asvalue(x), asvalue(like)
     if x.ndim != like.ndim:

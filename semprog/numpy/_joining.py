@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from semprog import ops
 from semprog.errors import ArgumentError, DimensionError
 from semprog.errors.base import describe
-from semprog.ir.arrays import is_array
+from semprog.ir.arrays import Array, is_array
 from semprog.ir.constraints import Constraints
 from semprog.ir.value import Operand, Value
 from semprog.numpy._guards import require
@@ -23,6 +23,9 @@ from semprog.types.dtypes import as_dtype
 
 Arrays: TypeAlias = Sequence[Operand] | Operand
 """A list or tuple of operands, or one operand that stands for its rows."""
+
+Sections: TypeAlias = int | Sequence[ExtentLike] | Array
+"""A number of parts, or the places between them."""
 
 
 def cut(x: Value, axis: int, start: Extent, limit: Extent) -> Value:
@@ -114,17 +117,13 @@ def unstack(x: Operand, /, *, axis: int = 0) -> tuple[Value, ...]:
 
 
 @recorded
-def split(
-    ary: Operand, indices_or_sections: int | Sequence[ExtentLike], axis: int = 0
-) -> list[Value]:
+def split(ary: Operand, indices_or_sections: Sections, axis: int = 0) -> list[Value]:
     """Cuts an axis into that many equal parts, or at those indices, which act as in slices."""
     return _split(asvalue(ary), indices_or_sections, axis, equal=True)
 
 
 @recorded
-def array_split(
-    ary: Operand, indices_or_sections: int | Sequence[ExtentLike], axis: int = 0
-) -> list[Value]:
+def array_split(ary: Operand, indices_or_sections: Sections, axis: int = 0) -> list[Value]:
     """Like `split`, but the first parts are longer by one if the count does not divide the axis."""
     return _split(asvalue(ary), indices_or_sections, axis, equal=False)
 

@@ -8,6 +8,7 @@ import numpy as np
 from semprog import ops
 from semprog.errors import ArgumentError
 from semprog.errors.base import describe
+from semprog.ir.arrays import Array
 from semprog.ir.value import Operand, Value
 from semprog.numpy._arithmetic import minimum, remainder, subtract
 from semprog.numpy._guards import require
@@ -22,7 +23,7 @@ from semprog.types import Extent, ExtentLike
 from semprog.types.dims import max_dim, proves
 
 Mode: TypeAlias = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
-Widths: TypeAlias = ExtentLike | Sequence[ExtentLike] | Sequence[Sequence[ExtentLike]]
+Widths: TypeAlias = ExtentLike | Sequence[ExtentLike] | Sequence[Sequence[ExtentLike]] | Array
 Fills: TypeAlias = Operand | Sequence[Operand] | Sequence[Sequence[Operand]]
 
 

@@ -29,7 +29,7 @@ from semprog.numpy._guards import require
 from semprog.numpy._options import as_choice, as_flag
 from semprog.numpy._promotion import as_axes, asvalue, broadcast, broadcast_shapes, promote
 from semprog.numpy._recording import current, emit, recorded
-from semprog.numpy._reshaping import expand_dims, matrix_transpose, moveaxis, squeeze
+from semprog.numpy._reshaping import Axes, expand_dims, matrix_transpose, moveaxis, squeeze
 from semprog.types import Shape, max_dim
 from semprog.types.dims import as_int
 from semprog.types.dtypes import REAL, i32
@@ -270,7 +270,7 @@ def matrix_power(a: Operand, n: int) -> Value:
 def norm(
     x: Operand,
     ord: float | Literal["fro", "nuc"] | None = None,
-    axis: int | tuple[int, ...] | None = None,
+    axis: Axes | None = None,
     keepdims: bool = False,
 ) -> Value:
     """A vector norm along one axis, or a matrix norm over two, of NumPy's order `ord`.
