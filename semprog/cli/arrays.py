@@ -33,7 +33,8 @@ def read_arguments(words: Iterable[str], program: Program) -> dict[str, Any]:
     named, unnamed = read_named(words, inputs)
     left = [name for name in inputs if name not in named and name not in program.bindings]
     if len(unnamed) > len(left):
-        raise ProgramBindingError.TooManyArguments(len(left), len(unnamed), names=left)
+        counts = f"more arrays without a name ({len(unnamed)}) than inputs left ({len(left)})"
+        raise click.ClickException(f"there are {counts}; a bound input needs NAME=ARRAY")
     return named | dict(zip(left, unnamed, strict=False))
 
 

@@ -212,7 +212,7 @@ def import_onnx(model: str, fixed: Sequence[str], bounds: dict[str, int], output
 @takes_program
 @output_option([".dot", ".svg", ".png", ".pdf"])
 def draw(program: Program, output: str) -> None:
-    """Draw a program's flow of data, and print the DOT or save a picture."""
+    """Draw a program's flow of data, as DOT or as a picture."""
     drawing = sp.debug.draw(program)
     if output == STREAM:
         write_bytes(output, drawing.dot.encode())

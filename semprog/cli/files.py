@@ -74,7 +74,7 @@ def read_program(path: str, extensions: Sequence[Extension]) -> Program:
     with progress(f"Reading {shown(path)}"):
         if data is None:
             return load(path, extensions=extensions)
-        if has_magic(data[: len(MAGIC)]):
+        if has_magic(data):
             return _load_piped(data, shown(path), extensions)
         try:
             text = data.decode()

@@ -27,12 +27,15 @@ class _Probe(ExtensionOp):
     arity, result_count = 1, 0
 
     def effects(self) -> list[Effect]:
+        """A write to the console, which orders all probes."""
         return [Effect.write(Resource("semprog.debug.console.v1"))]
 
     def aliases(self) -> list[Alias]:
+        """None, since there is no result."""
         return []
 
     def infer(self, x: TensorType) -> list[TensorType]:
+        """No result, for an operand of any type."""
         return []
 
 
@@ -45,6 +48,7 @@ class Print(_Probe):
     """What the line starts with."""
 
     def evaluate(self, x: Array) -> list[Array]:
+        """Prints the label and the operand's statistics."""
         print(self.label, x)
         return []
 
@@ -58,6 +62,7 @@ class CheckFinite(_Probe):
     """What the error calls the operand."""
 
     def evaluate(self, x: Array) -> list[Array]:
+        """Raises `CheckError.NonFinite` unless the operand is finite."""
         check_finite(x, self.context)
         return []
 

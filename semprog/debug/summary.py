@@ -108,7 +108,7 @@ def _as_array(x: object) -> Array:
         if is_array(x):
             raise
     expected = "a value, an array, or Python numbers that fit in 32 bits"
-    raise ArgumentError.WrongType("what is inspected", expected, describe(x))
+    raise ArgumentError.WrongType("x", expected, describe(x))
 
 
 def _device(array: Any) -> str:

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from semprog.backends.host import blaming, check_results, expected_results
@@ -24,10 +23,9 @@ from semprog.ir.decomposition import can_decompose, expand
 from semprog.ir.extension import has_rule
 from semprog.ir.nodes import Node
 from semprog.ir.op import fields
-from semprog.testing.equivalence import require_tolerances
+from semprog.transforms.tolerances import mismatch, require_tolerances
 from semprog.types import TensorType
 from semprog.types.dims import measure
-from semprog.types.dtypes import BY_STORAGE, INEXACT
 
 
 @checked_call
@@ -44,7 +42,7 @@ def check_op(
     The error's `declaration` is `"attributes"`, `"infer"`, `"aliases"`, `"effects"`, `"lower"` or
     `"decompose"`. An op with effects runs once, and a pure one several times. `types` gives the
     operands' types, for external scalars or symbolic extents. Rules must agree within `rtol` and
-    `atol`, which default to the square root of the dtype's epsilon.
+    `atol`, which by default suit each dtype.
     """
     require_type(op, ExtensionOp | Primitive, "the op")
     require_tolerances(rtol, atol)
@@ -160,15 +158,7 @@ def _difference(
     actual: Sequence[Any], expected: Sequence[Any], rtol: float | None, atol: float | None
 ) -> str:
     """Where two lists of results of the same types first differ; empty if nowhere."""
-    for position, pair in enumerate(zip(actual, expected, strict=True)):
-        have, want = map(np.asarray, pair)
-        same = have == want
-        if BY_STORAGE[want.dtype].kind in INEXACT:
-            default = float(ml_dtypes.finfo(want.dtype).eps) ** 0.5
-            relative, absolute = (default if given is None else given for given in (rtol, atol))
-            wide = have.astype(np.complex128), want.astype(np.complex128)
-            same = np.isclose(*wide, relative, absolute, equal_nan=True)
-        if not same.all():
-            at = tuple(np.argwhere(~same)[0].tolist())
-            return f"result {position} is {have[at]} and not {want[at]} at index {list(at)}"
+    for position, (have, want) in enumerate(zip(actual, expected, strict=True)):
+        if found := mismatch(np.asarray(want), np.asarray(have), rtol, atol):
+            return f"result {position} {found[0]}"
     return ""

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any
 
-from semprog.errors import ArgumentError, CheckError
+from semprog.errors import CheckError
 from semprog.errors.argument import checked_call
-from semprog.errors.base import describe
 from semprog.ir import Program, Value
 from semprog.ir.program import as_program
 from semprog.transforms.checking import difference
 from semprog.transforms.examples import example_arguments
+from semprog.transforms.tolerances import require_tolerances
 from semprog.types import TensorType, dim
 from semprog.types.dims import dimensions, substitute
 
@@ -36,13 +34,6 @@ def assert_equivalent(
     for arguments in [args] if args else example_arguments(p):
         if found := difference(p, q, arguments, rtol=rtol, atol=atol):
             raise CheckError.NotEquivalent(found.message)
-
-
-def require_tolerances(rtol: object, atol: object) -> None:
-    """Refuses a tolerance that is neither None nor a finite number of at least 0."""
-    for name, given in (("rtol", rtol), ("atol", atol)):
-        if given is not None and not (isinstance(given, Real) and 0 <= given < math.inf):
-            raise ArgumentError.InvalidValue(name, "a number of at least 0", describe(given))
 
 
 def _signature_difference(p: Program, q: Program) -> str | None:

@@ -228,7 +228,7 @@ def pickled():
         ("run p.semprog x=True", None, 1, "such as 2.5, true"),
         ('run p.semprog {"x":[1,2]}', None, 1, "neither a file nor numbers"),
         ("run p.semprog x=null", None, 1, "neither a file nor numbers"),
-        ("run p.txt both.npz x.npy", None, 1, "positional"),
+        ("run p.txt both.npz x.npy", None, 1, "without a name (1) than inputs left (0)"),
         ("run p.semprog x=gone.npy", None, 1, "no file 'gone.npy'"),
         ("run p.semprog p.txt", None, 1, ".npy or .npz"),
         ("run p.semprog -", pickled(), 1, "'<stdin>' is not"),

@@ -40,7 +40,7 @@ def test_statistics_at_the_edges(array, spread):
 
 @pytest.mark.parametrize("thing", [None, "text", {"w": MIXED}, [[1], [2, 3]], 2**40])
 def test_what_cannot_be_inspected_is_not_called_a_constant(thing):
-    with pytest.raises(ArgumentError.WrongType, match="inspected must be a value, an array"):
+    with pytest.raises(ArgumentError.WrongType, match="x must be a value, an array"):
         debug.inspect(thing)
 
 
