@@ -13,7 +13,7 @@ import graphviz
 
 from semprog import ops
 from semprog.errors import ArgumentError, FileError
-from semprog.errors.argument import checked_call, require_type
+from semprog.errors.argument import as_path, checked_call
 from semprog.formats.atomic import replacing
 from semprog.ir import Operation, Program, Value
 from semprog.ir.op import Constant
@@ -53,7 +53,7 @@ class Drawing:
     @checked_call
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a `.dot`, `.svg`, `.png` or `.pdf` file, as the name says, whole or not at all."""
-        file = Path(require_type(path, str | os.PathLike, "path"))
+        file = Path(as_path(path))
         if (format := file.suffix.lower().removeprefix(".")) not in _FORMATS:
             expected = f"a name that ends in one of .{', .'.join(_FORMATS)}"
             raise ArgumentError.InvalidValue("the path of a drawing", expected, repr(str(file)))

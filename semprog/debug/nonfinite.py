@@ -173,7 +173,7 @@ class _Scan(Interpreter):
         super().__init__(tracker.sizes)
         self.iterations = tracker.iterations
         self._tracker, self._op = tracker, op
-        self._scanned = dict(list(enumerate(operands))[op.carry_count : op.parameter_count])
+        self._scanned = dict(list(enumerate(operands))[op.carry_count : op._parameter_count])
         self._given: list[list[Array]] = []
 
     def call(self, program: Program, inputs: Iterable[Array]) -> list[Array]:

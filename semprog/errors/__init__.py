@@ -1,9 +1,7 @@
 """The exception hierarchy: one class for each enum, with its variants as attributes.
 
-try:
-    b.add_op(ops.Add(), x)
-except ProgramBuildError.Arity as error:
-    error.expected, error.actual, error.location
+Catch an enum, such as `ProgramBuildError`, or one variant, such as `ProgramBuildError.Arity`.
+A variant's parameters are also its attributes.
 """
 
 from semprog.errors.argument import ArgumentError

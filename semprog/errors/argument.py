@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import inspect
+import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import KW_ONLY, field
 from functools import wraps
 from typing import Any, TypeAlias, TypeVar, cast, get_args
@@ -71,6 +73,17 @@ def require_type(thing: _T, cls: Any, argument: str) -> _T:
         expected = "a function" if cls is Callable else f"of type {names}"
         raise ArgumentError.WrongType(argument, expected, describe(thing))
     return thing
+
+
+def as_path(path: object, argument: str = "path") -> str:
+    """A user's path, checked to be one that a file can have."""
+    if not isinstance(path, str | os.PathLike):
+        raise ArgumentError.WrongType(argument, "a string or a path", describe(path))
+    name = os.fsdecode(path)
+    with suppress(UnicodeEncodeError):
+        if b"\0" not in os.fsencode(name):
+            return name
+    raise ArgumentError.InvalidValue(argument, "a name that a file can have", repr(name))
 
 
 def require_signature(

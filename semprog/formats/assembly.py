@@ -69,7 +69,7 @@ def _verify_cuts(program: Program, inputs: list[object], counts: dict[Dim, objec
             raise ProgramBuildError.ForeignValue(value=f"the extent {cut}")._at(site)
         for body in filter(lambda body: body._cuts, node.op.bodies):
             assert isinstance(node.op, RegionOp)
-            own = [object() for _ in range(node.op.parameter_count)]
+            own = [object() for _ in range(node.op._parameter_count)]
             captures = operands[len(operands) + len(own) - len(body.inputs) :]
             outer = {cut: k for cut, k in counts.items() if body._cuts.get(cut) is False}
             _verify_cuts(body, [*own, *captures], outer)

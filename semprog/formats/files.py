@@ -5,15 +5,13 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 from pydantic import StrictInt
 
-from semprog.errors import ArgumentError, FileError, Location
-from semprog.errors.argument import checked_call
-from semprog.errors.base import describe
+from semprog.errors import FileError, Location
+from semprog.errors.argument import as_path, checked_call
 from semprog.formats import container
 from semprog.formats.assembly import assemble
 from semprog.formats.coding import (
@@ -56,7 +54,7 @@ class _Manifest(Outline):
 @checked_call
 def save(program: Program, path: str | os.PathLike[str]) -> None:
     """Writes a program and its bindings to one file. A failure leaves any old file whole."""
-    description, path = describe_program(as_program(program)), _as_path(path)
+    description, path = describe_program(as_program(program)), as_path(path)
     encoder = _Encoder()
     manifest = json.dumps(encoder.manifest(description), separators=(",", ":")).encode()
     tensors = [array.reshape(-1).view(np.uint8).data for array in encoder.tensors.items]
@@ -70,22 +68,12 @@ def load(path: str | os.PathLike[str], *, extensions: Iterable[Extension] = ()) 
     `extensions` supplies the extension ops and enums that the file names, as installed entry
     points do. Nothing that the file names is imported.
     """
-    path, known = _as_path(path), Extensions(extensions)
+    path, known = as_path(path), Extensions(extensions)
     manifest, data = container.read(path)
     try:
         return assemble(_decode(_read_manifest(manifest), data, known), known)
     except FileError.InvalidSpec as error:
         raise FileError.Corrupt(path, error.reason) from error
-
-
-def _as_path(path: Any) -> str:
-    if not isinstance(path, str | os.PathLike):
-        raise ArgumentError.WrongType("path", "a string or a path", describe(path))
-    name = os.fsdecode(path)
-    with suppress(UnicodeEncodeError):
-        if b"\0" not in os.fsencode(name):
-            return name
-    raise ArgumentError.InvalidValue("path", "a name that a file can have", repr(name))
 
 
 class _Pool(Generic[_T]):

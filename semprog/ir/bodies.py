@@ -31,18 +31,18 @@ MAX_NESTING = 64
 class RegionOp(CoreOp, abstract=True):
     """A core op with bodies.
 
-    Its last operands are *captures*. Each body takes `parameter_count` parameters of its own, and
+    Its last operands are *captures*. Each body takes `_parameter_count` parameters of its own, and
     then all of the captures.
     """
 
     bodies: tuple[Program, ...] = dataclasses.field(compare=False)
     arity: ClassVar[int | None] = None
     result_count: ClassVar[int | None] = None
-    sealed: ClassVar[bool] = False
+    _sealed: ClassVar[bool] = False
     """Whether passes must leave the bodies as they are."""
 
     @property
-    def parameter_count(self) -> int:
+    def _parameter_count(self) -> int:
         """How many inputs of each body are not captures."""
         return 0
 

@@ -135,7 +135,7 @@ class Copy:
         """Adds an operation of `source` as it is, on new operands."""
         table, op, site = self.table, node.op, source._table.sites[index]
         if op.bodies and isinstance(op, RegionOp):
-            if self.enters_bodies and not op.sealed:
+            if self.enters_bodies and not op._sealed:
                 op, operands = self._copy_bodies(op, operands)
             elif self.substitution or any(body._cuts for body in op.bodies):
                 op, operands = Copy(table, self.substitution)._copy_bodies(op, operands)
@@ -161,7 +161,7 @@ class Copy:
 
     def _copy_bodies(self, op: RegionOp, operands: tuple[int, ...]) -> tuple[Op, tuple[int, ...]]:
         """Records each body again, with the outer values themselves in place of its captures."""
-        count = op.parameter_count
+        count = op._parameter_count
         split = len(operands) - (len(op.bodies[0].inputs) - count)
 
         def fill(body: Program, parameters: range) -> list[int]:

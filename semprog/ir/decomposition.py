@@ -60,7 +60,7 @@ class _Expand(Copy):
     def visit(
         self, source: Program, index: int, node: Node, operands: tuple[int, ...]
     ) -> Sequence[int]:
-        if isinstance(node.op, RegionOp) and node.op.sealed:  # Decomposing keeps its meaning.
+        if isinstance(node.op, RegionOp) and node.op._sealed:  # Decomposing keeps its meaning.
             op, operands = self._copy_bodies(node.op, operands)
             node = inherit(node, op, node.operand_types, node.guards)
         if not self._wanted(node):

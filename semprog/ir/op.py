@@ -13,7 +13,7 @@ import types
 import typing
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, Self, dataclass_transform
 
 from semprog.errors import ArgumentError, SemprogError
 from semprog.errors.base import describe
@@ -137,7 +137,7 @@ class CoreOp(Op):
 
     if not TYPE_CHECKING:
 
-        def __call__(self, /, *args, **kwargs):
+        def __call__(self, /, *args: object, **kwargs: object) -> NoReturn:
             reason = "an op is data; apply it with b.add_op(op, *operands)"
             raise ArgumentError.Signature(f"ops.{type(self).__name__}", reason)
 

@@ -331,7 +331,7 @@ class Program:
 
     if not TYPE_CHECKING:
 
-        def __call__(self, /, *args, **kwargs):
+        def __call__(self, /, *args: object, **kwargs: object) -> NoReturn:
             reason = "run one with sp.evaluate(program, ...) or sp.lower(program)(...)"
             raise ArgumentError.Signature("Program", reason)
 

@@ -64,6 +64,7 @@ def _spread(function: Callable[..., Value]) -> Callable[..., Value]:
     def method(self: Value, *items: Any, **keywords: Any) -> Value:
         return function(self, *((items,) if len(items) > 1 else items), **keywords)
 
+    method.__doc__ = function.__doc__
     return method
 
 
@@ -148,7 +149,7 @@ _MEMBERS: dict[str, Any] = {
     "squeeze": squeeze,
     "swapaxes": swapaxes,
     "transpose": _spread(transpose),
-    "T": property(transpose),
+    "T": property(transpose, doc="The axes in reverse order."),
     "mT": property(matrix_transpose),
     "real": property(A.real),
     "imag": property(A.imag),

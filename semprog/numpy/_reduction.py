@@ -224,7 +224,7 @@ def _reduce(
 ) -> Value:
     """A reduction with all of NumPy's options."""
     axes, c = tuple(sorted(as_axes(axis, x.ndim))), Constraints()
-    c.kind(None, x.dtype, monoid.reduce.kinds)
+    c.kind(None, x.dtype, monoid.reduce._kinds)
     start = None if initial is None else asvalue(initial, x.dtype)
     filler = start if monoid.identity is None else monoid.identity
     if filler is None:

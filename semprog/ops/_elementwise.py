@@ -12,13 +12,13 @@ class Elementwise(CoreOp, abstract=True):
     """An op that computes each element of a result from the same element of each operand.
 
     Operands and results all have one shape. Unless a subclass says otherwise, the operands also
-    have one dtype, which is of one of `kinds`.
+    have one dtype, which is of one of `_kinds`.
     """
 
-    kinds: ClassVar[tuple[Kind, ...]] = ANY
+    _kinds: ClassVar[tuple[Kind, ...]] = ANY
 
     def _check_dtype(self, c: Constraints, dtype: DType) -> None:
-        c.kind("C1", dtype, self.kinds)
+        c.kind("C1", dtype, self._kinds)
 
     def _result_dtype(self, dtype: DType) -> DType:
         return dtype

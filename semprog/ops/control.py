@@ -20,19 +20,19 @@ def _require_operands(c: Constraints, types: tuple[TensorType, ...], least: int)
 class Branch(RegionOp, abstract=True):
     """Runs the one body that its first operand selects."""
 
-    selector: ClassVar[DType]
+    _selector: ClassVar[DType]
 
     def _infer(self, c: Constraints, *types: TensorType) -> Inferred:
         _require_operands(c, types, 1)
         c.attribute("C1", len(self.bodies) >= 1, "it needs a body")
-        c.type("C2", "the selector", types[0], self.selector[()])
+        c.type("C2", "the selector", types[0], self._selector[()])
         self._check_bodies(c, "C3", types[1:])
         results = output_types(self.bodies[0])
         for body in self.bodies[1:]:
             agree(c, "C4", "the results of the branches", results, output_types(body))
         return results
 
-    def chosen(self, selector: int) -> int:
+    def _chosen(self, selector: int) -> int:
         """The position of the body that runs for this selector."""
         return min(max(int(selector), 0), len(self.bodies) - 1)
 
@@ -40,27 +40,27 @@ class Branch(RegionOp, abstract=True):
 class Cond(Branch):
     """Runs its first body if the predicate is true, and its second if not."""
 
-    selector = bool_
+    _selector = bool_
 
     def _infer(self, c: Constraints, *types: TensorType) -> Inferred:
         c.attribute("C1", len(self.bodies) == 2, "it needs two bodies")
         return super()._infer(c, *types)
 
-    def chosen(self, selector: int) -> int:
+    def _chosen(self, selector: int) -> int:
         return 0 if selector else 1
 
 
 class Switch(Branch):
     """Runs the body at an index, which is clamped."""
 
-    selector = i32
+    _selector = i32
 
 
 class While(RegionOp):
     """Applies its second body to the carry for as long as its first body gives true."""
 
     @property
-    def parameter_count(self) -> int:
+    def _parameter_count(self) -> int:
         return len(self.bodies[1].outputs)
 
     def _infer(self, c: Constraints, *types: TensorType) -> Inferred:
@@ -81,21 +81,21 @@ class Scan(RegionOp):
     reverse: bool = False
 
     @property
-    def parameter_count(self) -> int:
+    def _parameter_count(self) -> int:
         return self.carry_count + self.scanned_count
 
     def _infer(self, c: Constraints, *types: TensorType) -> Inferred:
         c.attribute("C1", len(self.bodies) == 1, "it needs one body")
         c.attribute("C1", min(self.carry_count, self.scanned_count) >= 0, "a count is negative")
-        _require_operands(c, types, self.parameter_count)
+        _require_operands(c, types, self._parameter_count)
         c.extents("C2", [self.length])
         carry, slices = types[: self.carry_count], []
-        for x in types[self.carry_count : self.parameter_count]:
+        for x in types[self.carry_count : self._parameter_count]:
             if x.ndim == 0:
                 c.fail("C2", InferenceError.RankMismatch("a scanned operand", "at least 1", 0))
             c.relation("C2", x.shape[0], "==", self.length, "scanned operands must be equally long")
             slices.append(TensorType(x.dtype, x.shape[1:]))
-        self._check_bodies(c, "C3", [*carry, *slices, *types[self.parameter_count :]])
+        self._check_bodies(c, "C3", [*carry, *slices, *types[self._parameter_count :]])
         results = output_types(self.bodies[0])
         agree(c, "C4", "the carry and the body's result", carry, results[: len(carry)])
         stacked = [TensorType(y.dtype, (self.length, *y.shape)) for y in results[len(carry) :]]
@@ -113,10 +113,10 @@ class CustomDerivative(RegionOp):
     sizes: tuple[Extent, ...] = ()
     """What the dimensions that the rule was traced with have become."""
     rule: object = dataclasses.field(default=None, compare=False)
-    sealed = True
+    _sealed = True
 
     @property
-    def parameter_count(self) -> int:
+    def _parameter_count(self) -> int:
         return len(self.bodies[0].inputs)
 
     def with_bodies(self, *bodies: Any) -> Self:

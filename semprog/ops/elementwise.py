@@ -116,44 +116,44 @@ __all__ = [
 class Add(Elementwise):
     """The sum."""
 
-    arity, kinds = 2, NUMBER
+    arity, _kinds = 2, NUMBER
 
 
 class Sub(Elementwise):
     """The difference."""
 
-    arity, kinds = 2, NUMBER
+    arity, _kinds = 2, NUMBER
 
 
 class Mul(Elementwise):
     """The product."""
 
-    arity, kinds = 2, NUMBER
+    arity, _kinds = 2, NUMBER
 
 
 class Div(Elementwise):
     """The quotient. For integers it is rounded toward zero."""
 
-    arity, kinds = 2, NUMBER
+    arity, _kinds = 2, NUMBER
 
 
 class Rem(Elementwise):
     """The remainder, which has the sign of the dividend."""
 
-    arity, kinds = 2, REAL
+    arity, _kinds = 2, REAL
 
 
 class Pow(Elementwise):
     """The first operand to the power of the second."""
 
-    arity, kinds = 2, NUMBER
+    arity, _kinds = 2, NUMBER
 
 
 class IntegerPow(Elementwise):
     """The operand to a fixed power, by multiplication."""
 
     exponent: int
-    kinds = NUMBER
+    _kinds = NUMBER
 
     def _check_dtype(self, c: Constraints, dtype: DType) -> None:
         super()._check_dtype(c, dtype)
@@ -164,56 +164,56 @@ class IntegerPow(Elementwise):
 class Neg(Elementwise):
     """The negation."""
 
-    kinds = NUMBER
+    _kinds = NUMBER
 
 
 class Sign(Elementwise):
     """The operand divided by its magnitude. A zero stays as it is."""
 
-    kinds = NUMBER
+    _kinds = NUMBER
 
 
 class Maximum(Elementwise):
     """The greater operand, or NaN if either is NaN."""
 
-    arity, kinds = 2, ORDERED
+    arity, _kinds = 2, ORDERED
 
 
 class Minimum(Elementwise):
     """The lesser operand, or NaN if either is NaN."""
 
-    arity, kinds = 2, ORDERED
+    arity, _kinds = 2, ORDERED
 
 
 class Clamp(Elementwise):
     """`minimum(maximum(x, low), high)`, from operands `low`, `x` and `high`."""
 
-    arity, kinds = 3, ORDERED
+    arity, _kinds = 3, ORDERED
 
 
 class Floor(Elementwise):
     """The greatest whole number that is not greater."""
 
-    kinds = FLOAT
+    _kinds = FLOAT
 
 
 class Ceil(Elementwise):
     """The least whole number that is not less."""
 
-    kinds = FLOAT
+    _kinds = FLOAT
 
 
 class Round(Elementwise):
     """The nearest whole number. A tie goes to the even one, or away from zero."""
 
     ties: Literal["even", "away"] = "even"
-    kinds = FLOAT
+    _kinds = FLOAT
 
 
 class _Measure(Elementwise, abstract=True):
     """An op whose result is real even if its operand is complex."""
 
-    kinds = INEXACT
+    _kinds = INEXACT
 
     def _result_dtype(self, dtype: DType) -> DType:
         return real_part(dtype)
@@ -222,7 +222,7 @@ class _Measure(Elementwise, abstract=True):
 class Abs(_Measure):
     """The magnitude."""
 
-    kinds = NUMBER
+    _kinds = NUMBER
 
 
 class Real(_Measure):
@@ -236,7 +236,7 @@ class Imag(_Measure):
 class Conj(Elementwise):
     """The complex conjugate."""
 
-    kinds = INEXACT
+    _kinds = INEXACT
 
 
 class Complex(Elementwise):
@@ -255,55 +255,55 @@ class Complex(Elementwise):
 class And(Elementwise):
     """The bits that are set in both operands."""
 
-    arity, kinds = 2, BITS
+    arity, _kinds = 2, BITS
 
 
 class Or(Elementwise):
     """The bits that are set in either operand."""
 
-    arity, kinds = 2, BITS
+    arity, _kinds = 2, BITS
 
 
 class Xor(Elementwise):
     """The bits that are set in exactly one operand."""
 
-    arity, kinds = 2, BITS
+    arity, _kinds = 2, BITS
 
 
 class Not(Elementwise):
     """Every bit inverted."""
 
-    kinds = BITS
+    _kinds = BITS
 
 
 class ShiftLeft(Elementwise):
     """The first operand's bits moved up by the second."""
 
-    arity, kinds = 2, INTEGER
+    arity, _kinds = 2, INTEGER
 
 
 class ShiftRightLogical(Elementwise):
     """The first operand's bits moved down by the second, with zeros coming in."""
 
-    arity, kinds = 2, INTEGER
+    arity, _kinds = 2, INTEGER
 
 
 class ShiftRightArithmetic(Elementwise):
     """The first operand's bits moved down by the second, with copies of the top bit coming in."""
 
-    arity, kinds = 2, INTEGER
+    arity, _kinds = 2, INTEGER
 
 
 class PopulationCount(Elementwise):
     """The number of bits that are set."""
 
-    kinds = INTEGER
+    _kinds = INTEGER
 
 
 class CountLeadingZeros(Elementwise):
     """The number of clear bits above the highest one that is set."""
 
-    kinds = INTEGER
+    _kinds = INTEGER
 
 
 class Compare(Elementwise):
@@ -324,7 +324,7 @@ class Compare(Elementwise):
 class IsFinite(Elementwise):
     """Whether the operand is neither infinite nor NaN."""
 
-    kinds = FLOAT
+    _kinds = FLOAT
 
     def _result_dtype(self, dtype: DType) -> DType:
         return bool_
@@ -374,7 +374,7 @@ class ReducePrecision(Elementwise):
 
     exponent_bits: int
     mantissa_bits: int
-    kinds = FLOAT
+    _kinds = FLOAT
 
     def _check_dtype(self, c: Constraints, dtype: DType) -> None:
         super()._check_dtype(c, dtype)
@@ -385,7 +385,7 @@ class ReducePrecision(Elementwise):
 class Nextafter(Elementwise):
     """The float next to the first operand, in the direction of the second."""
 
-    arity, kinds = 2, FLOAT
+    arity, _kinds = 2, FLOAT
 
 
 class StopGradient(Elementwise):

@@ -209,7 +209,7 @@ class ScatterWith(RegionOp):
     unique_indices: bool = False
 
     @property
-    def parameter_count(self) -> int:
+    def _parameter_count(self) -> int:
         """The body takes the old value and the update."""
         return 2
 

@@ -36,10 +36,10 @@ class Reduction(CoreOp, abstract=True):
     """Combines the elements along `axes`, which the result lacks."""
 
     axes: tuple[int, ...]
-    kinds: ClassVar[tuple[Kind, ...]]
+    _kinds: ClassVar[tuple[Kind, ...]]
 
     def _infer(self, c: Constraints, x: TensorType) -> Inferred:
-        c.kind("C1", x.dtype, self.kinds)
+        c.kind("C1", x.dtype, self._kinds)
         c.axes("C2", self.axes, x.ndim)
         return TensorType(x.dtype, _without(x.shape, self.axes))
 
@@ -47,43 +47,43 @@ class Reduction(CoreOp, abstract=True):
 class ReduceSum(Reduction):
     """The sum along `axes`."""
 
-    kinds = NUMBER
+    _kinds = NUMBER
 
 
 class ReduceProd(Reduction):
     """The product along `axes`."""
 
-    kinds = NUMBER
+    _kinds = NUMBER
 
 
 class ReduceMax(Reduction):
     """The greatest element along `axes`, or NaN if there is one."""
 
-    kinds = ORDERED
+    _kinds = ORDERED
 
 
 class ReduceMin(Reduction):
     """The least element along `axes`, or NaN if there is one."""
 
-    kinds = ORDERED
+    _kinds = ORDERED
 
 
 class ReduceAny(Reduction):
     """The bits that are set in any element along `axes`."""
 
-    kinds = BITS
+    _kinds = BITS
 
 
 class ReduceAll(Reduction):
     """The bits that are set in all elements along `axes`."""
 
-    kinds = BITS
+    _kinds = BITS
 
 
 class ReduceXor(Reduction):
     """The bits that are set in an odd number of the elements along `axes`."""
 
-    kinds = BITS
+    _kinds = BITS
 
 
 class IndexReduction(CoreOp, abstract=True):
@@ -113,10 +113,10 @@ class Cumulative(CoreOp, abstract=True):
 
     axis: int
     reverse: bool = False
-    kinds: ClassVar[tuple[Kind, ...]]
+    _kinds: ClassVar[tuple[Kind, ...]]
 
     def _infer(self, c: Constraints, x: TensorType) -> Inferred:
-        c.kind("C1", x.dtype, self.kinds)
+        c.kind("C1", x.dtype, self._kinds)
         c.axes("C2", [self.axis], x.ndim)
         return x
 
@@ -124,31 +124,31 @@ class Cumulative(CoreOp, abstract=True):
 class CumSum(Cumulative):
     """The running sum."""
 
-    kinds = NUMBER
+    _kinds = NUMBER
 
 
 class CumProd(Cumulative):
     """The running product."""
 
-    kinds = NUMBER
+    _kinds = NUMBER
 
 
 class CumMax(Cumulative):
     """The running maximum."""
 
-    kinds = ORDERED
+    _kinds = ORDERED
 
 
 class CumMin(Cumulative):
     """The running minimum."""
 
-    kinds = ORDERED
+    _kinds = ORDERED
 
 
 class CumLogSumExp(Cumulative):
     """The logarithm of the running sum of exponentials, without overflow."""
 
-    kinds = FLOAT
+    _kinds = FLOAT
 
 
 class Fold(RegionOp, abstract=True):
@@ -158,7 +158,7 @@ class Fold(RegionOp, abstract=True):
     """
 
     @property
-    def parameter_count(self) -> int:
+    def _parameter_count(self) -> int:
         """How many inputs of the body are not captures: two for each of its outputs."""
         return 2 * sum(len(body.outputs) for body in self.bodies)
 

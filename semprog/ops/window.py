@@ -43,7 +43,7 @@ class Windowed(CoreOp, abstract=True):
     window_dilation: tuple[int, ...] | None = None
 
     @property
-    def geometry(self) -> Geometry:
+    def _geometry(self) -> Geometry:
         """The attributes, with ones for absent strides and dilations, and zeros for padding."""
         ones = (1,) * len(self.window)
         return Geometry(
@@ -56,10 +56,10 @@ class Windowed(CoreOp, abstract=True):
 
     def _places(self, c: Constraints, id: str, shape: Shape) -> Shape:
         """Checks the geometry on an operand of this shape, and counts the window's places."""
-        for name, items in self.geometry._asdict().items():
+        for name, items in self._geometry._asdict().items():
             c.rank(id, f"the operand of {name} {items}", len(shape), len(items))
         counts = []
-        for extent, *along in zip(shape, *self.geometry, strict=True):
+        for extent, *along in zip(shape, *self._geometry, strict=True):
             window, stride, (low, high), base_dilation, window_dilation = along
             positive = min(stride, base_dilation, window_dilation) >= 1
             c.attribute(id, positive, "strides and dilations must be at least 1")
@@ -74,29 +74,29 @@ class Windowed(CoreOp, abstract=True):
 class WindowReduction(Windowed, abstract=True):
     """Combines the elements in each window."""
 
-    kinds: ClassVar[tuple[Kind, ...]]
+    _kinds: ClassVar[tuple[Kind, ...]]
 
     def _infer(self, c: Constraints, x: TensorType) -> Inferred:
-        c.kind("C1", x.dtype, self.kinds)
+        c.kind("C1", x.dtype, self._kinds)
         return TensorType(x.dtype, self._places(c, "C2", x.shape))
 
 
 class ReduceWindowSum(WindowReduction):
     """The sum of each window."""
 
-    kinds = NUMBER
+    _kinds = NUMBER
 
 
 class ReduceWindowMax(WindowReduction):
     """The greatest element of each window, or NaN if it has one."""
 
-    kinds = ORDERED
+    _kinds = ORDERED
 
 
 class ReduceWindowMin(WindowReduction):
     """The least element of each window, or NaN if it has one."""
 
-    kinds = ORDERED
+    _kinds = ORDERED
 
 
 class ReduceWindow(Windowed, Fold):
@@ -132,6 +132,6 @@ class SelectAndScatterAdd(Selection):
         c.kind("C1", x.dtype, REAL)
         shape = self._places(c, "C2", x.shape)
         c.type("C3", "the source", source, TensorType(x.dtype, shape))
-        dilations = {*self.geometry.base_dilation, *self.geometry.window_dilation}
+        dilations = {*self._geometry.base_dilation, *self._geometry.window_dilation}
         c.attribute("C4", dilations <= {1}, "dilations must be 1")
         return x

@@ -15,7 +15,7 @@ from enum import Enum
 from typing import TYPE_CHECKING, Any
 
 from semprog.errors import ArgumentError, FileError, Location, RemarkError
-from semprog.errors.argument import require_type
+from semprog.errors.argument import as_path, require_type
 from semprog.errors.base import describe
 from semprog.errors.location import caller_site, resolve, user_frame
 from semprog.remarks.record import Level, Remark, RemarkKind, RemarkWarning
@@ -171,7 +171,7 @@ def _file_sinks(
     if path is None:
         yield []
         return
-    name = os.fspath(require_type(path, str | os.PathLike, "output_file"))
+    name = as_path(path, "output_file")
     with _writing(name):
         file = open(name, "wb")  # noqa: SIM115
     held: list[Remark] = []

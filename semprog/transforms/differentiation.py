@@ -102,7 +102,7 @@ def _varies(value: Value) -> bool:
 def _refuse_what_has_no_derivative(program: Program, mode: str, varied: Sequence[str]) -> None:
     require_rules(program, lowers_itself, "lower, decompose or evaluate")
     for holder, index, node in program._all_operations():
-        transparent = isinstance(node.op, RegionOp) and not node.op.sealed
+        transparent = isinstance(node.op, RegionOp) and not node.op._sealed
         if node.effects and node.result_types and not transparent:
             reason = "it has both effects and results, and an effect has no derivative"
             raise LoweringError.NotDifferentiable(node.op.name, reason)._at(

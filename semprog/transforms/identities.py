@@ -162,7 +162,7 @@ class _Simplify(Pass):
 
     def _taken(self, op: Branch, operands: tuple[int, ...]) -> int | None:
         selector = constant_of(self.table, operands[0])
-        return None if selector is None else op.chosen(selector.item())
+        return None if selector is None else op._chosen(selector.item())
 
     def _release_untaken(self, node: Node, operands: tuple[int, ...]) -> None:
         """Gives up the effects that could never run. The driver still checks the taken body's."""

@@ -57,12 +57,12 @@ class _DeadCode(Pass):
 
     def _needed(self, op: RegionOp, operands: tuple[int, ...]) -> list[int]:
         """The operands of an op with bodies, without the captures that only dead code reads."""
-        if op.sealed:
+        if op._sealed:
             return list(operands)
-        own = len(operands) - (len(op.bodies[0].inputs) - op.parameter_count)
+        own = len(operands) - (len(op.bodies[0].inputs) - op._parameter_count)
         needed = list(operands[:own])
         for body in op.bodies:
-            live, captures = self._analyse(body)[1], body.inputs[op.parameter_count :]
+            live, captures = self._analyse(body)[1], body.inputs[op._parameter_count :]
             pairs = zip(captures, operands[own:], strict=True)
             needed += [operand for capture, operand in pairs if capture._index in live]
         return needed

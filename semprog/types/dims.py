@@ -152,7 +152,9 @@ class Dim:
 
 
 Extent: TypeAlias = int | Dim
+"""The length of an axis."""
 ExtentLike: TypeAlias = int | str | Dim
+"""An extent, or the name of a dimension."""
 Substitution: TypeAlias = Mapping[str, Extent]
 
 

@@ -98,6 +98,7 @@ class DType:
 
 
 DTypeLike: TypeAlias = DType | np.dtype[Any] | type | str
+"""A `DType`, a dtype of NumPy or JAX, or the name of either."""
 
 BY_NAME: dict[str, DType] = {}
 BY_STORAGE: dict[np.dtype[Any], DType] = {}

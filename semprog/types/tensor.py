@@ -37,6 +37,7 @@ def upto(max: int) -> UpTo:
 
 
 Shape: TypeAlias = tuple[Extent, ...]
+"""An extent for each axis."""
 AxisLike: TypeAlias = int | str | Dim | UpTo | None
 
 _INTERNED: WeakValueDictionary[tuple[str, Shape], TensorType] = WeakValueDictionary()

@@ -2,7 +2,6 @@
 
 import copy
 import enum
-import importlib
 import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,9 +10,9 @@ import numpy as np
 import pytest
 
 import semprog as sp
-import semprog.numpy as snp
 from semprog import ops
 from semprog.errors import ArgumentError, ProgramBindingError, ProgramQueryError
+from semprog.ir.op import CORE_OPS
 from tests.core.support import Custom, log, refused, run_python, source_at
 from tests.support import build, build_op
 
@@ -206,15 +205,5 @@ def test_nothing_recurses_over_a_long_program():
     assert sp.evaluate(program, [1]) == length + 1
 
 
-@pytest.mark.parametrize("package", [ops, snp], ids=["ops", "snp"])
-def test_a_package_lists_the_names_of_its_modules(package):
-    modules = {
-        name.rpartition(".")[2]: importlib.import_module(name)
-        for name in list(sys.modules)
-        if name.startswith(f"{package.__name__}.") and "._" not in name
-    }
-    expected = set()
-    for name, module in modules.items():
-        assert getattr(package, name) is module
-        expected |= {name} if name in package.__all__ else set(module.__all__)
-    assert set(package.__all__) == expected
+def test_every_core_op_is_public():
+    assert {getattr(ops, name) for name in ops.__all__} == set(CORE_OPS.values())

@@ -25,7 +25,7 @@ VARIANTS += [ops.ReducePrecision(5, 2), ops.ReducePrecision(1, 0)]
 
 
 def unsupported(op):
-    return [dtype for dtype in BY_NAME.values() if dtype.kind not in op.kinds]
+    return [dtype for dtype in BY_NAME.values() if dtype.kind not in op._kinds]
 
 
 REFUSALS = [
@@ -37,7 +37,7 @@ REFUSALS = [
     *(
         (op, [dtype[2]] * (op.arity - 1) + [dtype[1]], "C2", InferenceError.ExtentMismatch)
         for op in [*PLAIN, ops.Complex(), ops.Compare("eq")]
-        for dtype in [sp.f32 if "float" in op.kinds else sp.i32]
+        for dtype in [sp.f32 if "float" in op._kinds else sp.i32]
         if op.arity > 1
     ),
     (ops.Add(), [sp.f32[2], sp.i32[2]], "C2", InferenceError.DTypeMismatch),
@@ -69,7 +69,7 @@ def test_every_specified_constraint_has_a_refusal():
 
 def applicable(dtype):
     """Every op that takes operands of this dtype alone."""
-    found = [op for op in PLAIN + VARIANTS if dtype.kind in op.kinds] + [ops.Compare("ne")]
+    found = [op for op in PLAIN + VARIANTS if dtype.kind in op._kinds] + [ops.Compare("ne")]
     if dtype.kind != "complex":
         found += [ops.Compare("ge"), ops.Compare("lt", total_order=True)]
     if dtype.kind in ("float", "complex"):

@@ -35,7 +35,7 @@ Unsupported, OutOfRange = InferenceError.UnsupportedDType, InferenceError.AxisOu
 
 def vector(cls, accepted):
     """A vector type whose dtype the op accepts, or does not."""
-    return next(d for d in BY_NAME.values() if (d.kind in cls.kinds) == accepted)[2]
+    return next(d for d in BY_NAME.values() if (d.kind in cls._kinds) == accepted)[2]
 
 
 REFUSALS = [
@@ -93,7 +93,7 @@ def ops_for(dtype):
         cls(1, i % 2 == 0) for i, cls in enumerate(RUNNING)
     ]
     indices = [cls(1) for cls in INDICES] if dtype.kind in ORDERED else []
-    return [op for op in found if dtype.kind in op.kinds] + indices
+    return [op for op in found if dtype.kind in op._kinds] + indices
 
 
 @pytest.mark.parametrize("dtype", BY_NAME.values(), ids=str)

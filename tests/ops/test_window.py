@@ -69,7 +69,7 @@ def every_op(x, *geometry):
     def numbered(like):
         return snp.reshape(snp.arange(like.size) + 1, like.shape).astype(x.dtype)
 
-    results = [b.add_op(cls(*geometry), x)[0] for cls in POOLS if kind in cls.kinds]
+    results = [b.add_op(cls(*geometry), x)[0] for cls in POOLS if kind in cls._kinds]
     for select in ("max", "min"):
         if kind == "float":
             results += b.add_op(ops.SelectAndGatherAdd(*geometry, select=select), numbered(x), x)

@@ -74,7 +74,7 @@ def test_primitives_types_and_extreme_values():
     twice.def_lowering(lambda x, by=2: x * 2)
     check_op(twice, [np.nan, np.inf, 1], types=[sp.f32["n"]])
     check_op(twice.op(by=2.1), X, rtol=0.1)
-    with pytest.raises(CheckError.BrokenDeclaration, match=r"2\.0 and not 3\.0"):
+    with pytest.raises(CheckError.BrokenDeclaration, match=r"2\.0, and not 3\.0"):
         check_op(twice.op(by=3), np.float32(1))
 
 

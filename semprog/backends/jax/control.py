@@ -35,7 +35,7 @@ def _while(op: ops.While, run: Tracer, *operands: jax.Array) -> Any:
 
 def _iterate(op: ops.While, run: Tracer, *operands: jax.Array) -> Any:
     test, step = op.bodies
-    carry, captures = list(operands[: op.parameter_count]), operands[op.parameter_count :]
+    carry, captures = list(operands[: op._parameter_count]), operands[op._parameter_count :]
     if not test._extensions and run.status is None:
         return lax.while_loop(
             lambda carry: run.call(test, (*carry, *captures))[0],
@@ -57,8 +57,8 @@ def _iterate(op: ops.While, run: Tracer, *operands: jax.Array) -> Any:
 
 
 def _scan(op: Any, run: Tracer, *operands: jax.Array) -> Any:
-    count, captures = op.carry_count, operands[op.parameter_count :]
-    scanned = operands[count : op.parameter_count]
+    count, captures = op.carry_count, operands[op._parameter_count :]
+    scanned = operands[count : op._parameter_count]
 
     def step(state: Any, slices: Any) -> Any:
         inputs = (*state[1], *slices[: len(scanned)], *captures)

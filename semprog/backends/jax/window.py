@@ -25,7 +25,7 @@ def _identity(monoid: Monoid, x: jax.Array) -> Array:
 
 
 def _pool(monoid: Monoid, combine: Callable[..., jax.Array], op: Any, x: jax.Array) -> Any:
-    return lax.reduce_window(x, _identity(monoid, x), combine, *op.geometry) if op.window else x
+    return lax.reduce_window(x, _identity(monoid, x), combine, *op._geometry) if op.window else x
 
 
 def _sum(op: Any, x: jax.Array) -> jax.Array:
@@ -48,7 +48,7 @@ def _extreme(monoid: Monoid, combine: Callable[..., jax.Array], op: Any, x: jax.
 
 def _reduce_window(op: Any, run: Any, *operands: jax.Array) -> Any:
     count = len(operands) // 2
-    return lax.reduce_window(operands[:count], operands[count:], combiner(op, run), *op.geometry)
+    return lax.reduce_window(operands[:count], operands[count:], combiner(op, run), *op._geometry)
 
 
 def _select_and_gather_add(op: Any, tangents: jax.Array, x: jax.Array) -> Any:
@@ -57,10 +57,10 @@ def _select_and_gather_add(op: Any, tangents: jax.Array, x: jax.Array) -> Any:
         x,
         select_prim=_SELECTIONS[op.select][1],
         window_dimensions=op.window,
-        window_strides=op.geometry.strides,
-        padding=op.geometry.padding,
-        base_dilation=op.geometry.base_dilation,
-        window_dilation=op.geometry.window_dilation,
+        window_strides=op._geometry.strides,
+        padding=op._geometry.padding,
+        base_dilation=op._geometry.base_dilation,
+        window_dilation=op._geometry.window_dilation,
     )
 
 
@@ -69,7 +69,7 @@ def _select_and_scatter_add(op: Any, source: jax.Array, x: jax.Array) -> jax.Arr
         return source
     monoid, comparison = _SELECTIONS[op.select]
     # The primitive's own padding cannot be negative, so it is done here, and undone afterwards.
-    padding = op.geometry.padding
+    padding = op._geometry.padding
     padded = lax.pad(x, _identity(monoid, x), [(low, high, 0) for low, high in padding])
 
     def scatter(source: jax.Array) -> Any:
@@ -78,7 +78,7 @@ def _select_and_scatter_add(op: Any, source: jax.Array, x: jax.Array) -> jax.Arr
             padded.astype(source.dtype),
             select_prim=comparison,
             window_dimensions=op.window,
-            window_strides=op.geometry.strides,
+            window_strides=op._geometry.strides,
             padding=((0, 0),) * x.ndim,
         )
 

@@ -18,12 +18,12 @@ if TYPE_CHECKING:
 
 
 def _branch(op: Branch, run: Interpreter, selector: Array, *captures: Array) -> list[Array]:
-    return run.call(op.bodies[op.chosen(selector.item())], captures)
+    return run.call(op.bodies[op._chosen(selector.item())], captures)
 
 
 def _while(op: ops.While, run: Interpreter, *operands: Array) -> list[Array]:
     test, step = op.bodies
-    carry, captures = list(operands[: op.parameter_count]), operands[op.parameter_count :]
+    carry, captures = list(operands[: op._parameter_count]), operands[op._parameter_count :]
     with run.loop() as next_iteration:
         while run.call(test, (*carry, *captures))[0]:
             carry = run.call(step, (*carry, *captures))
@@ -33,7 +33,7 @@ def _while(op: ops.While, run: Interpreter, *operands: Array) -> list[Array]:
 
 def _scan(op: ops.Scan, run: Interpreter, *operands: Array) -> list[Array]:
     (body,), count, length = op.bodies, op.carry_count, int(op.length)
-    carry, scanned = list(operands[:count]), operands[count : op.parameter_count]
+    carry, scanned = list(operands[:count]), operands[count : op._parameter_count]
     stacked = [
         np.empty([length, *(measure(extent, run.sizes) for extent in y.shape)], y.dtype.storage)
         for y in output_types(body)[count:]
@@ -41,7 +41,7 @@ def _scan(op: ops.Scan, run: Interpreter, *operands: Array) -> list[Array]:
     with run.loop() as next_iteration:
         for i in reversed(range(length)) if op.reverse else range(length):
             slices = [x[i, ...] for x in scanned]
-            results = run.call(body, (*carry, *slices, *operands[op.parameter_count :]))
+            results = run.call(body, (*carry, *slices, *operands[op._parameter_count :]))
             carry = results[:count]
             for stack, y in zip(stacked, results[count:], strict=True):
                 stack[i] = y

@@ -19,7 +19,7 @@ _OUTSIDE = -1
 
 def _windows(op: Any, x: Array, fill: Any) -> Array:
     """A view whose first axes say which window, and whose last say where in it."""
-    window, strides, padding, base_dilation, window_dilation = op.geometry
+    window, strides, padding, base_dilation, window_dilation = op._geometry
     if 0 in (places := op._places(Constraints(), None, x.shape)):
         return np.empty(places + window, x.dtype)
     extents, inside, kept = [], [], []

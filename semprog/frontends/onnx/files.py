@@ -10,19 +10,19 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from onnx import ModelProto, inliner
 from onnx.checker import ValidationError
 
-from semprog.errors import ArgumentError, FileError, OnnxError
+from semprog.errors import FileError, OnnxError
+from semprog.errors.argument import as_path
 
 
 def read(path: str | os.PathLike[str]) -> ModelProto:
     """The model in a file. The onnx library keeps external data within the file's folder."""
-    if "\0" in (name := os.fsdecode(path)):
-        raise ArgumentError.InvalidValue("path", "free of null characters", repr(name))
+    path = as_path(path)
     try:
         model = onnx.load_model_from_string(Path(path).read_bytes())
     except FileNotFoundError as error:
-        raise FileError.NotFound(str(path)) from error
+        raise FileError.NotFound(path) from error
     except OSError as error:
-        raise FileError.Unreadable(str(path), error) from error
+        raise FileError.Unreadable(path, error) from error
     except DecodeError as error:
         raise OnnxError.InvalidModel(f"{path} is damaged, or is another kind of file") from error
     try:

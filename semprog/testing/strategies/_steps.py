@@ -35,7 +35,7 @@ _ACCUMULATIONS = (ops.ReduceSum, ops.ReduceProd, ops.CumSum, ops.CumProd)
 
 def _elementwise(choices: Sequence[Elementwise], d: Draft, *, rounds: bool = False) -> None:
     op = d.pick(choices)
-    if kinds := d.rounding(op.kinds) if rounds else op.kinds:
+    if kinds := d.rounding(op._kinds) if rounds else op._kinds:
         x = d.operand(kinds)
         d.add(op, x, *(d.of_type(x.type) for _ in range((op.arity or 1) - 1)))
 
@@ -190,7 +190,7 @@ def _dot(d: Draft) -> None:
 
 def _reduce(d: Draft) -> None:
     op = d.pick([*_ACCUMULATIONS[:2], ops.ReduceMax, ops.ReduceMin, ops.ReduceAny, ops.ReduceAll])
-    x = d.operand(d.rounding(op.kinds) if op in _ACCUMULATIONS else op.kinds, min_rank=1)
+    x = d.operand(d.rounding(op._kinds) if op in _ACCUMULATIONS else op._kinds, min_rank=1)
     d.add(op(d.axes(x)), x)
 
 

@@ -86,7 +86,7 @@ def _find(s: Step, x: jax.Array) -> Any:
 
 
 def _slide(s: Step, x: jax.Array) -> Any:
-    g = s.op.geometry
+    g = s.op._geometry
     x, padding, dilation = _spread(s, _neutral(s, x), range(x.ndim), g.padding, g.base_dilation)
     return s.plain(x, padding=padding, base_dilation=dilation)
 

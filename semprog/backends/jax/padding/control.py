@@ -28,7 +28,7 @@ def _while(s: Step, *arrays: jax.Array) -> Any:
 def _scan(s: Step, *arrays: jax.Array) -> Any:
     """The steps beyond the length are skipped, so they have no effects and cost nearly nothing."""
     op, run, room = s.op, s.run, s.room(s.op.length)
-    (body,), carried, own = op.bodies, op.carry_count, op.parameter_count
+    (body,), carried, own = op.bodies, op.carry_count, op._parameter_count
     rows = output_types(body)[carried:]
     run.wanted[body] = [*s.result_shapes[:carried], *(row.shape for row in rows)]
     scanned = [fit_axis(x, 0, room) for x in arrays[carried:own]]
