@@ -3,7 +3,6 @@
 The names here are the records that make up an `sp.ProgramSpec`.
 """
 
-from semprog.formats.files import load, save  # noqa: F401
 from semprog.formats.records import (
     AliasSpec,
     EffectSpec,
@@ -13,8 +12,7 @@ from semprog.formats.records import (
     ParameterSpec,
     ResourceSpec,
 )
-from semprog.formats.spec import BindingSpec, BlockSpec, OperationSpec, ProgramSpec  # noqa: F401
-from semprog.formats.text import parse  # noqa: F401
+from semprog.formats.spec import BindingSpec, BlockSpec, OperationSpec
 
 __all__ = [
     "AliasSpec",

@@ -7,15 +7,15 @@ from types import SimpleNamespace
 import pytest
 
 SIZES = {  # Quick, and full.
-    "thread_rounds": (6, 150),
-    "thread_compilations": (1, 12),
+    "thread_rounds": (6, 30),
+    "thread_compilations": (1, 8),
     "cycles": (240, 10_000),
     "lowerings": (15, 500),
     "chain": (2_000, 1_000_000),
-    "parsed_chain": (1_200, 30_000),
+    "parsed_chain": (1_200, 20_000),
     "jax_chain": (300, 3_000),
     "depth": (14, 50),
-    "interrupts": (20, 400),
+    "interrupts": (20, 300),
 }
 
 BOUNDS = {

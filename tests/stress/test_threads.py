@@ -121,3 +121,22 @@ def test_lowering_and_calling(size):
         case.check(function)
 
     together(work, size.thread_compilations)
+
+
+def test_no_lazy_attribute_blocks_another_thread():
+    """Python 3.11's `cached_property` has one lock for all instances, and two such can deadlock."""
+    inside, finished = threading.Event(), threading.Event()
+
+    class Slow(Shift):
+        @property
+        def attributes(self):
+            inside.set()
+            assert finished.wait(30), "the other thread is blocked"
+            return {}
+
+    with ThreadPoolExecutor(1) as pool:
+        spelling = pool.submit(lambda: Slow(0.0)._spelling)
+        assert inside.wait(30)
+        assert Case(0).program.fingerprint
+        finished.set()
+        spelling.result()
