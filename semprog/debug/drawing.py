@@ -6,17 +6,17 @@ import itertools
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 import graphviz
 
 from semprog import ops
+from semprog._lazy import cached_property
 from semprog.errors import ArgumentError, FileError
 from semprog.errors.argument import as_path, checked_call
 from semprog.formats.atomic import replacing
 from semprog.ir import Operation, Program, Value
-from semprog.ir.op import Constant
+from semprog.ir.intrinsics import Constant
 from semprog.ir.printer import write_attributes
 from semprog.ir.program import as_program
 from semprog.types.tensor import write_types

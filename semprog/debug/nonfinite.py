@@ -26,8 +26,8 @@ from semprog.errors import Location
 from semprog.errors.argument import checked_call
 from semprog.ir import Op, Operation, Program
 from semprog.ir.arrays import Array, read_only
+from semprog.ir.intrinsics import Constant
 from semprog.ir.nodes import Node
-from semprog.ir.op import Constant
 from semprog.ops.control import Branch
 from semprog.types.dims import measure
 

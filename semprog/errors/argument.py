@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import inspect
+import operator
 import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import KW_ONLY, field
 from functools import wraps
-from typing import Any, TypeAlias, TypeVar, cast, get_args
+from typing import Any, SupportsIndex, TypeAlias, TypeVar, cast, get_args
 
 from semprog.errors.base import SemprogError, describe, variant
 from semprog.errors.location import is_plumbing
@@ -73,6 +74,23 @@ def require_type(thing: _T, cls: Any, argument: str) -> _T:
         expected = "a function" if cls is Callable else f"of type {names}"
         raise ArgumentError.WrongType(argument, expected, describe(thing))
     return thing
+
+
+def as_int(thing: object, argument: str) -> int:
+    """A user's integer, Python's or NumPy's. A bool is not one."""
+    if isinstance(thing, SupportsIndex) and not isinstance(thing, bool):
+        try:
+            return operator.index(thing)
+        except TypeError:
+            pass
+    raise ArgumentError.WrongType(argument, "an integer", describe(thing))
+
+
+def as_size(thing: object, argument: str) -> int:
+    """A user's count, which fits in 63 bits."""
+    if not 0 <= (size := as_int(thing, argument)) < 2**63:
+        raise ArgumentError.InvalidValue(argument, "between 0 and 2**63 - 1", describe(size))
+    return size
 
 
 def as_path(path: object, argument: str = "path") -> str:

@@ -8,11 +8,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedInput
 
+from semprog._lazy import cached_property
 from semprog.errors import FileError, Location, SemprogError
 
 MAX_BRACKETS = 256

@@ -7,7 +7,7 @@ from functools import partial
 
 from semprog.ir import Builder, Op, Program, Value
 from semprog.ir.bodies import close_bodies, record_body
-from semprog.ir.table import Transaction
+from semprog.ir.transaction import Transaction
 from semprog.types import TensorType
 
 Body = Callable[..., Sequence[Value]]

@@ -20,7 +20,8 @@ from semprog.ir.nests import flat_tuple
 from semprog.ir.nodes import Node
 from semprog.ir.op import CoreOp
 from semprog.ir.program import Program
-from semprog.ir.table import Table, Transaction
+from semprog.ir.table import Table
+from semprog.ir.transaction import Transaction
 from semprog.types import TensorType
 from semprog.types.tensor import write_types
 

@@ -17,20 +17,22 @@ from semprog.errors import (
     ProgramStructuralError,
     SemprogError,
 )
-from semprog.errors.argument import checked_call, require_type
+from semprog.errors.argument import as_size, checked_call, require_type
 from semprog.errors.base import describe
 from semprog.errors.location import Site
 from semprog.ir import importing, verifier
 from semprog.ir.arrays import as_tensor, hold
 from semprog.ir.copying import inherit, require_guards
+from semprog.ir.intrinsics import Constant, DynamicTruncate
 from semprog.ir.nests import Nest, flatten
 from semprog.ir.nodes import Node, as_op, make_node, require_identity
-from semprog.ir.op import Constant, DynamicTruncate, Op
+from semprog.ir.op import Op
 from semprog.ir.program import Program, as_program
-from semprog.ir.table import CLOSED, Table, Transaction
+from semprog.ir.table import CLOSED, Table
+from semprog.ir.transaction import Transaction
 from semprog.ir.value import Operation, Value
 from semprog.types import Dim, Guard, TensorType
-from semprog.types.dims import as_size, dim, dimensions
+from semprog.types.dims import dim, dimensions
 from semprog.types.tensor import UpTo
 
 ENTERED: ContextVar[tuple[Builder, ...]] = ContextVar("semprog builders", default=())

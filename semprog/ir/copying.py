@@ -14,8 +14,9 @@ from typing import Any, TypeVar
 from semprog.errors import ProgramBuildError
 from semprog.errors.location import Site
 from semprog.ir.bodies import RegionOp, close_bodies, record_body
+from semprog.ir.intrinsics import DynamicTruncate, Require
 from semprog.ir.nodes import Node, make_node
-from semprog.ir.op import DynamicTruncate, Op, Require
+from semprog.ir.op import Op
 from semprog.ir.program import Program
 from semprog.ir.table import Table
 from semprog.types import Extent, Guard, TensorType

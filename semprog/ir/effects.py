@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from semprog.errors import ArgumentError, EffectResourceError
+from semprog.errors.argument import as_int
 from semprog.errors.base import describe
-from semprog.types.dims import as_int
 from semprog.types.dtypes import is_family
 
 

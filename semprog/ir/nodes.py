@@ -9,8 +9,8 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
+from semprog._lazy import cached_property
 from semprog.errors import ArgumentError, InferenceError, ProgramBuildError, SemprogError
 from semprog.errors.base import describe
 from semprog.ir import extension
@@ -19,7 +19,8 @@ from semprog.ir.attributes import leaves
 from semprog.ir.constraints import Constraints
 from semprog.ir.effects import Alias, Effect
 from semprog.ir.extension import ExtensionOp
-from semprog.ir.op import CoreOp, DynamicTruncate, Op
+from semprog.ir.intrinsics import DynamicTruncate
+from semprog.ir.op import CoreOp, Op
 from semprog.types import Dim, DType, Extent, Guard, TensorType
 from semprog.types.dims import cuts, dimensions, divisor_guards, strongest
 from semprog.types.tensor import write_types

@@ -9,20 +9,17 @@ import copy
 import dataclasses
 import inspect
 import re
-import types
 import typing
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, Self, dataclass_transform
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, dataclass_transform
 
+from semprog._lazy import cached_property
 from semprog.errors import ArgumentError, SemprogError
-from semprog.errors.base import describe
-from semprog.ir.arrays import Array, as_literal, hold, is_array, type_of
 from semprog.ir.attributes import digest_array, leaves, map_dims, write_attribute
+from semprog.ir.coercion import coerce
 from semprog.ir.constraints import Constraints
-from semprog.types import Dim, DType, Extent, TensorType
-from semprog.types.dims import as_extent, as_int, cut
-from semprog.types.dtypes import INTEGER, as_dtype
+from semprog.types import Dim, TensorType
 
 if TYPE_CHECKING:
     from semprog.ir.program import Program
@@ -174,7 +171,7 @@ def _checked_init(cls: Any) -> Callable[..., None]:
             raise ArgumentError.Signature(f"ops.{cls.__name__}", reason) from None
         given = vars(self)
         for name, hint in _hints(cls).items():
-            given[name] = _coerce(given[name], hint, f"attribute {name!r} of {cls.name}")
+            given[name] = coerce(given[name], hint, f"attribute {name!r} of {cls.name}")
 
     __init__.__signature__ = inspect.signature(assign)  # type: ignore[attr-defined]
     return __init__
@@ -184,74 +181,3 @@ def _checked_init(cls: Any) -> Callable[..., None]:
 def _hints(cls: Any) -> dict[str, Any]:
     hints = typing.get_type_hints(cls)
     return {field.name: hints[field.name] for field in fields(cls)}
-
-
-def _coerce(value: Any, hint: Any, argument: str) -> Any:
-    """`value` in the one form that an attribute of type `hint` takes."""
-    origin, options = typing.get_origin(hint), typing.get_args(hint)
-    if hint in _COERCIONS:
-        return _COERCIONS[hint](value, argument)
-    if origin in (types.UnionType, typing.Union):
-        return None if value is None else _coerce(value, options[0], argument)
-    if origin is Literal:
-        if isinstance(value, str) and value in options:
-            return str(value)
-        raise ArgumentError.InvalidValue(argument, f"one of {options}", describe(value))
-    if origin is not tuple:
-        if isinstance(value, hint):
-            return value
-        raise ArgumentError.WrongType(argument, f"a {hint.__name__}", describe(value))
-    if not isinstance(value, tuple | list | range) and not (is_array(value) and value.ndim == 1):
-        raise ArgumentError.WrongType(argument, "a sequence", describe(value))
-    if options[-1] is not ... and len(value) != len(options):
-        raise ArgumentError.InvalidValue(argument, f"{len(options)} long", describe(value))
-    return tuple(_coerce(item, options[0], f"each item of {argument}") for item in value)
-
-
-_COERCIONS: dict[Any, Callable[[Any, str], Any]] = {
-    int: as_int,
-    Extent: lambda value, _: as_extent(value),
-    DType: lambda value, _: as_dtype(value),
-    Array: lambda value, _: hold(as_literal(value)),
-}
-
-
-class Constant(CoreOp):
-    """A literal array. Unlike a binding, it is part of the program's structure."""
-
-    value: Array
-    arity = 0
-
-    def _infer(self, c: Constraints) -> Inferred:
-        return type_of(self.value)
-
-
-class DynamicTruncate(CoreOp):
-    """`x[:k]` along an axis, for an integer scalar `k`. The new extent depends on data."""
-
-    axis: int
-    number: int | None = None
-    """Which cut the new extent is. The builder chooses it."""
-    arity = 2
-
-    def _infer(self, c: Constraints, x: TensorType, k: TensorType) -> Inferred:
-        c.axes("C1", [self.axis], x.ndim)
-        c.kind("C2", k.dtype, INTEGER)
-        c.rank("C2", "the count", k.ndim, 0)
-        c.attribute("C3", (self.number or 0) >= 0, "its number cannot be negative")
-        extent = cut(self.number or 0, x.shape[self.axis])
-        return TensorType(x.dtype, (*x.shape[: self.axis], extent, *x.shape[self.axis + 1 :]))
-
-
-class Require(CoreOp):
-    """Does nothing but hold a guard, for when no other op is there to hold it."""
-
-    lhs: Extent
-    relation: Literal["==", "<=", ">="]
-    rhs: Extent
-    arity = 0
-    result_count = 0
-
-    def _infer(self, c: Constraints) -> Inferred:
-        c.relation("C1", self.lhs, self.relation, self.rhs, "the relation must hold")
-        return ()

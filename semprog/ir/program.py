@@ -5,16 +5,16 @@ from __future__ import annotations
 import hashlib
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
 from itertools import chain
-from typing import TYPE_CHECKING, Any, NoReturn, overload
+from typing import TYPE_CHECKING, Any, NoReturn
 
+from semprog._lazy import cached_property
 from semprog.errors import ArgumentError, ProgramBindingError, ProgramQueryError
 from semprog.errors.argument import checked_call
 from semprog.errors.base import describe
 from semprog.errors.location import Site
 from semprog.ir import printer
-from semprog.ir.arrays import Array, as_tensor, hold, same_bits
+from semprog.ir.arrays import Array, as_tensor
 from semprog.ir.effects import Effect
 from semprog.ir.extension import ExtensionOp
 from semprog.ir.html import write_html
@@ -23,77 +23,12 @@ from semprog.ir.nodes import Node
 from semprog.ir.table import Table
 from semprog.ir.value import Operation, Value
 from semprog.ir.verifier import verify_guards, verify_tensors
+from semprog.ir.views import Bindings, Operations
 from semprog.types import Dim, Guard, TensorType
-from semprog.types.dims import as_int, cuts
+from semprog.types.dims import cuts
 
 if TYPE_CHECKING:
     from semprog.remarks import Remark
-
-
-class Bindings(Mapping[str, Array]):
-    """A program's read-only arrays, by input name."""
-
-    def __init__(self, arrays: Mapping[str, Any]) -> None:
-        self._arrays = {name: hold(array) for name, array in arrays.items()}
-
-    def __getitem__(self, name: str) -> Array:
-        if name not in self._arrays:
-            raise ProgramQueryError.NotBound(name, list(self._arrays))
-        return self._arrays[name]
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._arrays
-
-    def __eq__(self, other: object) -> bool:
-        """Whether the same names have the same dtypes, shapes and bits."""
-        if not isinstance(other, Mapping) or self.keys() != other.keys():
-            return False
-        return all(same_bits(array, other[name]) for name, array in self.items())
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._arrays)
-
-    def __len__(self) -> int:
-        return len(self._arrays)
-
-    def __repr__(self) -> str:
-        return f"<bindings of {list(self)}>"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Bindings, (self._arrays,)
-
-
-class Operations(Sequence[Operation]):
-    """A program's operations in order, each made when it is asked for."""
-
-    def __init__(self, table: Table) -> None:
-        self._table = table
-
-    def __len__(self) -> int:
-        return len(self._table.nodes)
-
-    @overload
-    def __getitem__(self, index: int) -> Operation: ...
-    @overload
-    def __getitem__(self, index: slice) -> tuple[Operation, ...]: ...
-    def __getitem__(self, index: int | slice) -> Operation | tuple[Operation, ...]:
-        if isinstance(index, slice):
-            return tuple(Operation(self._table, i) for i in range(len(self))[index])
-        if not -len(self) <= as_int(index, "an operation's index") < len(self):
-            raise ProgramQueryError.NoSuchOperation(index, len(self))
-        return Operation(self._table, range(len(self))[index])
-
-    def __iter__(self) -> Iterator[Operation]:
-        return map(partial(Operation, self._table), range(len(self)))
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Sequence) and tuple(self) == tuple(other)
-
-    def __hash__(self) -> int:
-        return len(self)
-
-    def __repr__(self) -> str:
-        return repr(tuple(self))
 
 
 class Program:

@@ -11,15 +11,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, count
 from sys import _getframe
-from types import TracebackType
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from semprog.errors import ArgumentError, ProgramBuildError
 from semprog.errors.base import describe
 from semprog.errors.location import Site, caller_site, is_plumbing, resolve, user_frame
 from semprog.ir.arrays import Array
+from semprog.ir.intrinsics import DynamicTruncate
 from semprog.ir.nodes import Node
-from semprog.ir.op import DynamicTruncate
 from semprog.ir.value import Value
 from semprog.types import Dim, Extent, Guard, TensorType
 from semprog.types.dims import cuts, dimensions, substitute
@@ -280,61 +279,3 @@ class Table:
         shared: dict[Site, Site] = {}
         sites = [shared.setdefault(place, place) for place in map(resolve, self.sites)]
         return {**vars(self), "sites": sites, "dims": dims}
-
-
-class Transaction:
-    """Undoes everything done to a table within it, if it ends with an exception."""
-
-    __slots__ = ("_entries", "_outermost", "_sizes", "_table", "operations", "values")
-
-    def __init__(self, table: Table) -> None:
-        self._table = table
-
-    def __enter__(self) -> Self:
-        table = self._table
-        table.require_open()
-        self.operations, self.values = len(table.nodes), len(table.types)
-        self._sizes = len(table.inputs), len(table.dims), len(table.cuts), len(table.moved_guards)
-        self._outermost, self._entries = table.journal is None, len(table.journal or ())
-        if self._outermost:  # Last, so that no interrupt comes between this and the block.
-            table.journal = []
-        return self
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        if error is not None:
-            self.roll_back()
-        if self._outermost:
-            self._table.journal = None
-
-    def has_edits(self) -> bool:
-        """Whether anything has been changed in place, as attaching a guard changes a node."""
-        entries = (self._table.journal or [])[self._entries :]
-        return not all(isinstance(entry, Value) for entry in entries)
-
-    def roll_back(self) -> None:
-        """Returns to the start. The values made since then become foreign for ever."""
-        table = self._table
-        journal = table.journal or []
-        nowhere, survivors = None, []
-        for entry in reversed(journal[self._entries :]):
-            if not isinstance(entry, Value):
-                entry()
-            elif entry._index < self.values:
-                survivors.append(entry)
-            else:
-                entry._table = nowhere = nowhere or Table("", CLOSED)
-        journal[self._entries :] = survivors
-        table.truncate(self.operations, self.values)
-        inputs, dims, cut_count, moved = self._sizes
-        while len(table.inputs) > inputs:
-            table.input_names.pop(table.inputs.popitem()[1], None)
-        while len(table.dims) > dims:
-            table.dims.popitem()
-        while len(table.cuts) > cut_count:
-            table.cuts.popitem()
-        del table.moved_guards[moved:]

@@ -7,6 +7,7 @@ import numpy as np
 
 from semprog import ops
 from semprog.errors import ArgumentError
+from semprog.errors.argument import as_int
 from semprog.ir.op import Op
 from semprog.ir.value import Operand, Value
 from semprog.numpy._applying import apply, apply_inexact, checked, numbers, widened
@@ -31,7 +32,6 @@ from semprog.numpy._promotion import (
 )
 from semprog.numpy._recording import emit, recorded
 from semprog.types import Dim
-from semprog.types.dims import as_int
 from semprog.types.dtypes import (
     FLOAT,
     INEXACT,

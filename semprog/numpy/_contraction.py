@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from semprog import ops
 from semprog.errors import ArgumentError, InferenceError
+from semprog.errors.argument import as_int
 from semprog.errors.base import describe
 from semprog.ir.value import Operand, Value
 from semprog.numpy import _reduction as R
@@ -28,7 +29,7 @@ from semprog.numpy._terms import (
 )
 from semprog.ops.contraction import Precision
 from semprog.types import DType, DTypeLike
-from semprog.types.dims import ExtentLike, as_int
+from semprog.types.dims import ExtentLike
 
 
 @recorded

@@ -13,6 +13,7 @@ import numpy as np
 
 from semprog import ops
 from semprog.errors import ArgumentError
+from semprog.errors.argument import as_size
 from semprog.errors.base import describe
 from semprog.ir.arrays import as_literal, is_array
 from semprog.ir.value import Operand, Value
@@ -24,7 +25,6 @@ from semprog.numpy._promotion import as_shape, asvalue, broadcast, extent_of, re
 from semprog.numpy._recording import current, emit, recorded
 from semprog.numpy._reshaping import ShapeLike, ravel, replaced, reshaped, with_rank
 from semprog.types import Dim, DType, DTypeLike, ExtentLike, dtypes
-from semprog.types.dims import as_size
 from semprog.types.dtypes import WIDE, as_dtype
 from semprog.types.tensor import MAX_RANK
 

@@ -9,9 +9,9 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from semprog.errors import ArgumentError, InferenceError
+from semprog.errors.argument import as_int
 from semprog.errors.base import describe
 from semprog.numpy._terms import Labels
-from semprog.types.dims import as_int
 
 _TOKEN = re.compile(r"\.\.\.|[^ \t\n]")
 

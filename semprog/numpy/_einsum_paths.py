@@ -7,10 +7,11 @@ from contextlib import suppress
 from typing import Any, TypeAlias
 
 from semprog.errors import ArgumentError, DimensionError
+from semprog.errors.argument import as_int, as_size
 from semprog.errors.base import describe
 from semprog.numpy._terms import Labels
 from semprog.types import Extent
-from semprog.types.dims import as_int, as_size, cuts, dimensions, measure
+from semprog.types.dims import cuts, dimensions, measure
 
 Optimize: TypeAlias = bool | str | tuple[str, int] | Sequence[str | Sequence[int]]
 

@@ -15,10 +15,12 @@ from types import EllipsisType, NoneType
 from typing import Any
 
 from semprog.errors.location import Site
+from semprog.ir.intrinsics import Constant, DynamicTruncate
 from semprog.ir.nests import LEAF, Tree, flatten
 from semprog.ir.nodes import Node
-from semprog.ir.op import Constant, CoreOp, DynamicTruncate
-from semprog.ir.table import Table, Transaction
+from semprog.ir.op import CoreOp
+from semprog.ir.table import Table
+from semprog.ir.transaction import Transaction
 from semprog.ir.value import Value
 from semprog.types import Dim, DType, TensorType
 from semprog.types.dims import dimensions

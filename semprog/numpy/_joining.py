@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from semprog import ops
 from semprog.errors import ArgumentError, DimensionError
+from semprog.errors.argument import as_int
 from semprog.errors.base import describe
 from semprog.ir.arrays import Array, is_array
 from semprog.ir.constraints import Constraints
@@ -18,7 +19,7 @@ from semprog.numpy._promotion import as_axes, as_axis, as_shape, asvalue, extent
 from semprog.numpy._recording import emit, recorded
 from semprog.numpy._reshaping import Axes, ShapeLike, ravel, replaced, reshaped, with_rank
 from semprog.types import DTypeLike, Extent, ExtentLike
-from semprog.types.dims import as_int, max_dim, min_dim, proves
+from semprog.types.dims import max_dim, min_dim, proves
 from semprog.types.dtypes import as_dtype
 
 Arrays: TypeAlias = Sequence[Operand] | Operand

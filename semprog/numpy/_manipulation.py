@@ -2,6 +2,7 @@
 
 from semprog import ops
 from semprog.errors import ArgumentError, InferenceError
+from semprog.errors.argument import as_size
 from semprog.errors.base import describe
 from semprog.ir.arrays import is_array
 from semprog.ir.value import Operand, Value
@@ -16,7 +17,7 @@ from semprog.numpy._reshaping import (
     replaced,
 )
 from semprog.types import Dim, Extent, ExtentLike, Shape
-from semprog.types.dims import as_size, max_dim, product
+from semprog.types.dims import max_dim, product
 
 
 def shape(a: Operand) -> Shape:

@@ -10,6 +10,7 @@ import numpy as np
 
 from semprog import ops
 from semprog.errors import ArgumentError, InferenceError
+from semprog.errors.argument import as_int
 from semprog.errors.base import describe
 from semprog.ir.arrays import as_literal, is_array
 from semprog.ir.constraints import Constraints
@@ -17,7 +18,7 @@ from semprog.ir.value import Operand, Value
 from semprog.numpy._recording import current, emit
 from semprog.types import Dim, DType, Extent, Guard, Shape
 from semprog.types import dtypes as D
-from semprog.types.dims import as_extent, as_int
+from semprog.types.dims import as_extent
 
 IDENTITY = "== on values is identity and gives a Python bool, so compare with snp.equal"
 """The advice for a Python bool where a tensor is needed."""

@@ -18,7 +18,8 @@ from semprog.errors.tracebacks import hide_frames
 from semprog.ir.builder import ENTERED, Builder, builder_for
 from semprog.ir.nodes import Node
 from semprog.ir.op import Op
-from semprog.ir.table import CLOSED, Table, Transaction
+from semprog.ir.table import CLOSED, Table
+from semprog.ir.transaction import Transaction
 from semprog.ir.value import Value
 from semprog.numpy._expansions import Expansion, Operands, spell
 from semprog.numpy._naming import name_of, operands_of

@@ -9,13 +9,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from semprog.errors import ArgumentError, InferenceError
+from semprog.errors.argument import as_int
 from semprog.errors.base import describe
 from semprog.ir.arrays import Array, as_literal, concrete, is_array
 from semprog.ir.value import Value
 from semprog.numpy._guards import hold
 from semprog.numpy._promotion import IDENTITY, broadcast_shapes, extent_of
 from semprog.types import Dim, Extent, Guard, Shape
-from semprog.types.dims import as_int, is_extent, max_dim, min_dim, proves, strongest
+from semprog.types.dims import is_extent, max_dim, min_dim, proves, strongest
 from semprog.types.dtypes import INTEGER, as_dtype, i64
 
 Indices: TypeAlias = Value | Array

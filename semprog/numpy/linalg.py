@@ -15,6 +15,7 @@ import numpy as np
 
 from semprog import ops
 from semprog.errors import ArgumentError, InferenceError
+from semprog.errors.argument import as_int
 from semprog.errors.base import describe
 from semprog.ir.constraints import Constraints
 from semprog.ir.op import Op
@@ -31,7 +32,6 @@ from semprog.numpy._promotion import as_axes, asvalue, broadcast, broadcast_shap
 from semprog.numpy._recording import current, emit, recorded
 from semprog.numpy._reshaping import Axes, expand_dims, matrix_transpose, moveaxis, squeeze
 from semprog.types import Shape, max_dim
-from semprog.types.dims import as_int
 from semprog.types.dtypes import REAL, i32
 
 __all__ = [

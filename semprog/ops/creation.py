@@ -3,7 +3,8 @@
 import numpy as np
 
 from semprog.ir.constraints import Constraints
-from semprog.ir.op import Constant, CoreOp, Inferred, Require
+from semprog.ir.intrinsics import Constant, Require
+from semprog.ir.op import CoreOp, Inferred
 from semprog.types import DType, Extent, TensorType
 from semprog.types.dtypes import INTEGER, NUMBER, i32
 

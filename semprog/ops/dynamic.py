@@ -1,7 +1,8 @@
 """Ops that make an extent depend on data, and that undo it."""
 
 from semprog.ir.constraints import Constraints
-from semprog.ir.op import CoreOp, DynamicTruncate, Inferred
+from semprog.ir.intrinsics import DynamicTruncate
+from semprog.ir.op import CoreOp, Inferred
 from semprog.types import TensorType
 
 __all__ = ["DynamicTruncate", "PadToMatch"]

@@ -10,7 +10,7 @@ import numpy as np
 
 from semprog import ops
 from semprog.backends.reference.interpreter import Interpreter
-from semprog.errors.argument import checked_call
+from semprog.errors.argument import as_size, checked_call
 from semprog.ir import Program, Value
 from semprog.ir.arrays import Array
 from semprog.ir.nodes import Node, make_node
@@ -21,7 +21,6 @@ from semprog.transforms.context import Context, Transform
 from semprog.transforms.functions import require_context
 from semprog.transforms.passes import Pass
 from semprog.types import TensorType
-from semprog.types.dims import as_size
 
 _MAX_BYTES = 16384
 

@@ -13,7 +13,7 @@ from semprog import ops
 from semprog.errors import ProgramBuildError
 from semprog.ir import Op, Program, Value
 from semprog.ir.nodes import Node
-from semprog.ir.table import Transaction
+from semprog.ir.transaction import Transaction
 from semprog.ops.control import Branch
 from semprog.remarks import Reason
 from semprog.transforms.context import Context

@@ -7,9 +7,9 @@ from typing import Any
 
 from semprog.ir import Program, Value
 from semprog.ir.bodies import RegionOp
+from semprog.ir.intrinsics import Require
 from semprog.ir.nodes import Node, make_node
-from semprog.ir.op import Require
-from semprog.ir.table import Transaction
+from semprog.ir.transaction import Transaction
 from semprog.remarks import Reason
 from semprog.remarks.engine import listening
 from semprog.transforms.context import Context

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any, TypeAlias
 
+from semprog._lazy import cached_property
 from semprog.errors import ArgumentError, ProgramBuildError, SemanticTransformError
-from semprog.errors.argument import checked_call
+from semprog.errors.argument import as_int, checked_call
 from semprog.errors.base import describe
 from semprog.ir import Builder, Op, Operation, Program, Value
 from semprog.ir.nodes import Node
-from semprog.ir.table import Transaction
+from semprog.ir.transaction import Transaction
 from semprog.remarks import Reason, RemarkKind, emit
 from semprog.transforms.context import Context, Transform
 from semprog.transforms.functions import checked_name, name_of
 from semprog.transforms.outputs import finish
 from semprog.transforms.passes import Pass
-from semprog.types.dims import as_int
 from semprog.types.tensor import same_type, write_types
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from semprog.errors import ProgramBindingError, ProgramQueryError
-from semprog.errors.argument import checked_call, require_type
+from semprog.errors.argument import as_size, checked_call, require_type
 from semprog.ir import ExtensionOp, Program, Value
 from semprog.ir.decomposition import can_decompose, expand
 from semprog.ir.nests import flatten
@@ -16,7 +16,6 @@ from semprog.transforms.functions import checked_transform
 from semprog.transforms.outputs import Nested
 from semprog.transforms.passes import Pass, decide
 from semprog.types import Dim
-from semprog.types.dims import as_size
 
 
 @checked_transform

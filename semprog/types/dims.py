@@ -11,14 +11,15 @@ import operator
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from math import gcd, prod
-from typing import Any, Literal, NoReturn, SupportsIndex, TypeAlias
+from typing import Any, Literal, NoReturn, TypeAlias
 
 import numpy as np
 
+from semprog._lazy import cached_property
 from semprog.errors import ArgumentError, DimensionError
-from semprog.errors.argument import checked_call
+from semprog.errors.argument import as_int, as_size, checked_call
 from semprog.errors.base import describe
 from semprog.types import notation, simplify
 from semprog.types import polynomials as P
@@ -299,23 +300,6 @@ def to_poly(extent: Extent) -> Poly:
 def from_poly(poly: Poly) -> Extent:
     value = P.as_constant(poly)
     return Dim(poly) if value is None else value
-
-
-def as_int(thing: object, argument: str) -> int:
-    """A user's integer, Python's or NumPy's. A bool is not one."""
-    if isinstance(thing, SupportsIndex) and not isinstance(thing, bool):
-        try:
-            return operator.index(thing)
-        except TypeError:
-            pass
-    raise ArgumentError.WrongType(argument, "an integer", describe(thing))
-
-
-def as_size(thing: object, argument: str) -> int:
-    """A user's count, which fits in 63 bits."""
-    if not 0 <= (size := as_int(thing, argument)) < 2**63:
-        raise ArgumentError.InvalidValue(argument, "between 0 and 2**63 - 1", describe(size))
-    return size
 
 
 def as_extent(thing: object) -> Extent:

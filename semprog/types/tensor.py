@@ -11,9 +11,9 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from semprog.errors import ArgumentError, DimensionError
-from semprog.errors.argument import checked_call
+from semprog.errors.argument import as_size, checked_call
 from semprog.errors.base import describe
-from semprog.types.dims import Dim, Extent, as_extent, as_size, is_extent, product, proves
+from semprog.types.dims import Dim, Extent, as_extent, is_extent, product, proves
 from semprog.types.dtypes import DType, DTypeLike, as_dtype
 
 MAX_RANK = 64

@@ -19,7 +19,8 @@ from semprog.backends.jax.placement import Placement
 from semprog.backends.jax.refusals import tripwire
 from semprog.backends.jax.tracer import Tracer, lowers_itself, strong
 from semprog.ir.extension import ExtensionOp
-from semprog.ir.program import Bindings, Program
+from semprog.ir.program import Program
+from semprog.ir.views import Bindings
 from semprog.types import Dim
 from semprog.types.dtypes import WIDE
 

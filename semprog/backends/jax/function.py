@@ -18,13 +18,13 @@ from semprog.backends.jax.exporting import export
 from semprog.backends.jax.placement import Placement
 from semprog.backends.jax.tracer import lowers_itself
 from semprog.errors import ArgumentError, LoweringError, ProgramQueryError, SemprogError
-from semprog.errors.argument import checked_call
+from semprog.errors.argument import as_size, checked_call
 from semprog.errors.tracebacks import hide_frames
 from semprog.ir import Program
 from semprog.ir.arrays import concrete
 from semprog.ir.calling import Signature
 from semprog.ir.verifier import verify_tensors
-from semprog.types.dims import as_size, measure
+from semprog.types.dims import measure
 
 _CHECKED_CALLS = 1024
 _likeness = attrgetter("__class__", "shape", "dtype")

@@ -145,7 +145,7 @@ def _scatter(op: ops.Scatter, x: jax.Array, indices: jax.Array, updates: jax.Arr
 
 def _combine(
     op: ops.Scatter, layout: Layout, x: jax.Array, indices: jax.Array, updates: jax.Array
-) -> Any:
+) -> jax.Array:
     batch = enumerate(indices.shape[:-1])
     lone = all(extent == 1 or axis in layout.indices_batching_dims for axis, extent in batch)
     unique = op.unique_indices or lone
@@ -165,7 +165,10 @@ def _combine(
         return scatter(x, updates) + jnp.where(positive, 0.0, -0.0).astype(x.dtype)
 
     if op.combine == "max" and jnp.issubdtype(x.dtype, np.floating):
-        return lax.platform_dependent(x, updates, cpu=scatter, default=with_signed_zeros)
+        either: jax.Array = lax.platform_dependent(
+            x, updates, cpu=scatter, default=with_signed_zeros
+        )
+        return either
     return scatter(x, updates)
 
 

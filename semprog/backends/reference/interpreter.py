@@ -17,8 +17,8 @@ from semprog.ir.calling import Signature
 from semprog.ir.copying import walk
 from semprog.ir.decomposition import expand
 from semprog.ir.extension import ExtensionOp
+from semprog.ir.intrinsics import DynamicTruncate
 from semprog.ir.nodes import Node
-from semprog.ir.op import DynamicTruncate
 from semprog.ir.program import Program, as_program
 from semprog.types.dims import measure
 from semprog.types.polynomials import CUT

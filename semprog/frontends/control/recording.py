@@ -17,7 +17,7 @@ from semprog.ir.builder import builder_for
 from semprog.ir.constraints import Constraints
 from semprog.ir.nests import Tree, flatten
 from semprog.ir.nodes import metadata_error
-from semprog.ir.table import Transaction
+from semprog.ir.transaction import Transaction
 from semprog.types import Dim, DType
 from semprog.types.dtypes import Kind
 

@@ -21,7 +21,7 @@ from semprog.frontends.jax.words import from_jax, is_key
 from semprog.ir import Builder, Program, Value
 from semprog.ir.arrays import Array
 from semprog.ir.nests import flat_tuple
-from semprog.ir.table import Transaction
+from semprog.ir.transaction import Transaction
 from semprog.ops import BroadcastInDim
 from semprog.types import Guard, TensorType
 from semprog.types.tensor import write_types

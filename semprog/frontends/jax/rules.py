@@ -7,7 +7,7 @@ sizes, so there the rule is traced at those same sizes, imported, and run as a p
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from itertools import compress
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -15,6 +15,7 @@ import jax
 import jax.numpy as jnp
 from jax.custom_derivatives import SymbolicZero, zero_from_primal
 
+from semprog._lazy import cached_property
 from semprog.backends.jax.tracer import Tracer
 from semprog.errors import LoweringError
 from semprog.errors.location import Site

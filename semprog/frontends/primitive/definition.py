@@ -27,7 +27,7 @@ from semprog.ir import Alias, Builder, Effect, ExtensionOp, Value
 from semprog.ir.arrays import as_literal, is_array, type_of
 from semprog.ir.builder import ENTERED, builder_for
 from semprog.ir.extension import validate
-from semprog.ir.table import Transaction
+from semprog.ir.transaction import Transaction
 from semprog.types.dtypes import is_family
 
 if TYPE_CHECKING:  # The TypeVar of Python 3.11 takes no default.

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import semprog.numpy as snp
 from semprog import ops
 from semprog.errors import ArgumentError
-from semprog.errors.argument import checked_call, require_type
+from semprog.errors.argument import as_size, checked_call, require_type
 from semprog.frontends.control import cond, fori_loop, scan, switch, while_loop
 from semprog.ir import Program, Value
 from semprog.testing.strategies._draft import Draft, Step
@@ -19,7 +19,6 @@ from semprog.testing.strategies._effects import Read, Record, Write
 from semprog.testing.strategies._steps import STEPS
 from semprog.testing.strategies._tensors import tensor_types
 from semprog.types import TensorType
-from semprog.types.dims import as_size
 from semprog.types.dtypes import NUMBER, bool_, i32
 
 _MAX_DEPTH = 2

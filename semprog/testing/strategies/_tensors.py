@@ -12,14 +12,14 @@ import numpy as np
 from hypothesis import strategies as st
 
 from semprog.errors import ArgumentError, DimensionError
-from semprog.errors.argument import checked_call, require_type
+from semprog.errors.argument import as_size, checked_call, require_type
 from semprog.ir import Program
 from semprog.ir.arrays import Array
 from semprog.ir.calling import Signature
 from semprog.ir.program import as_program
 from semprog.ir.verifier import verify_tensors
 from semprog.types import Dim, DType, Extent, Guard, TensorType, dim, upto
-from semprog.types.dims import as_size, dimensions, measure
+from semprog.types.dims import dimensions, measure
 from semprog.types.dtypes import ANY, BY_NAME, BY_STORAGE, Kind, real_part
 from semprog.types.tensor import UpTo
 

@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 from semprog.backends.jax.padding.step import Varying
 from semprog.backends.jax.padding.tracer import may_overflow, padding_for
 from semprog.errors import ArgumentError, LoweringError, ProgramQueryError
-from semprog.errors.argument import require_type
+from semprog.errors.argument import as_size, require_type
 from semprog.ir import Operation, Program
 from semprog.remarks import Reason, RemarkKind, emit
-from semprog.types.dims import as_size, dimensions
+from semprog.types.dims import dimensions
 
 Buckets: TypeAlias = dict[str, tuple[int, ...]]
 """For each padded dimension, its rooms in ascending order. The last is its bound."""

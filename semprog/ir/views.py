@@ -1,0 +1,79 @@
+"""The read-only collections that a program hands out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, overload
+
+from semprog.errors import ProgramQueryError
+from semprog.errors.argument import as_int
+from semprog.ir.arrays import Array, hold, same_bits
+from semprog.ir.table import Table
+from semprog.ir.value import Operation
+
+
+class Bindings(Mapping[str, Array]):
+    """A program's read-only arrays, by input name."""
+
+    def __init__(self, arrays: Mapping[str, Any]) -> None:
+        self._arrays = {name: hold(array) for name, array in arrays.items()}
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self._arrays:
+            raise ProgramQueryError.NotBound(name, list(self._arrays))
+        return self._arrays[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._arrays
+
+    def __eq__(self, other: object) -> bool:
+        """Whether the same names have the same dtypes, shapes and bits."""
+        if not isinstance(other, Mapping) or self.keys() != other.keys():
+            return False
+        return all(same_bits(array, other[name]) for name, array in self.items())
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._arrays)
+
+    def __len__(self) -> int:
+        return len(self._arrays)
+
+    def __repr__(self) -> str:
+        return f"<bindings of {list(self)}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Bindings, (self._arrays,)
+
+
+class Operations(Sequence[Operation]):
+    """A program's operations in order, each made when it is asked for."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def __len__(self) -> int:
+        return len(self._table.nodes)
+
+    @overload
+    def __getitem__(self, index: int) -> Operation: ...
+    @overload
+    def __getitem__(self, index: slice) -> tuple[Operation, ...]: ...
+    def __getitem__(self, index: int | slice) -> Operation | tuple[Operation, ...]:
+        if isinstance(index, slice):
+            return tuple(Operation(self._table, i) for i in range(len(self))[index])
+        if not -len(self) <= as_int(index, "an operation's index") < len(self):
+            raise ProgramQueryError.NoSuchOperation(index, len(self))
+        return Operation(self._table, range(len(self))[index])
+
+    def __iter__(self) -> Iterator[Operation]:
+        return map(partial(Operation, self._table), range(len(self)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and tuple(self) == tuple(other)
+
+    def __hash__(self) -> int:
+        return len(self)
+
+    def __repr__(self) -> str:
+        return repr(tuple(self))
