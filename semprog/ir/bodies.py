@@ -98,16 +98,13 @@ def record_body(
     table: Table, parameters: Sequence[TensorType], fill: Callable[[range], Sequence[int]]
 ) -> Fragment:
     """Records what `fill` adds to the table, given the parameters, and leaves no trace of it."""
-    if table.open_bodies >= MAX_NESTING:
+    if len(table.open_bodies) >= MAX_NESTING:
         raise ArgumentError.InvalidValue("the nesting of bodies", f"at most {MAX_NESTING}", "more")
     with Transaction(table) as start:
         for type in parameters:
             table.add_parameter(type)
-        table.open_bodies += 1
-        try:
+        with table.within_body():
             outputs = fill(range(start.values, len(table.types)))
-        finally:
-            table.open_bodies -= 1
         columns: Any = (c[start.operations :] for c in (table.nodes, table.operands, table.sites))
         fragment = Fragment(start.values, parameters, list(zip(*columns, strict=True)), outputs)
         start.roll_back()

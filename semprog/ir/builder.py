@@ -153,7 +153,7 @@ class Builder:
                 raise ArgumentError.WrongType("guard", expected, describe(guard))
             resolved = guard._map(table.resolve_dims)
             node = table.nodes[producer].guarded([resolved])
-            if table.open_bodies:  # The op may be an outer one, and what a body adds is its own.
+            if table.open_bodies and producer < table.open_bodies[-1]:  # Only the body may change.
                 require_guards(table, [resolved], table.here())
             else:
                 table.declare(node.dims, table.here())

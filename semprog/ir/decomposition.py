@@ -29,17 +29,14 @@ def decompose(builder: Builder, node: Node, operands: Sequence[int]) -> list[int
     table, op = builder._table, node.op
     assert isinstance(op, ExtensionOp)
     start = len(table.nodes)
-    table.open_bodies += 1  # As in a body, it cannot add inputs.
     try:
-        with builder:
+        with builder, table.within_body():  # So that it cannot add inputs.
             given = op.decompose(*map(table.value, operands))
             results = list(given) if isinstance(given, tuple | list) else None
     except SemprogError:
         raise
     except Exception as error:
         raise ExecutionError.OpFailed(op.name, error)._at(table.here()) from error
-    finally:
-        table.open_bodies -= 1
     expected, actual = f"[{write_types(node.result_types)}]", describe(given)
     if results is not None and all(isinstance(result, Value) for result in results):
         types = [result.type for result in results]

@@ -7,11 +7,11 @@ grow at the end, so undoing a failed call is cutting the columns back to where t
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, count
 from sys import _getframe
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from semprog.errors import ArgumentError, ProgramBuildError
 from semprog.errors.base import describe
@@ -31,6 +31,20 @@ CLOSED = -1
 """The `limit` of a table that takes no more values."""
 
 _new = object.__new__
+
+
+class Edit(NamedTuple):
+    """An item of a list or a dict, as it is to be. None deletes it."""
+
+    container: Any
+    key: Any
+    item: Any
+
+    def apply(self) -> None:
+        if self.item is None:
+            del self.container[self.key]
+        else:
+            self.container[self.key] = self.item
 
 
 class Table:
@@ -60,9 +74,10 @@ class Table:
         """Other programs' guards that a copy has proved, or holds under other dimensions."""
         self.site: Site | None = None
         """The site that new operations take, in place of the caller's."""
-        self.open_bodies = 0
-        self.journal: list[Value | Callable[[], object]] | None = None
-        """Within a transaction: the values handed out, and steps that undo edits in place."""
+        self.open_bodies: list[int] = []
+        """The first operation of each body that is being recorded, outermost first."""
+        self.journal: list[Value | Edit] | None = None
+        """Within a transaction: the values handed out, and the edits that undo others."""
 
     def value(self, index: int) -> Value:
         value = _new(Value)
@@ -105,6 +120,16 @@ class Table:
             yield
         finally:
             self.site = outer
+
+    @contextmanager
+    def within_body(self) -> Iterator[None]:
+        """Makes what is added within the block a body's, which may change nothing outside it."""
+        outer = self.open_bodies
+        try:
+            self.open_bodies = [*outer, len(self.nodes)]
+            yield
+        finally:
+            self.open_bodies = outer
 
     def require_open(self) -> None:
         if self.limit == CLOSED:
@@ -250,17 +275,10 @@ class Table:
 
     def assign(self, container: Any, key: Any, item: Any) -> None:
         """Sets `container[key]`, or deletes it for None, in a way that a transaction can undo."""
-
-        def put(item: Any) -> None:
-            if item is None:
-                del container[key]
-            else:
-                container[key] = item
-
         old = container.get(key) if isinstance(container, dict) else container[key]
-        put(item)
+        Edit(container, key, item).apply()
         if self.journal is not None:
-            self.journal.append(lambda: put(old))
+            self.journal.append(Edit(container, key, old))
 
     def truncate(self, operations: int, values: int) -> None:
         for column in (self.nodes, self.operands, self.firsts, self.sites):

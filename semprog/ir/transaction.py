@@ -38,10 +38,11 @@ class Transaction:
         if self._outermost:
             self._table.journal = None
 
-    def has_edits(self) -> bool:
-        """Whether anything has been changed in place, as attaching a guard changes a node."""
-        entries = (self._table.journal or [])[self._entries :]
-        return not all(isinstance(entry, Value) for entry in entries)
+    def only_appended(self) -> bool:
+        """Whether all that was there before is unchanged. Attaching a guard changes a node."""
+        table = self._table
+        edits = (e for e in (table.journal or [])[self._entries :] if not isinstance(e, Value))
+        return all(e.container is table.nodes and e.key >= self.operations for e in edits)
 
     def roll_back(self) -> None:
         """Returns to the start. The values made since then become foreign for ever."""
@@ -50,7 +51,7 @@ class Transaction:
         nowhere, survivors = None, []
         for entry in reversed(journal[self._entries :]):
             if not isinstance(entry, Value):
-                entry()
+                entry.apply()
             elif entry._index < self.values:
                 survivors.append(entry)
             else:

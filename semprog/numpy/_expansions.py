@@ -15,7 +15,7 @@ from types import EllipsisType, NoneType
 from typing import Any
 
 from semprog.errors.location import Site
-from semprog.ir.intrinsics import Constant, DynamicTruncate
+from semprog.ir.intrinsics import Constant, DynamicTruncate, Require
 from semprog.ir.nests import LEAF, Tree, flatten
 from semprog.ir.nodes import Node
 from semprog.ir.op import CoreOp
@@ -92,8 +92,8 @@ class Expansion:
         declared = dimensions(extent for value in given.values() for extent in value.shape)
         if len(nodes) > MAX_OPERATIONS or not all(_stands_alone(n, declared) for n in nodes):
             return None
-        if table.open_bodies and any(node.guards for node in nodes):
-            return None  # A guard takes another form in a body.
+        if table.open_bodies and any(isinstance(node.op, Require) for node in nodes):
+            return None  # Outside a body, its guard might be attached to an operand's op.
         leaves, nest = flatten(result)
         if not all(isinstance(leaf, Value) for leaf in leaves):
             return None

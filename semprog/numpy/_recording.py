@@ -130,7 +130,7 @@ def _record(
             for value in values:
                 table.require_own(value)
             result = function(*args, **keywords)
-            if given is None or start.has_edits():
+            if given is None or not start.only_appended():
                 return result, None
             return result, Expansion.of(table, start, given, result)
     except InferenceError as error:

@@ -44,12 +44,13 @@ def blocks(xp, x, w, scale):
         centred = x - xp.mean(x, axis=-1, keepdims=True)
         return centred / xp.sqrt(xp.mean(centred * centred, axis=-1, keepdims=True) + 1e-5) * scale
 
+    length = x.shape[0]
     for _ in range(40):
-        q, k, v = (xp.swapaxes(xp.reshape(norm(x) @ w, (16, 4, 8)), 0, 1) for _ in range(3))
+        q, k, v = (xp.swapaxes(xp.reshape(norm(x) @ w, (length, 4, 8)), 0, 1) for _ in range(3))
         scores = q @ xp.swapaxes(k, 1, 2) * 0.35
         shares = xp.exp(scores - xp.max(scores, axis=-1, keepdims=True))
         mixed = shares / xp.sum(shares, axis=-1, keepdims=True) @ v
-        x = x + xp.reshape(xp.swapaxes(mixed, 0, 1), (16, 32)) @ w
+        x = x + xp.reshape(xp.swapaxes(mixed, 0, 1), (length, 32)) @ w
         hidden = norm(x) @ w + scale
         x = x + 0.5 * hidden * (1 + xp.tanh(0.8 * hidden)) @ w
     return x
@@ -75,11 +76,16 @@ def measure():
         ratio = t / length / (times[0] / LENGTH)
         rows.append((f"semprog, {length:,} ops", f"{t / length * 1e6:.2f}", f"{ratio:.1f}", ""))
 
-    shapes = [(16, 32), (32, 32), (32,)]
-    ours = partial(sp.trace, partial(blocks, snp), *(sp.f32[shape] for shape in shapes))
-    arrays = [np.zeros(shape, np.float32) for shape in shapes]
-    times = interleaved(ours, lambda: jax.make_jaxpr(partial(blocks, jnp))(*arrays))
-    count = len(ours().operations)
-    for name, t in zip(("semprog", "jax.make_jaxpr"), times, strict=True):
+    def ours(length):
+        return sp.trace(partial(blocks, snp), sp.f32[length, 32], sp.f32[32, 32], sp.f32[32])
+
+    arrays = [np.zeros(shape, np.float32) for shape in [(16, 32), (32, 32), (32,)]]
+    sides = {
+        "semprog": partial(ours, 16),
+        "semprog with a symbolic length": partial(ours, "n"),
+        "jax.make_jaxpr": lambda: jax.make_jaxpr(partial(blocks, jnp))(*arrays),
+    }
+    times, count = interleaved(*sides.values()), len(ours(16).operations)
+    for name, t in zip(sides, times, strict=True):
         rows.append((f"{name}, transformer", f"{t / count * 1e6:.2f}", f"{t / times[0]:.1f}", ""))
     return rows

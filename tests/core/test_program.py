@@ -139,7 +139,7 @@ def test_fingerprint_leaves_out_what_is_not_structure():
 
 def test_fingerprint_sees_all_structure():
     def guarded(x):
-        x._table.builder.guard(y := -x, n >= 1)
+        x.builder.guard(y := -x, n >= 1)
         return y
 
     Mode, vector = enum.Enum("Mode", "A B"), sp.f32[n]

@@ -159,7 +159,7 @@ def test_extents_that_depend_on_data():
 def test_a_like_call_is_not_worked_out_again(monkeypatch):
     def model(x):
         y = snp.reshape(x - snp.mean(x, axis=-1, keepdims=True), (x.shape[0], 2, 2))
-        return snp.tanh(0.5 * y[:, 0])
+        return snp.tanh(0.5 * y[:, 0]).max(axis=0)  # With a guard.
 
     forget()
     first = sp.trace(model, sp.f32["n", 4])

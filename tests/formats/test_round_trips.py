@@ -178,7 +178,7 @@ def test_a_missing_extension_is_named(format, through):
 def test_instances_supply_state_and_each_effect_stays_its_own(format, through):
     def thrice(x):
         for label in "aab":
-            x._table.builder.add_op(Log(label, sink=[]), x)
+            x.builder.add_op(Log(label, sink=[]), x)
         return x
 
     program, first, second = build(thrice, sp.f32[2, 3]), [], []

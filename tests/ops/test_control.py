@@ -10,25 +10,25 @@ from tests.support import assert_close, assert_refused, build, run_both, specifi
 
 F, I, P = sp.f32[()], sp.i32[()], sp.bool_[()]  # noqa: E741
 X = np.array([1, 2, 3], np.float32)
-same, test = build(lambda x: x, F), build(lambda x: x < 0, F)
+same, below = build(lambda x: x, F), build(lambda x: x < 0, F)
 
 REFUSALS = [
     (ops.Cond((same,)), [P, F], "C1", InferenceError.InvalidAttribute),
     (ops.Cond((same, same)), [I, F], "C2", InferenceError.DTypeMismatch),
     (ops.Cond((same, same)), [P, I], "C3", InferenceError.BodyMismatch),
-    (ops.Cond((same, test)), [P, F], "C4", InferenceError.BodyMismatch),
+    (ops.Cond((same, below)), [P, F], "C4", InferenceError.BodyMismatch),
     (ops.Switch(()), [I], "C1", InferenceError.InvalidAttribute),
     (ops.Switch((same,)), [sp.i32[1], F], "C2", InferenceError.RankMismatch),
     (ops.Switch((same,)), [I], "C3", InferenceError.BodyMismatch),
-    (ops.Switch((same, same, test)), [I, F], "C4", InferenceError.BodyMismatch),
-    (ops.While((test,)), [F], "C1", InferenceError.InvalidAttribute),
-    (ops.While((test, same)), [I], "C2", InferenceError.BodyMismatch),
+    (ops.Switch((same, same, below)), [I, F], "C4", InferenceError.BodyMismatch),
+    (ops.While((below,)), [F], "C1", InferenceError.InvalidAttribute),
+    (ops.While((below, same)), [I], "C2", InferenceError.BodyMismatch),
     (ops.While((same, same)), [F], "C3", InferenceError.BodyMismatch),
-    (ops.While((test, test)), [F], "C4", InferenceError.BodyMismatch),
+    (ops.While((below, below)), [F], "C4", InferenceError.BodyMismatch),
     (ops.Scan((same,), 2, 1, 1), [F], "C1", InferenceError.InvalidAttribute),
     (ops.Scan((same,), 2, 0, 1), [sp.f32[3]], "C2", InferenceError.ExtentMismatch),
     (ops.Scan((same,), 2, 0, 1), [sp.i32[2]], "C3", InferenceError.BodyMismatch),
-    (ops.Scan((test,), 2, 1, 0), [F], "C4", InferenceError.BodyMismatch),
+    (ops.Scan((below,), 2, 1, 0), [F], "C4", InferenceError.BodyMismatch),
     (ops.CustomDerivative((), "f"), [], "C1", InferenceError.InvalidAttribute),
     (ops.CustomDerivative((same,), "f"), [I], "C2", InferenceError.BodyMismatch),
 ]

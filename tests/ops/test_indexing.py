@@ -53,7 +53,7 @@ class Noisy(sp.ExtensionOp):
 
 
 SECOND = build(lambda old, new: [new], ELEMENT, ELEMENT)
-NOISY = build(lambda old, new: new._table.builder.add_op(Noisy(), new), ELEMENT, ELEMENT)
+NOISY = build(lambda old, new: new.builder.add_op(Noisy(), new), ELEMENT, ELEMENT)
 
 
 def layout_refusals(make, *updates):

@@ -131,8 +131,8 @@ def test_the_result_is_bounded_and_shared():
         lambda x, k: x[:k] + x[: k + 0],
         lambda x, k: x[:k][0],
         lambda x, k: x[:k].max(),
-        lambda x, k: x._table.builder.guard(-x, x[:k].shape[0] >= 1),
-        lambda x, k: x._table.builder.input("y", x[:k].type),
+        lambda x, k: x.builder.guard(-x, x[:k].shape[0] >= 1),
+        lambda x, k: x.builder.input("y", x[:k].type),
         lambda x, k: sp.cond(k > 0, lambda: x[:k], lambda: x[:k]),
     ],
 )

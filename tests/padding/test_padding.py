@@ -22,7 +22,7 @@ KERNEL = np.arange(18, dtype=np.float32).reshape(2, 3, 3) / 9
 
 
 def op(op, *operands):
-    return operands[0]._table.builder.add_op(op, *operands)
+    return operands[0].builder.add_op(op, *operands)
 
 
 def index(x):

@@ -112,7 +112,7 @@ def test_a_body_from_another_program_has_its_own_cuts():
     body = sp.trace(lambda x, k: size(x[: k + 1]), VECTOR, COUNT)
 
     def f(x, k):
-        return size(x[:k]) * 10 + x._table.builder.add_op(ops.Switch((body,)), k, x, k)[0]
+        return size(x[:k]) * 10 + x.builder.add_op(ops.Switch((body,)), k, x, k)[0]
 
     def import_with_the_cut_made(ctx, program):
         x, k = ctx.builder.input("x", VECTOR), ctx.builder.input("k", COUNT)
@@ -145,7 +145,7 @@ class AddPositives(sp.ExtensionOp):
 
 def test_a_decomposition_that_makes_a_cut():
     def f(x, k):
-        b = x._table.builder
+        b = x.builder
         head = b.add_op(AddPositives(0), x)[0][:k]
         return b.add_op(AddPositives(head.shape[0]), head)[0]
 

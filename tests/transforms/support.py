@@ -35,7 +35,7 @@ class Touch(sp.ExtensionOp):
 
 
 def touch(x, *args, **kwargs):
-    return x._table.builder.add_op(Touch(*args, **kwargs), x)[0]
+    return x.builder.add_op(Touch(*args, **kwargs), x)[0]
 
 
 def names(program):

@@ -31,7 +31,7 @@ def test_dce_keeps_effects_and_guards_and_says_so():
         snp.exp(x)
         touch(x, "a")
         x[-1:][:0], x[2:3]
-        b = x._table.builder
+        b = x.builder
         b.guard(snp.sin(x), x.shape[0] >= 2)
         return x
 
@@ -69,7 +69,7 @@ def test_cse_never_merges_effects():
 def test_cse_keeps_the_guard_of_a_merged_op_and_merges_loops():
     def f(x):
         first, second = (sp.while_loop(lambda c: False, lambda c: -c + -c, x) for _ in range(2))
-        x._table.builder.guard(second, x.shape[0] >= 2)
+        x.builder.guard(second, x.shape[0] >= 2)
         return first, second
 
     result = sp.apply(sp.trace(f, MATRIX), transforms.cse)
@@ -93,13 +93,13 @@ class Scale(sp.ExtensionOp):
         return [x]
 
     def decompose(self, x):
-        inner = x._table.builder.add_op(Scale(self.times - 1), x)[0] if self.times > 2 else x
+        inner = x.builder.add_op(Scale(self.times - 1), x)[0] if self.times > 2 else x
         return [inner + x]
 
 
 def test_decompose_repeats_and_enters_bodies():
     def f(x):
-        return sp.cond(x.sum() > 0, lambda: x._table.builder.add_op(Scale(3), x)[0], lambda: x)
+        return sp.cond(x.sum() > 0, lambda: x.builder.add_op(Scale(3), x)[0], lambda: x)
 
     result = sp.apply(sp.trace(f, MATRIX), transforms.decompose, check=(X,))
     assert names(result)[-2:] == [["add", "add"], []]
@@ -155,7 +155,7 @@ def test_simplify(function, type, expected):
 @pytest.mark.parametrize("start", BY_NAME.values(), ids=str)
 def test_merged_converts_give_the_same_bits(start):
     def chains(x):
-        convert = lambda x, dtype: x._table.builder.add_op(ops.Convert(dtype), x)[0]  # noqa: E731
+        convert = lambda x, dtype: x.builder.add_op(ops.Convert(dtype), x)[0]  # noqa: E731
         middles = [convert(x, middle) for middle in BY_NAME.values()]
         return [convert(middle, end) for middle in middles for end in BY_NAME.values()]
 
