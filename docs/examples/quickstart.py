@@ -10,6 +10,7 @@ import semprog as sp
 import semprog.numpy as snp
 
 WIDTH = 16
+Weights = dict[str, jax.Array]
 
 
 def build(rng: np.random.Generator) -> sp.Program:
@@ -40,11 +41,11 @@ def main() -> None:
     loss = sp.lower(program)  # A JAX function. A keyword overrides a binding.
 
     @jax.jit
-    def descend(weights, x, y):
+    def descend(weights: Weights, x: jax.Array, y: jax.Array) -> Weights:
         gradients = jax.grad(lambda weights: loss(x, y, **weights))(weights)
-        return jax.tree.map(lambda weight, gradient: weight - 0.05 * gradient, weights, gradients)
+        return {name: weight - 0.05 * gradients[name] for name, weight in weights.items()}
 
-    weights, held_out = dict(program.bindings), sample(rng, 1000)
+    weights, held_out = dict(loss.bindings), sample(rng, 1000)
     for step in range(2001):
         if step % 400 == 0:
             print(f"step {step:4}: loss {loss(*held_out, **weights):.5f}")

@@ -27,7 +27,7 @@ def example_matrix() -> np.ndarray:
     """A 6 by 4 matrix with the singular values 4, 2, 0.1 and 0.05."""
     real, imaginary = np.random.default_rng(0).standard_normal((2, 6, 4))
     u, _, vh = np.linalg.svd(real + 1j * imaginary, full_matrices=False)
-    return u * [4, 2, 0.1, 0.05] @ vh
+    return np.asarray(u * [4, 2, 0.1, 0.05] @ vh)
 
 
 def main() -> None:
