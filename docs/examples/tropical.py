@@ -25,13 +25,13 @@ class MinPlus(sp.ExtensionOp):
     family = "example.min_plus.v1"
     arity, result_count = 2, 1
 
-    def effects(self):
+    def effects(self) -> list[sp.Effect]:
         return []
 
-    def aliases(self):
+    def aliases(self) -> list[sp.Alias]:
         return [sp.Alias.fresh(0)]
 
-    def infer(self, a, b):
+    def infer(self, a: sp.TensorType, b: sp.TensorType) -> list[sp.TensorType | sp.Guard]:
         for operand in (a, b):
             if operand.ndim != 2:
                 raise InferenceError.RankMismatch("each operand", 2, operand.ndim)
@@ -42,14 +42,14 @@ class MinPlus(sp.ExtensionOp):
         # The builder proves the guard, refutes it, or leaves it to be checked at each call.
         return [a.dtype[a.shape[0], b.shape[1]], sp.Guard(a.shape[1], "==", b.shape[0])]
 
-    def evaluate(self, a, b):
+    def evaluate(self, a: np.ndarray, b: np.ndarray) -> list[np.ndarray]:
         """The definition, in NumPy."""
         return [np.min(a[:, :, None] + b[None, :, :], axis=1, initial=np.inf)]
 
-    def lower(self, a, b):
+    def lower(self, a: jax.Array, b: jax.Array) -> list[jax.Array]:
         """The same in JAX, one `k` at a time, so that it needs no more memory than its result."""
 
-        def relax(best, pair):
+        def relax(best: jax.Array, pair: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, None]:
             column, row = pair
             return jnp.minimum(best, column[:, None] + row), None
 
@@ -66,13 +66,14 @@ def build() -> sp.Program:
     with sp.Builder("shortest_paths") as b:
         edges = b.input("edges", sp.f32[n, n])
 
-        def double(state):
+        def double(state: tuple[sp.Value, sp.Value]) -> tuple[sp.Value, sp.Value]:
             hops, distances = state
             (squared,) = b.add_op(MinPlus(), distances, distances)
             return 2 * hops, squared
 
         direct = snp.where(snp.eye(n, dtype=sp.bool_), 0, edges)
-        _, distances = sp.while_loop(lambda state: state[0] < n - 1, double, (1, direct))
+        start = snp.asarray(1), direct
+        _, distances = sp.while_loop(lambda state: state[0] < n - 1, double, start)
         return b.freeze(distances)
 
 
