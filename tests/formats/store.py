@@ -1,4 +1,4 @@
-"""Writes a stored file with what no stored file has yet, and its expected results.
+"""Stores a program with what no stored file has yet: in each form, and with what it must give.
 
     python -m tests.formats.store NAME
 
@@ -135,6 +135,18 @@ def finished(program):
     return spec.freeze(program.bindings, extensions=EXTENSIONS)
 
 
+def write_forms(program, name):
+    """Writes the program as text and as JSON, and its fingerprint."""
+    forms = {
+        "txt": program.to_text(locations=True),
+        "json": sp.ProgramSpec.from_program(program).model_dump_json(),
+        "fingerprint": program.fingerprint,
+    }
+    for suffix, text in forms.items():
+        with (STORED / f"{name}.{suffix}").open("xb") as file:
+            file.write(f"{text}\n".encode())
+
+
 def main(name):
     b = sp.Builder(name)
     examples = add_examples(b, sorted(CORE_OPS.keys() & {entry[0] for entry in unstored()}))
@@ -142,6 +154,7 @@ def main(name):
     with (STORED / f"{name}.npz").open("xb") as file:
         np.savez_compressed(file, *results(program))
     sp.save(program, STORED / f"{name}.semprog")
+    write_forms(program, name)
 
 
 if __name__ == "__main__":
