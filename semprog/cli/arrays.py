@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import io
 import json
+import re
 import zipfile
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from os.path import exists
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 import numpy as np
@@ -124,13 +125,20 @@ def _safetensors(arrays: Named) -> bytes:
     return safetensors.numpy.save({name: np.array(x, order="C") for name, x in arrays.items()})
 
 
-_WRITERS: dict[str, tuple[Callable[[Named], bytes], DType]] = {
-    ".npy": (_npy, bf16),
-    ".npz": (_npz, bf16),
-    ".safetensors": (_safetensors, c128),
+class _Format(NamedTuple):
+    write: Callable[[Named], bytes]
+    lacking: DType
+    """The dtype that it cannot hold."""
+    reserved: str | None = None
+    """A pattern for the names that it cannot hold."""
+
+
+_FORMATS = {
+    ".npy": _Format(_npy, bf16),
+    ".npz": _Format(_npz, bf16, r"\x00"),
+    ".safetensors": _Format(_safetensors, c128, r"\A__metadata__\Z"),
 }
-"""For each suffix: its writer, and the dtype that it cannot hold."""
-ARRAY_SUFFIXES = tuple(_WRITERS)
+ARRAY_SUFFIXES = tuple(_FORMATS)
 
 
 def _output_names(program: Program) -> list[str]:
@@ -149,12 +157,15 @@ def output_writer(path: str, program: Program) -> Callable[[Iterable[Array]], No
     suffix, names = Path(path).suffix, _output_names(program)
     if path == STREAM:
         return partial(_print, names)
-    write, lacking = _WRITERS[suffix]
+    write, lacking, reserved = _FORMATS[suffix]
     if suffix == ".npy" and len(names) != 1:
         raise FileError.NotSavable(f"{len(names)} outputs", "a .npy file holds one; use .npz")
     if len(set(names)) != len(names):
         raise FileError.NotSavable(f"the outputs {names}", "two have the same name")
+    for name in names:
+        if reserved and re.search(reserved, name):
+            raise FileError.NotSavable(f"the output {name!r}", f"{suffix} cannot hold that name")
     if any(y.dtype == lacking for y in program.outputs):
-        other = next(other for other, (_, dtype) in _WRITERS.items() if dtype != lacking)
+        other = next(other for other, format in _FORMATS.items() if format.lacking != lacking)
         raise FileError.NotSavable(f"a {lacking} output", f"{suffix} cannot hold it; use {other}")
     return lambda arrays: write_bytes(path, write(dict(zip(names, arrays, strict=True))))

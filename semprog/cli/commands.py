@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 from functools import partial
-from importlib.util import find_spec
 from typing import Any, Literal
 
 import click
@@ -196,15 +195,11 @@ def profile(
 @output_option(PROGRAM_SUFFIXES)
 def import_onnx(model: str, fixed: Sequence[str], bounds: dict[str, int], output: str) -> None:
     """Import an ONNX model, and print or save its program."""
-    if find_spec("onnx") is None:
-        raise click.ClickException("importing needs the onnx package: pip install onnx")
-    from semprog.frontends.onnx import from_onnx  # noqa: PLC0415
-
     arrays, unnamed = read_named(fixed, ())
     if unnamed:
         raise click.BadParameter("name the input, as in shape=[2,3]", param_hint="--fixed")
     with progress(f"Importing {model}"):
-        program = from_onnx(model, fixed=arrays, bounds=bounds)
+        program = sp.from_onnx(model, fixed=arrays, bounds=bounds)
     write_program(output, program)
 
 

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from semprog.cli.terminal import progress, warn
 from semprog.errors import FileError
-from semprog.formats.atomic import replacing
 from semprog.formats.container import MAGIC, has_magic
+from semprog.formats.disk import reading, replacing, writing
 from semprog.formats.extensions import Extension
 from semprog.formats.files import load, save
 from semprog.formats.text import parse
@@ -29,19 +28,9 @@ def shown(path: str) -> str:
     return "<stdin>" if path == STREAM else path
 
 
-@contextmanager
-def _reading(path: str) -> Iterator[None]:
-    try:
-        yield
-    except FileNotFoundError:
-        raise FileError.NotFound(path) from None
-    except OSError as error:
-        raise FileError.Unreadable(shown(path), error) from error
-
-
 def read_bytes(path: str) -> bytes:
     """All of a file, or of standard input."""
-    with _reading(path):
+    with reading(shown(path)):
         return sys.stdin.buffer.read() if path == STREAM else Path(path).read_bytes()
 
 
@@ -51,17 +40,15 @@ def write_bytes(path: str, data: bytes) -> None:
         click.echo(data, nl=False)
         return
     target = Path(path)
-    try:
+    with writing(path):
         special = target.exists() and not target.is_file()
         with target.open("wb") if special else replacing(path) as file:
             file.write(data)
-    except OSError as error:
-        raise FileError.Unwritable(path, error) from error
 
 
 def _is_saved(path: str) -> bool:
     """Whether a path names a regular file that `sp.save` wrote."""
-    with _reading(path):
+    with reading(path):
         if path == STREAM or not Path(path).is_file():
             return False
         with open(path, "rb") as file:

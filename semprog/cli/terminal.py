@@ -48,7 +48,7 @@ def reporting() -> Iterator[None]:
         raise explain(error) from error
     except BrokenPipeError:
         raise
-    except (OSError, MemoryError, UnicodeError) as error:
+    except (OSError, MemoryError, ModuleNotFoundError, UnicodeError) as error:
         raise click.ClickException(str(error) or "out of memory") from error
 
 

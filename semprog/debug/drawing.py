@@ -14,9 +14,8 @@ from semprog import ops
 from semprog._lazy import cached_property
 from semprog.errors import ArgumentError, FileError
 from semprog.errors.argument import as_path, checked_call
-from semprog.formats.atomic import replacing
+from semprog.formats.disk import replacing, writing
 from semprog.ir import Operation, Program, Value
-from semprog.ir.intrinsics import Constant
 from semprog.ir.printer import write_attributes
 from semprog.ir.program import as_program
 from semprog.types.tensor import write_types
@@ -53,16 +52,13 @@ class Drawing:
     @checked_call
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a `.dot`, `.svg`, `.png` or `.pdf` file, as the name says, whole or not at all."""
-        file = Path(as_path(path))
-        if (format := file.suffix.lower().removeprefix(".")) not in _FORMATS:
+        path = as_path(path)
+        if (format := Path(path).suffix.lower().removeprefix(".")) not in _FORMATS:
             expected = f"a name that ends in one of .{', .'.join(_FORMATS)}"
-            raise ArgumentError.InvalidValue("the path of a drawing", expected, repr(str(file)))
+            raise ArgumentError.InvalidValue("the path of a drawing", expected, repr(path))
         data = self._render(format)
-        try:
-            with replacing(str(file)) as stream:
-                stream.write(data)
-        except OSError as error:
-            raise FileError.Unwritable(str(file), error) from error
+        with writing(path), replacing(path) as file:
+            file.write(data)
 
     def _render(self, format: str) -> bytes:
         if format == "dot":
@@ -94,7 +90,7 @@ def _clipped(text: str) -> str:
 def _literal(operation: Operation, literals: Mapping[Value, str]) -> str | None:
     """The one number that fills an operation's result, if it is a scalar constant or its spread."""
     match operation:
-        case Operation(Constant(value=array)) if not array.shape:
+        case Operation(ops.Constant(value=array)) if not array.shape:
             return str(array)
         case Operation(ops.BroadcastInDim(), [x]):
             return literals.get(x)

@@ -26,7 +26,6 @@ from semprog.errors import Location
 from semprog.errors.argument import checked_call
 from semprog.ir import Op, Operation, Program
 from semprog.ir.arrays import Array, read_only
-from semprog.ir.intrinsics import Constant
 from semprog.ir.nodes import Node
 from semprog.ops.control import Branch
 from semprog.types.dims import measure
@@ -147,7 +146,7 @@ class _Tracker(Interpreter):
         if any(elements.any() for elements in fresh):
             summaries = tuple(map(inspect, operands)), tuple(map(inspect, results))
             origin = Origin(operation, None, tuple(self.iterations), *summaries)
-            literal = isinstance(op, Constant) and not origin.results[0].nan_count
+            literal = isinstance(op, ops.Constant) and not origin.results[0].nan_count
             own = self.add(origin, _LITERAL if literal else _FAULT)
             marks = [np.where(elements, own, m) for elements, m in zip(fresh, marks, strict=True)]
         return list(map(self.marked, results, marks))

@@ -11,7 +11,7 @@ from itertools import accumulate
 from typing import BinaryIO
 
 from semprog.errors import FileError
-from semprog.formats.atomic import replacing
+from semprog.formats.disk import reading, replacing, writing
 
 MAGIC = b"\x89SEMPROG"
 VERSION = 1
@@ -42,27 +42,19 @@ def write(path: str, manifest: bytes, tensors: Sequence[memoryview]) -> None:
     digest = hashlib.sha256()
     for chunk in chunks:
         digest.update(chunk)
-    try:
-        with replacing(path) as file:
-            file.write(_PREFIX.pack(MAGIC, VERSION, digest.digest()))
-            file.writelines(chunks)
-    except OSError as error:
-        raise FileError.Unwritable(path, error) from error
+    with writing(path), replacing(path) as file:
+        file.write(_PREFIX.pack(MAGIC, VERSION, digest.digest()))
+        file.writelines(chunks)
 
 
 def read(path: str) -> tuple[bytes, memoryview]:
     """The manifest of a sound file, and a read-only map of its tensors."""
-    try:
-        with open(path, "rb") as file:
-            checksum, length = _read_header(path, file)
-            file.seek(_PREFIX.size)  # Reading leaves the tensors out of this process's memory.
-            if hashlib.file_digest(file, "sha256").digest() != checksum:
-                raise FileError.Corrupt(path, "its checksum does not match its contents")
-            contents = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-    except FileNotFoundError:
-        raise FileError.NotFound(path) from None
-    except OSError as error:
-        raise FileError.Unreadable(path, error) from error
+    with reading(path), open(path, "rb") as file:
+        checksum, length = _read_header(path, file)
+        file.seek(_PREFIX.size)  # Reading leaves the tensors out of this process's memory.
+        if hashlib.file_digest(file, "sha256").digest() != checksum:
+            raise FileError.Corrupt(path, "its checksum does not match its contents")
+        contents = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     sections = contents[_HEADER_SIZE:]
     return bytes(sections[:length]), sections[offsets([length])[-1] :]
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Concatenate, NoReturn, Protocol
 
 from semprog.errors.argument import checked_call, require_type
@@ -10,6 +12,7 @@ from semprog.ir import Program
 
 if TYPE_CHECKING:
     from jax.extend.core import Primitive
+    from onnx import ModelProto
 
     from semprog.ir import Builder, Value
     from semprog.types import Extent, Shape, TensorType
@@ -55,6 +58,27 @@ def from_jax(fn: Callable[..., Any], /, *args: Any) -> Program:
     from semprog.frontends.jax import function  # noqa: PLC0415
 
     return function.from_jax(fn, args)
+
+
+@checked_call
+def from_onnx(
+    model_or_path: ModelProto | str | os.PathLike[str],
+    *,
+    fixed: Mapping[str, Any] | None = None,
+    bounds: Mapping[str, int] | None = None,
+) -> Program:
+    """The program of an ONNX model. It takes the model's inputs, and gives a dict by output name.
+
+    Initializers become bindings, except those that decide a shape or an axis. `fixed` gives inputs
+    their arrays now and removes them, which those that decide a shape or an axis need. `bounds`
+    gives named dimensions a maximum.
+    """
+    if find_spec("onnx") is None:
+        message = "importing a model needs the onnx package: pip install onnx"
+        raise ModuleNotFoundError(message, name="onnx")
+    from semprog.frontends.onnx import importer  # noqa: PLC0415
+
+    return importer.from_onnx(model_or_path, fixed=fixed, bounds=bounds)
 
 
 @checked_call

@@ -281,3 +281,17 @@ def test_progress_shows_on_a_terminal_and_stays_out_of_the_output():
     assert b"Reading p.txt" in os.read(ours, 4096)
     os.close(ours)
     os.close(theirs)
+
+
+@pytest.mark.parametrize(("name", "file"), [("a\0b", "y.npz"), ("__metadata__", "y.safetensors")])
+def test_run_refuses_a_name_that_the_file_would_not_give_back(name, file):
+    sp.save(sp.trace(lambda x: {name: x}, sp.f32[2]), "named.semprog")
+    assert "cannot hold that name" in semprog(f"run named.semprog x.npy -o {file}", status=1).stderr
+    assert not Path(file).exists()
+
+
+def test_only_importing_a_model_needs_the_onnx_package(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    assert "pip install onnx" in semprog("import m.onnx", status=1).stderr
+    code = "import sys; sys.modules['onnx'] = None; from semprog import from_onnx"
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)

@@ -73,9 +73,10 @@ def test_mistakes_are_typed_and_write_nothing(tmp_path, monkeypatch):
         ("a.svg", FileError.NotSavable),
         ("a.doc", ArgumentError.InvalidValue),
         ("missing/a.dot", FileError.Unwritable),
+        ("a.dot/", FileError.Unwritable),
     ]:
         with pytest.raises(error):
-            debug.draw(named("x")).save(tmp_path / file)
+            debug.draw(named("x")).save(f"{tmp_path}/{file}")
     with pytest.raises(ArgumentError.WrongType):
         debug.draw(sp.Builder())
     assert not list(tmp_path.iterdir())

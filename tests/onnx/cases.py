@@ -18,8 +18,8 @@ from onnx.backend.test.case import node as node_cases
 from onnx.backend.test.loader import load_model_tests
 
 import semprog as sp
+from semprog import from_onnx
 from semprog.errors import OnnxError
-from semprog.frontends.onnx import from_onnx
 from semprog.frontends.onnx.tensors import DTYPES
 
 BACKENDS = ("reference", "jax")

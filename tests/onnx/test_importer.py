@@ -11,9 +11,9 @@ from click.testing import CliRunner
 from onnx import numpy_helper
 
 import semprog as sp
+from semprog import from_onnx
 from semprog.cli import main
 from semprog.errors import ArgumentError, FileError, OnnxError, ProgramBindingError, SemprogError
-from semprog.frontends.onnx import from_onnx
 
 
 def parse(graph, opset=18):
@@ -404,5 +404,5 @@ def test_the_specification_wins_over_onnxruntime(nodes, expected, extent):
 
 
 def test_a_null_character_in_a_path():
-    with pytest.raises(ArgumentError.InvalidValue, match="null"):
+    with pytest.raises(ArgumentError.InvalidValue, match="a name that a file can have"):
         from_onnx("model\0.onnx")

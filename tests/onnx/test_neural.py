@@ -8,8 +8,8 @@ import pytest
 from onnx import helper, numpy_helper
 
 import semprog as sp
+from semprog import from_onnx
 from semprog.errors import OnnxError, ProgramBindingError
-from semprog.frontends.onnx import from_onnx
 
 SIZES = [{"n": 2, "h": 7, "w": 6}, {"n": 1, "h": 4, "w": 9}]
 IMAGE = ("n", 4, "h", "w")

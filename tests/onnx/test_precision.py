@@ -117,3 +117,10 @@ def test_activations_and_their_derivatives_in_32_bits(op, attributes, formula):
     slopes = np.transpose([(formula(x + h) - formula(x - h)) / 2e-6 for h in step])
     np.testing.assert_allclose(fn(EXTREMES)["y0"], formula(x), 1e-5)
     np.testing.assert_allclose(jax.jacrev(fn)(EXTREMES)["y0"], slopes, atol=1e-5)
+
+
+def test_log_softmax_has_its_curvature_where_peaks_tie():
+    x = np.float32([1, 1, 0])
+    fn, p = sp.lower(imported("LogSoftmax", 13, x)), np.exp(x) / np.exp(x).sum()
+    hessian = jax.hessian(lambda x: fn(x)["y0"][0])(x)
+    np.testing.assert_allclose(hessian, np.outer(p, p) - np.diag(p), atol=1e-6)

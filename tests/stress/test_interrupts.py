@@ -184,4 +184,4 @@ def test_save(survives, case, tmp_path):
         assert path.read_bytes() in (b"old", new)
 
     survives(scenario)
-    survives(scenario, package=("semprog.formats.atomic", "contextlib", "pathlib", "shutil"))
+    survives(scenario, package=("semprog.formats.disk", "contextlib", "pathlib", "shutil"))

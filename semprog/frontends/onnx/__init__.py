@@ -1,5 +1,5 @@
 """The ONNX importer, which is written on the public builder API alone."""
 
-from semprog.frontends.onnx.importer import from_onnx
+from semprog.frontends.importers import from_onnx
 
 __all__ = ["from_onnx"]

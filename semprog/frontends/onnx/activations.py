@@ -43,10 +43,13 @@ def prelu_by_channel(node: Node, x: Value, slope: Value) -> Value:
 
 
 def _log_softmax(x: Value, axis: int) -> Value:
-    """The peak's own term of 1 stays out of the sum, which keeps a result near 0 precise."""
+    """A peak's 1 stays out of the sum, which keeps a result near 0 precise.
+
+    What is left of its term is 0, but has the term's derivatives.
+    """
     shifted = widened(x) - snp.max(widened(x), axis, keepdims=True, initial=-inf)
     peaks = snp.equal(shifted, 0)
-    others = snp.sum(snp.where(peaks, 0, snp.exp(shifted)), axis, keepdims=True)
+    others = snp.sum(snp.where(peaks, snp.expm1(shifted), snp.exp(shifted)), axis, keepdims=True)
     ties = snp.sum(peaks, axis, keepdims=True) - 1
     return (shifted - snp.log1p(others + ties)).astype(x.dtype)
 

@@ -84,27 +84,8 @@ class Walk:
                 continue
             name = proto.name or f"{proto.op_type}_{number}"
             label = f"{proto.op_type} node {name!r}"
-            with self.blaming(label, Location(f"{self.file}#{name}", number)):
+            with self.builder.located(Location(f"{self.file}#{name}", number)), _blaming(label):
                 self.add_node(proto, label, scope)
-
-    @contextmanager
-    def blaming(self, label: str, location: Location) -> Iterator[None]:
-        """Gives a node's location to its ops, and its name to whatever goes wrong."""
-        try:
-            with self.builder.located(location):
-                yield
-        except OnnxError as error:
-            if not error.location.file.startswith(f"{self.file}#"):
-                error.location = location
-            raise
-        except (SemprogError, ArithmeticError, IndexError, TypeError, ValueError) as cause:
-            reason = cause.message if isinstance(cause, SemprogError) else str(cause)
-            valid = isinstance(getattr(cause, "source", None), InferenceError.Unprovable)
-            refusal = (OnnxError.UnsupportedFeature if valid else OnnxError.InvalidNode)(
-                label, reason
-            )
-            refusal.location = location
-            raise refusal from cause
 
     def add_node(self, proto: NodeProto, label: str, scope: Scope) -> None:
         if (schema := schema_of(proto, scope.opsets)) is None:
@@ -119,7 +100,7 @@ class Walk:
             check_dtypes(node, _tensors(slots))
         if translation := translation_for(op_name(proto), node.version):
             tensors = self.translate(node, translation, slots)
-            sources = frozenset(captured).union(*(slot.sources for slot in slots if slot))
+            sources = _sources(slots) | captured
             if node.op_type in ("Shape", "Size"):
                 sources = frozenset()
             results = [Slot(t) if isinstance(t, Known) else Slot(t, sources) for t in tensors]
@@ -142,7 +123,7 @@ class Walk:
         }
         own |= {formal.name: Slot(x) for formal, x in zip(graph.input, inputs, strict=True)}
         slots = self.outputs(graph, replace(outer, names=ChainMap(own, outer.names)))
-        captured.update(*(slot.sources for slot in slots))
+        captured |= _sources(slots)
         if _any_blocked(slots):
             raise _Blocked
         return [slot.tensor for slot in slots if slot.tensor is not None]
@@ -150,8 +131,7 @@ class Walk:
     def expand(self, node: Node, slots: Sequence[Slot | None], scope: Scope) -> list[Slot]:
         """Adds the nodes of the function that defines an op. Some functions depend on types."""
         if _any_blocked(slots) and not node.schema.has_function:  # type: ignore[attr-defined]
-            sources = frozenset[str]().union(*(slot.sources for slot in slots if slot))
-            return [Slot(None, sources)] * node.output_count
+            return [Slot(None, _sources(slots))] * node.output_count
         body = function_body(node, _tensors(slots))
         names = dict.fromkeys(body.input) | dict(zip(body.input, slots, strict=False))
         opsets = {**scope.opsets, **opsets_of(body.opset_import)}
@@ -201,12 +181,30 @@ _NEVER_FOLDED = frozenset({"Constant", "Identity", "If", "Loop", "Scan", "Shape"
 """Ops that give known results themselves, or that use values of an outer graph."""
 
 
+@contextmanager
+def _blaming(label: str) -> Iterator[None]:
+    """Gives a node's name to whatever goes wrong in its translation."""
+    try:
+        yield
+    except OnnxError:
+        raise
+    except (SemprogError, ArithmeticError, IndexError, TypeError, ValueError) as cause:
+        reason = cause.message if isinstance(cause, SemprogError) else str(cause)
+        valid = isinstance(getattr(cause, "source", None), InferenceError.Unprovable)
+        refusal = OnnxError.UnsupportedFeature if valid else OnnxError.InvalidNode
+        raise refusal(label, reason) from cause
+
+
 def _own(names: MutableMapping[str, Slot | None]) -> MutableMapping[str, Slot | None]:
     return names.maps[0] if isinstance(names, ChainMap) else names
 
 
 def _tensors(slots: Iterable[Slot | None]) -> list[Tensor | None]:
     return [slot.tensor if slot else None for slot in slots]
+
+
+def _sources(slots: Iterable[Slot | None]) -> frozenset[str]:
+    return frozenset(name for slot in slots if slot for name in slot.sources)
 
 
 def _any_blocked(slots: Iterable[Slot | None]) -> bool:

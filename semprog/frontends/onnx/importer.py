@@ -9,7 +9,6 @@ from typing import Any
 from onnx import GraphProto, ModelProto, defs
 
 from semprog.errors import ArgumentError, OnnxError
-from semprog.errors.argument import checked_call
 from semprog.frontends.onnx import files
 from semprog.frontends.onnx.graph import Scope, Slot, Walk
 from semprog.frontends.onnx.interface import Interface, declared_dtype
@@ -18,19 +17,10 @@ from semprog.frontends.onnx.tensors import Array, Known, value_of
 from semprog.ir import Builder, Program, Value
 
 
-@checked_call
 def from_onnx(
-    model_or_path: ModelProto | str | os.PathLike[str],
-    *,
-    fixed: Mapping[str, Any] | None = None,
-    bounds: Mapping[str, int] | None = None,
+    model_or_path: object, *, fixed: Mapping[str, Any] | None, bounds: Mapping[str, int] | None
 ) -> Program:
-    """The program of an ONNX model. It takes the model's inputs, and gives a dict by output name.
-
-    Initializers become bindings, except those that decide a shape or an axis. `fixed` gives inputs
-    their arrays now and removes them, which those that decide a shape or an axis need. `bounds`
-    gives named dimensions a maximum.
-    """
+    """Does the work of `sp.from_onnx`."""
     for option, given in (("fixed", fixed), ("bounds", bounds)):
         if not isinstance(given, Mapping | None):
             raise ArgumentError.WrongType(option, "a dict by name", type(given).__name__)

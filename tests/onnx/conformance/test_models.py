@@ -11,7 +11,7 @@ import pytest
 from onnx import numpy_helper
 
 import semprog as sp
-from semprog.frontends.onnx import from_onnx
+from semprog import from_onnx
 from tests.benchmarks.minilm import OUTPUT, download, tokens
 
 LIGHT = Path(onnx.backend.test.__file__).parent / "data" / "light"

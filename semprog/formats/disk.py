@@ -1,4 +1,4 @@
-"""Writes a file whole or not at all."""
+"""Access to files, with typed errors. A file is written whole or not at all."""
 
 import errno
 import os
@@ -9,9 +9,31 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from semprog.errors import FileError
+
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def reading(path: str) -> Iterator[None]:
+    """Blames the file at `path` for the block's failures to read."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise FileError.NotFound(path) from None
+    except OSError as error:
+        raise FileError.Unreadable(path, error) from error
+
+
+@contextmanager
+def writing(path: str) -> Iterator[None]:
+    """Blames the file at `path` for the block's failures to write."""
+    try:
+        yield
+    except OSError as error:
+        raise FileError.Unwritable(path, error) from error
+
+
+@contextmanager
+def replacing(path: str) -> Iterator[BinaryIO]:
     """A new file that takes the place of the one at `path` once it is all on the disk.
 
     Links are followed, and permissions are kept.
