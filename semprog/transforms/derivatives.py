@@ -8,12 +8,14 @@ from typing import Literal
 from semprog.errors.argument import checked_call, require_type
 from semprog.ir import Program
 from semprog.transforms.context import Context, Transform
+from semprog.transforms.functions import checked_transform
 from semprog.transforms.outputs import Nested
 
 Mode = Literal["grad", "vjp", "jvp"]
 
 
 def _transform(mode: Mode, wrt: str | Iterable[str] | None, with_outputs: bool) -> Transform:
+    require_type(with_outputs, bool, "with_outputs")
     listed = [wrt] if isinstance(wrt, str) else require_type(wrt, Iterable | None, "wrt")
     names = None if listed is None else [require_type(n, str, "each name in wrt") for n in listed]
     if names and isinstance(wrt, set | frozenset):
@@ -25,7 +27,7 @@ def _transform(mode: Mode, wrt: str | Iterable[str] | None, with_outputs: bool) 
         return differentiate(ctx, program, mode, names, with_outputs)
 
     transform.__name__ = mode
-    return transform
+    return checked_transform(transform, f"transforms.{mode}(...)")
 
 
 @checked_call

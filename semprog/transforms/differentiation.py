@@ -79,14 +79,13 @@ def differentiate(
 
 
 def _parameters(program: Program, wrt: Sequence[str] | None) -> list[Parameter]:
-    signature = Signature(program)
     if wrt is not None:
         return [
             program._named.get(name) or program._named[program.input(name).name or ""]
             for name in wrt
         ]
     found = []
-    for parameter in signature.positional:
+    for parameter in Signature(program).positional:
         free = [
             n for n in parameter.inputs if n not in program.bindings and _varies(program.input(n))
         ]

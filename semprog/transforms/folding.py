@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
-from typing import overload
+from typing import Any, overload
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from semprog.ir.op import CoreOp
 from semprog.ir.table import Table
 from semprog.remarks import Reason
 from semprog.transforms.context import Context, Transform
-from semprog.transforms.functions import require_context
+from semprog.transforms.functions import checked_transform
 from semprog.transforms.passes import Pass
 from semprog.types import TensorType
 
@@ -88,8 +87,9 @@ def fold_constants(
     Use it as it is, or as `fold_constants(max_bytes=...)`. A binding is never folded.
     """
     limit = as_size(max_bytes, "max_bytes")
-    if ctx is not None:
-        require_context(ctx, "fold_constants")
-    if ctx is None or program is None:
-        return partial(fold_constants, max_bytes=limit)
-    return _Fold(ctx, limit).run(program)
+
+    @checked_transform
+    def fold_constants(ctx: Any, program: Any) -> tuple[Value, ...]:
+        return _Fold(ctx, limit).run(program)
+
+    return fold_constants if ctx is None and program is None else fold_constants(ctx, program)

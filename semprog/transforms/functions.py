@@ -5,11 +5,12 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 from semprog.errors import ArgumentError
 from semprog.errors.argument import checked_call, require_type
 from semprog.errors.location import is_plumbing
+from semprog.ir.program import as_program
 from semprog.transforms.context import Context, Transform
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
@@ -42,19 +43,19 @@ def checked_name(function: Callable[..., object], argument: str, *parameters: st
     return name
 
 
-def require_context(ctx: object, name: str) -> Context:
-    """The first argument of a standard pass, which is a program if the pass is called directly."""
-    if not isinstance(ctx, Context):
-        reason = f"it is a transform; run it with sp.apply(program, transforms.{name})"
-        raise ArgumentError.Signature(name, reason)
-    return ctx
+def checked_transform(function: _Function, spelling: str = "") -> _Function:
+    """Marks one of semprog's transforms, which says how to run it when it is called directly.
 
-
-def checked_transform(function: _Function) -> _Function:
-    """Marks a standard pass, which says how to run it when it is called directly."""
+    `spelling` is how a user writes it, if not as its name in `transforms`.
+    """
+    spelling = spelling or f"transforms.{function.__name__}"
 
     @wraps(function)
-    def call(ctx: object = None, *args: Any, **keywords: Any) -> object:
-        return function(require_context(ctx, function.__name__), *args, **keywords)
+    def call(ctx: object = None, program: object = None) -> object:
+        if not isinstance(ctx, Context):
+            reason = f"it is a transform; run it with sp.apply(program, {spelling})"
+            raise ArgumentError.Signature(function.__name__, reason)
+        return function(ctx, as_program(program))
 
+    call.__qualname__ = function.__name__  # What errors call it.
     return cast(_Function, checked_call(call))

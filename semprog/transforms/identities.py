@@ -29,9 +29,7 @@ def _add(op: Op, *operands: Value) -> Value:
     identity = _IDENTITIES.get(type(op))
     if identity is not None and (result := identity(op, *operands)) is not None:
         return result
-    builder = operands[0]._table.builder
-    assert builder is not None
-    return builder.add_op(op, *operands)[0]
+    return operands[0].builder.add_op(op, *operands)[0]
 
 
 def _made_by(x: Value, cls: type[Op]) -> tuple[Any, Value] | None:

@@ -14,7 +14,7 @@ from semprog.ir.nodes import Node
 from semprog.ir.transaction import Transaction
 from semprog.remarks import Reason, RemarkKind, emit
 from semprog.transforms.context import Context, Transform
-from semprog.transforms.functions import checked_name, name_of
+from semprog.transforms.functions import checked_name, checked_transform, name_of
 from semprog.transforms.outputs import finish
 from semprog.transforms.passes import Pass
 from semprog.types.tensor import same_type, write_types
@@ -156,4 +156,4 @@ def rewrite(*rules: Rule, max_rounds: int = 1) -> Transform:
         return ctx.import_program(program)
 
     transform.__name__ = f"rewrite({', '.join(names)})"
-    return transform
+    return checked_transform(transform, "sp.rewrite(...)")

@@ -48,7 +48,7 @@ def specialize(sizes: Mapping[Any, int] | None = None, /, **named: int) -> Trans
                         raise ProgramBindingError.UpperBoundExceeded(axis, bound, size, input=name)
         return Pass(ctx, fixed).run(program)
 
-    return specialize
+    return checked_transform(specialize, "transforms.specialize(...)")
 
 
 @checked_call
@@ -62,4 +62,4 @@ def extract(values: object) -> Transform:
     def extract(ctx: Context, program: Program) -> Nested:
         return Nested(ctx.import_program(program, leaves), nest)
 
-    return extract
+    return checked_transform(extract, "transforms.extract(...)")

@@ -30,18 +30,19 @@ def mismatch(
         return f"is {type_of(have)}, and not {type_of(want)}", None
     if (dtype := BY_STORAGE.get(want.dtype)) is None:
         return None if want.tobytes() == have.tobytes() else ("has other bits", None)
-    a, b = (x.astype(np.complex128) for x in (want, have))
-    with np.errstate(all="ignore"):
-        if dtype.kind in INEXACT:
-            default = _TOLERANCES[real_part(dtype).itemsize]
-            relative, absolute = (default if t is None else t for t in (rtol, atol))
+    if dtype.kind in INEXACT:
+        default = _TOLERANCES[real_part(dtype).itemsize]
+        relative, absolute = (default if t is None else float(t) for t in (rtol, atol))
+        a, b = want.astype(np.complex128), have.astype(np.complex128)
+        with np.errstate(all="ignore"):
             wrong = ~np.isclose(b, a, relative, absolute, equal_nan=True)
-        else:
-            wrong = np.asarray(want != have)
-        errors = np.where(wrong, np.nan_to_num(np.abs(a - b), nan=np.inf, posinf=np.inf), -1)
+            errors = np.nan_to_num(np.abs(a - b), nan=np.inf, posinf=np.inf)
+    else:  # The difference wraps to its exact size, which that of two floats would not have.
+        low, high = (pick(want, have).astype(np.uint64) for pick in (np.minimum, np.maximum))
+        wrong, errors = want != have, np.subtract(high, low)
     if not wrong.any():
         return None
-    at = tuple(map(int, np.unravel_index(errors.argmax(), errors.shape)))
+    at = tuple(map(int, np.unravel_index(np.where(wrong, errors, 0).argmax(), wrong.shape)))
     message = (
         f"differs in {wrong.sum()} of {wrong.size} elements, by up to {errors[at]:.6g}: "
         f"at {list(at)} it is {have[at]!s}, and not {want[at]!s}"

@@ -1,5 +1,6 @@
 import inspect
 import pickle
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -345,3 +346,37 @@ def test_generated_arguments_see_past_nan():
 def test_a_misused_transform_says_what_to_do(layer, mistake, advice):
     with pytest.raises(ArgumentError, match=advice):
         mistake(layer)
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        transforms.extract(()),
+        transforms.fold_constants(max_bytes=8),
+        transforms.grad(),
+        transforms.specialize(n=2),
+        sp.rewrite(log_of_exp),
+    ],
+)
+def test_a_transform_that_a_call_made_says_how_to_run_it(layer, transform):
+    with pytest.raises(ArgumentError.Signature, match=r"sp\.apply"):
+        transform(layer)
+    with pytest.raises(ArgumentError.WrongType, match="must be a Program"):
+        sp.apply(layer, lambda ctx, program: transform(ctx, program.name))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "start", "step"),
+    [("i8", 2**62, 1), ("u8", 2**63, 3), ("i1", -100, 120), ("?", 0, 1)],
+)
+def test_a_check_gives_the_exact_error_of_integers(dtype, start, step):
+    def shift(ctx, program):
+        return ctx.import_program(program)[0] + np.array(step, dtype)
+
+    program = sp.trace(lambda x: x, sp.TensorType(np.dtype(dtype), ()))
+    with sp.testing.raises(Failed.ChangedResults, max_error=step):
+        sp.apply(program, shift, check=(np.array(start, dtype),))
+
+
+def test_a_tolerance_is_any_real_number(layer):
+    assert sp.apply(layer, double, check=(X,), rtol=Fraction(3, 2)).outputs[0].type == MATRIX
