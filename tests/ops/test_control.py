@@ -201,3 +201,12 @@ def test_bodies_nest_as_deep_as_is_allowed_and_print_indented():
     assert max(len(row) - len(row.lstrip()) for row in str(program).splitlines()) > 2 * 64
     with pytest.raises(ArgumentError.InvalidValue, match="64"):
         sp.trace(lambda x: nested(65, x), F)
+
+
+def test_a_bound_is_never_wrapped_to_the_other_s_dtype():
+    def count(lower, upper):
+        return sp.fori_loop(lower, upper, lambda i, total: total + 1, 0)
+
+    assert sp.evaluate(sp.trace(count, sp.i8[()], sp.u8[()]), -100, 200) == 300
+    with sp.testing.raises(InferenceError.DTypeMismatch, actual=sp.u32):
+        sp.trace(count, I, sp.u32[()])

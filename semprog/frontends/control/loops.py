@@ -99,7 +99,7 @@ def fori_loop(
     require_type(unroll, int | None, "unroll")
     with recording("fori_loop", (lower, upper, init_val)) as builder:
         carry = _Carry(init_val)
-        first, stop = (require_scalar("each bound", x, INTEGER, i32) for x in promote(lower, upper))
+        first, stop = _counter_range(lower, upper)
 
         def step(i: Value, *values: Value) -> list[Value]:
             return [i + 1, *carry.next(call("body_fun", body_fun, i, carry.nest.build(values)))]
@@ -207,6 +207,15 @@ class _Carry:
         leaf = self.leaves[position]
         is_open = is_weak(leaf) and position not in self._widened
         return is_open and self._started[position].dtype != dtype == result_dtype(leaf, dtype)
+
+
+def _counter_range(*bounds: _Bound) -> list[Value]:
+    """The bounds in one integer dtype. Promotion alone would wrap a u32 that meets an i32."""
+    values = [require_scalar("each bound", x, INTEGER, i32) for x in promote(*bounds)]
+    for bound, value in zip(bounds, values, strict=True):
+        if isinstance(bound, Value) and not np.can_cast(bound.dtype.storage, value.dtype.storage):
+            raise InferenceError.DTypeMismatch("each bound", value.dtype, bound.dtype)
+    return values
 
 
 def _add_while(builder: Builder, start: list[Value], test: Body, step: Body) -> tuple[Value, ...]:
