@@ -176,3 +176,13 @@ def test_a_linear_call_keeps_its_transpose():
         return jax.custom_derivatives.linear_call(lambda _, x: x * 2, lambda _, g: g * 7, (), x)
 
     assert jax.grad(sp.lower(round_trip(function, 1.0)))(1.0) == 7
+
+
+@SIZES
+def test_a_gradient_by_fewer_operands_does_not_spoil_later_ones(type):
+    product = jax.custom_vjp(lambda a, b: a * b)
+    product.defvjp(lambda a, b: (a * b, (a, b)), lambda r, g: (7 * g * r[1], g * r[0]))
+    fn = sp.lower(sp.from_jax(lambda a, b: product(a, b).sum(), type, type))
+    assert_same_tree(jax.grad(fn, (0, 1))(X, X), (7 * X, X))
+    assert_same_tree(jax.grad(fn, 0)(X, X), 7 * X)
+    assert_same_tree(jax.grad(jax.checkpoint(fn), (0, 1))(X, X), (7 * X, X))

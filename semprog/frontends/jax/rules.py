@@ -43,6 +43,7 @@ class Rule:
         self._eqn, self._label, self._site = eqn, label, site
         self._operands = [abstract(var.aval) for var in eqn.invars]
         self._results = [abstract(var.aval) for var in eqn.outvars]
+        self._closed_over: int = eqn.params.get("num_consts", 0)
         self._check_once = cache(self._check)
         self.reverse_only = needs_reverse_mode(eqn)
 
@@ -85,7 +86,7 @@ class Rule:
         return jaxpr
 
     def _require_explicit(self, moving: Mask) -> None:
-        if any(moving[: self._eqn.params.get("num_consts", 0)]):
+        if any(moving[: self._closed_over]):
             reason = "its custom derivative rule does not cover the values that it closes over"
             raise self._refusal(reason)
 
@@ -181,9 +182,9 @@ class ImportedRule(Rule):
 
         def save(*given: Any) -> tuple[list[Any], Any]:
             primals = [x.value for x in given]
-            moving = tuple(
-                x.perturbed and ok for x, ok in zip(given, _inexact(primals), strict=True)
-            )
+            # JAX keeps only the last structure of residuals, so each argument moves in every call.
+            wanted = (x.perturbed or i >= self._closed_over for i, x in enumerate(given))
+            moving = tuple(a and b for a, b in zip(wanted, _inexact(primals), strict=True))
             forward, backward = self._pull_once(moving)
             found = run(forward, primals)
             saved = [*primals, *found[count:]]

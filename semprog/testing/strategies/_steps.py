@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from semprog import ops
 from semprog.ir import Value
-from semprog.ops.elementwise import Elementwise
+from semprog.ops._elementwise import Elementwise
 from semprog.ops.indexing import Combine
 from semprog.testing.strategies._draft import Draft, Step
 from semprog.types import Dim, Extent, Guard, max_dim, min_dim
