@@ -14,6 +14,16 @@ ROOT = Path(__file__).parent.parent
 TOLERANCE = {"float16": 4e-3, "bfloat16": 3e-2, "float32": 2e-5, "complex64": 2e-5}
 
 
+class Unary(sp.ExtensionOp):
+    """The base of a stub op: pure, with one operand and a fresh result like it."""
+
+    arity, result_count = 1, 1
+    effects, aliases = (), (sp.Alias.fresh(0),)
+
+    def infer(self, x):
+        return [x]
+
+
 def build(function, *types):
     """The program of `function` on inputs `x0`, `x1` and so on of these types."""
     with sp.Builder() as b:

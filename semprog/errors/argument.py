@@ -13,7 +13,7 @@ from functools import wraps
 from typing import Any, SupportsIndex, TypeAlias, TypeVar, cast, get_args
 
 from semprog.errors.base import SemprogError, describe, variant
-from semprog.errors.location import is_plumbing
+from semprog.errors.location import Location, is_plumbing
 from semprog.errors.tracebacks import hide_frames, passed_user_code
 
 
@@ -64,6 +64,7 @@ class _Signature(ArgumentError, TypeError):
 
 
 _T = TypeVar("_T")
+_Class = TypeVar("_Class", bound=type)
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -148,3 +149,12 @@ def checked_call(function: _Function) -> _Function:
             raise
 
     return cast(_Function, call)
+
+
+def checked_constructor(cls: _Class) -> _Class:
+    """`checked_call` for the `__init__` that a dataclass is given."""
+    cls.__init__ = checked_call(cls.__init__)  # type: ignore[misc]
+    return cls
+
+
+checked_constructor(Location)  # Here, since every error is built on `Location`.

@@ -20,6 +20,7 @@ class SemprogError(Exception):
 
     _template: ClassVar[str] = ""
     _moved = False
+    """Whether the location is that of a thing at fault, and not just where the error arose."""
 
     def __init__(self, *args: object) -> None:
         super().__init__(*args)
@@ -35,8 +36,10 @@ class SemprogError(Exception):
         source = getattr(self, "source", None)
         if source is not None:
             self.__cause__ = source
-        inherited = getattr(source, "location", None)
-        self.location = inherited if isinstance(inherited, Location) else resolve(caller_site())
+        if isinstance(source, SemprogError):
+            self.location, self._moved = source.location, source._moved
+        else:
+            self.location = resolve(caller_site())
 
     @property
     def message(self) -> str:

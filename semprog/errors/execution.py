@@ -8,10 +8,11 @@ from semprog.errors.base import SemprogError, variant
 
 
 class ExecutionError(SemprogError):
-    """An op failed while the program ran. The location is the op's."""
+    """A program failed while it ran. The location is the op's, if one is known to be at fault."""
 
     OpFailed: TypeAlias = "_OpFailed"
     InvalidResult: TypeAlias = "_InvalidResult"
+    BackendFailed: TypeAlias = "_BackendFailed"
 
 
 @variant("{e.op} raised {e.source!r}")
@@ -30,3 +31,11 @@ class _InvalidResult(ExecutionError, TypeError):
     rule: str
     expected: str
     actual: str
+
+
+@variant("XLA could not compile or run {e.program}: {e.source}")
+class _BackendFailed(ExecutionError, RuntimeError):
+    """XLA fails before a call returns, as when it runs out of memory."""
+
+    program: str
+    source: BaseException

@@ -9,7 +9,9 @@ from semprog.errors.location import is_plumbing
 
 def hide_frames(error: BaseException | None) -> None:
     """Drops semprog's frames from a refusal and its typed causes. A bare `raise` must follow."""
-    while isinstance(error, SemprogError) and not sys.flags.dev_mode:
+    done: set[int] = set()  # `raise error from error` makes a cycle.
+    while isinstance(error, SemprogError) and id(error) not in done and not sys.flags.dev_mode:
+        done.add(id(error))
         kept = None
         for entry in reversed(_foreign_entries(error)):
             kept = TracebackType(kept, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)

@@ -19,9 +19,9 @@ class Signature:
         self._program = program
         table, bound = program._table, program.bindings
         self._dtypes = {name: table.types[index].dtype for name, index in table.inputs.items()}
-        leaves = {name: Parameter(name, LEAF, (name,)) for name in table.inputs}
         nested = {name for parameter in program._parameters for name in parameter.inputs}
-        ordered = [*program._parameters, *(p for p in leaves.values() if p.name not in nested)]
+        leaves = [Parameter.of(name, LEAF) for name in table.inputs if name not in nested]
+        ordered = [*program._parameters, *leaves]
         self.positional = [p for p in ordered if not p.inputs or set(p.inputs) - set(bound)]
         self._required = [name for name in table.inputs if name not in bound]
 

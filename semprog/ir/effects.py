@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from semprog.errors import ArgumentError, EffectResourceError
-from semprog.errors.argument import as_int
+from semprog.errors.argument import as_int, checked_call, checked_constructor
 from semprog.errors.base import describe
 from semprog.types.dtypes import is_family
 
 
+@checked_constructor
 @dataclass(frozen=True)
 class Resource:
     """Some state outside the program. Two resources are the same if family and key are."""
@@ -33,6 +34,7 @@ def _require_resource(resource: object) -> None:
         raise ArgumentError.WrongType("a resource", "an sp.Resource", describe(resource))
 
 
+@checked_constructor
 @dataclass(frozen=True)
 class Effect:
     """A read or a write of a resource."""
@@ -46,11 +48,13 @@ class Effect:
         _require_resource(self.resource)
 
     @classmethod
+    @checked_call
     def read(cls, resource: Resource) -> Effect:
         """The op's results depend on the resource."""
         return cls("read", resource)
 
     @classmethod
+    @checked_call
     def write(cls, resource: Resource) -> Effect:
         """The op changes the resource."""
         return cls("write", resource)
@@ -59,6 +63,7 @@ class Effect:
         return f"{self.access} {self.resource}"
 
 
+@checked_constructor
 @dataclass(frozen=True)
 class Alias:
     """Where the memory of one result comes from."""
@@ -78,21 +83,25 @@ class Alias:
             _require_resource(self.resource)
 
     @classmethod
+    @checked_call
     def fresh(cls, output: int) -> Alias:
         """The result shares no memory with anything else."""
         return cls("fresh", as_int(output, "output"))
 
     @classmethod
+    @checked_call
     def view_of(cls, output: int, input: int) -> Alias:
         """The result may share an operand's memory, which the op does not write."""
         return cls("view_of", as_int(output, "output"), as_int(input, "input"))
 
     @classmethod
+    @checked_call
     def must_alias(cls, output: int, input: int) -> Alias:
         """The op may overwrite an operand and return it."""
         return cls("must_alias", as_int(output, "output"), as_int(input, "input"))
 
     @classmethod
+    @checked_call
     def external(cls, output: int, resource: Resource) -> Alias:
         """The result is memory of a resource. Backends copy it before anything can change it."""
         return cls("external", as_int(output, "output"), resource=resource)

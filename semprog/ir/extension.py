@@ -10,7 +10,7 @@ from semprog.errors.base import describe
 from semprog.ir.attributes import freeze_attribute
 from semprog.ir.constraints import Constraints
 from semprog.ir.effects import Alias, Effect
-from semprog.ir.op import Op, fields
+from semprog.ir.op import DERIVED, Op, fields
 from semprog.types import Dim, Guard, TensorType
 from semprog.types.dtypes import is_family
 
@@ -71,7 +71,7 @@ def validate(op: ExtensionOp) -> ExtensionOp:
         error = ProgramBuildError.InvalidOp(cls, "its family must be a name like 'demo.log.v1'")
         raise error from EffectResourceError.InvalidFamily(family=family)
     declared = fields(op)
-    stray = vars(op).keys() - {"_spelling", "_extents"} if not declared else ()
+    stray = vars(op).keys() - DERIVED if not declared else ()
     if stray or (declared and not op.__dataclass_params__.frozen):  # type: ignore[attr-defined]
         raise ProgramBuildError.InvalidOp(family, f"{cls} must be a @dataclass(frozen=True)")
     for name in ("arity", "result_count"):

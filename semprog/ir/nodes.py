@@ -20,7 +20,7 @@ from semprog.ir.constraints import Constraints
 from semprog.ir.effects import Alias, Effect
 from semprog.ir.extension import ExtensionOp
 from semprog.ir.intrinsics import DynamicTruncate
-from semprog.ir.op import CoreOp, Op
+from semprog.ir.op import DERIVED, CoreOp, Op
 from semprog.types import Dim, DType, Extent, Guard, TensorType
 from semprog.types.dims import cuts, dimensions, divisor_guards, strongest
 from semprog.types.tensor import write_types
@@ -114,7 +114,7 @@ def make_node(op: Op, types: tuple[TensorType, ...]) -> Node:
 
 def _is_stateless(op: Op) -> bool:
     """Whether an extension op holds nothing but its attributes."""
-    return not op._state and vars(op).keys() <= {*op.attributes, "_spelling", "_extents"}
+    return not op._state and vars(op).keys() <= {*op.attributes, *DERIVED}
 
 
 def as_op(op: object) -> Op:

@@ -25,6 +25,10 @@ if TYPE_CHECKING:
     from semprog.ir.program import Program
 
 
+DERIVED = frozenset({"_spelling", "_extents"})
+"""What an op works out from its attributes, and keeps beside them."""
+
+
 class Op:
     """The base of core ops and extension ops."""
 
@@ -85,7 +89,7 @@ class Op:
         """A copy with other attributes, which are not checked."""
         other = copy.copy(self) if not isinstance(self, CoreOp) else object.__new__(type(self))
         vars(other).update(vars(self))
-        for cached in ("_spelling", "_extents"):
+        for cached in DERIVED:
             vars(other).pop(cached, None)
         for name, value in attributes.items():
             object.__setattr__(other, name, value)

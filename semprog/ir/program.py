@@ -165,7 +165,7 @@ class Program:
     @cached_property
     def _named(self) -> dict[str, Parameter]:
         """What a keyword may name: an input, or a parameter that stands for several."""
-        leaves = {name: Parameter(name, LEAF, (name,)) for name in self._table.inputs}
+        leaves = {name: Parameter.of(name, LEAF) for name in self._table.inputs}
         return leaves | {parameter.name: parameter for parameter in self._parameters}
 
     def _parameter(self, name: str) -> Parameter:

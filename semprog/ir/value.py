@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from semprog.ir.table import Table
     from semprog.numpy._indexing import At
 
-Axes = int | Sequence[int] | None
-
 
 class Value:
     """An input or an operation's result, with NumPy's operators and indexing.

@@ -29,7 +29,6 @@ from semprog.numpy._indices import (
 )
 from semprog.numpy._options import as_choice, as_flag
 from semprog.numpy._promotion import (
-    as_axis,
     as_shape,
     asvalue,
     broadcast,
@@ -37,7 +36,7 @@ from semprog.numpy._promotion import (
     result_dtype,
 )
 from semprog.numpy._recording import emit, recorded
-from semprog.numpy._reshaping import reshaped
+from semprog.numpy._reshaping import along_axis, reshaped
 from semprog.numpy._subscripts import Indices, Selector, Span, Subscript, as_indices
 from semprog.ops.indexing import Combine
 from semprog.types import Dim, Extent, Shape
@@ -90,12 +89,6 @@ def _as_span(selector: Selector, extent: Extent) -> Span:
     return selector if isinstance(selector, Span) else Span(0, extent)
 
 
-def _along(a: Operand, axis: int | None) -> tuple[Value, int]:
-    """An operand and an axis of it. None means the only axis of the flattened operand."""
-    x = asvalue(a)
-    return (reshaped(x, (x.size,)), 0) if axis is None else (x, as_axis(axis, x.ndim))
-
-
 @recorded
 def take(
     a: Operand,
@@ -109,7 +102,7 @@ def take(
     By default an index means what it does in a subscript. With `mode="clip"` it is clamped, a
     negative one to 0. With `mode="wrap"` it is taken modulo the extent.
     """
-    x, axis = _along(a, axis)
+    x, axis = along_axis(asvalue(a), axis)
     given, extent = as_indices(indices), x.shape[axis]
     if as_choice(mode, "mode", (None, "clip", "wrap")) is None:
         return _indexing(x, (*[slice(None)] * axis, given))
@@ -122,7 +115,7 @@ def take(
 @recorded
 def take_along_axis(arr: Operand, indices: Operand, axis: int | None = -1) -> Value:
     """From each line of `arr` along an axis, the elements at the same line of `indices`."""
-    x, axis = _along(arr, axis)
+    x, axis = along_axis(asvalue(arr), axis)
     given, extent = as_indices(indices), x.shape[axis]
     Subscript(given, (extent,)).hold_guards()
     value = from_start(given, extent)

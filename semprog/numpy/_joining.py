@@ -17,7 +17,15 @@ from semprog.numpy._guards import require
 from semprog.numpy._literals import cast
 from semprog.numpy._promotion import as_axes, as_axis, as_shape, asvalue, extent_of, promote
 from semprog.numpy._recording import emit, recorded
-from semprog.numpy._reshaping import Axes, ShapeLike, ravel, replaced, reshaped, with_rank
+from semprog.numpy._reshaping import (
+    Axes,
+    ShapeLike,
+    along_axis,
+    ravel,
+    replaced,
+    reshaped,
+    with_rank,
+)
 from semprog.types import DTypeLike, Extent, ExtentLike
 from semprog.types.dims import max_dim, min_dim, proves
 from semprog.types.dtypes import as_dtype
@@ -200,6 +208,5 @@ def tile(A: Operand, reps: ShapeLike) -> Value:
 @recorded
 def repeat(a: Operand, repeats: ExtentLike, axis: int | None = None) -> Value:
     """Repeats each element the same number of times. Without `axis` it flattens `a` first."""
-    x = ravel(a) if axis is None else asvalue(a)
-    along = as_axis(0 if axis is None else axis, x.ndim)
+    x, along = along_axis(asvalue(a), axis)
     return repeated(x, replaced((1,) * x.ndim, along, extent_of(repeats)), tiled=False)

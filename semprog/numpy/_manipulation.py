@@ -2,7 +2,7 @@
 
 from semprog import ops
 from semprog.errors import ArgumentError, InferenceError
-from semprog.errors.argument import as_size
+from semprog.errors.argument import as_size, checked_call
 from semprog.errors.base import describe
 from semprog.ir.arrays import is_array
 from semprog.ir.value import Operand, Value
@@ -20,6 +20,7 @@ from semprog.types import Dim, Extent, ExtentLike, Shape
 from semprog.types.dims import max_dim, product
 
 
+@checked_call
 def shape(a: Operand) -> Shape:
     """The extents, each an int or a `Dim`. Like `ndim` and `size`, it needs no builder."""
     if isinstance(a, Value) or is_array(a):
@@ -32,11 +33,13 @@ def shape(a: Operand) -> Shape:
     raise ArgumentError.WrongType("an operand", expected, describe(a))
 
 
+@checked_call
 def ndim(a: Operand) -> int:
     """The number of axes."""
     return len(shape(a))
 
 
+@checked_call
 def size(a: Operand, axis: int | None = None) -> Extent:
     """The number of elements, in all or along one axis."""
     extents = shape(a)

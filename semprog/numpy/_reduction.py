@@ -16,8 +16,9 @@ from semprog.ir.op import Op
 from semprog.ir.value import Operand, Value
 from semprog.numpy._guards import hold
 from semprog.numpy._options import as_flag
-from semprog.numpy._promotion import as_axes, as_axis, asvalue, broadcast, inexact
+from semprog.numpy._promotion import as_axes, asvalue, broadcast, inexact
 from semprog.numpy._recording import emit, recorded
+from semprog.numpy._reshaping import along_axis
 from semprog.ops.reduction import IndexReduction, Reduction, require_nonempty
 from semprog.types import DType, DTypeLike, Extent
 from semprog.types import dtypes as D
@@ -188,13 +189,6 @@ def cumprod(a: Operand, axis: int | None = None, dtype: DTypeLike | None = None)
     """The running product, in the dtype that `sum` would use. With no axis, `a` is flattened."""
     x, along = along_axis(_accumulator(a, dtype), axis)
     return emit(ops.CumMin(along) if x.dtype == D.bool_ else ops.CumProd(along), x)
-
-
-def along_axis(x: Value, axis: int | None) -> tuple[Value, int]:
-    """An operand and a user's axis of it. None means the one axis of the flattened operand."""
-    if axis is not None:
-        return x, as_axis(axis, x.ndim)
-    return (x if x.ndim == 1 else emit(ops.Reshape((x.size,)), x)), 0
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,11 @@ def with_rank(x: Value, least: int) -> Value:
     return reshaped(x, (1,) * (least - x.ndim) + x.shape)
 
 
+def along_axis(x: Value, axis: int | None) -> tuple[Value, int]:
+    """An operand and a user's axis of it. None means the one axis of the flattened operand."""
+    return (reshaped(x, [x.size]), 0) if axis is None else (x, as_axis(axis, x.ndim))
+
+
 def replaced(items: Sequence[Extent], axis: int, item: Extent) -> tuple[Extent, ...]:
     """One extent for each axis, with that of `axis` changed."""
     return (*items[:axis], item, *items[axis + 1 :])

@@ -12,7 +12,7 @@ from semprog.numpy._guards import hold
 from semprog.numpy._options import as_choice, as_flag
 from semprog.numpy._promotion import as_axis, asvalue, extent_of, promote
 from semprog.numpy._recording import current, emit, recorded
-from semprog.numpy._reduction import along_axis
+from semprog.numpy._reshaping import along_axis
 from semprog.ops.reduction import require_indexable
 from semprog.types import DType, DTypeLike, ExtentLike
 from semprog.types.dtypes import as_dtype, i32

@@ -1,7 +1,8 @@
 """The core ops. `spec/ops/` gives the semantics and constraints of each."""
 
-# ruff: noqa: F405
+from typing import TYPE_CHECKING
 
+from semprog.ir.op import CORE_OPS as _CORE_OPS
 from semprog.ops.contraction import *
 from semprog.ops.control import *
 from semprog.ops.convolution import *
@@ -16,24 +17,8 @@ from semprog.ops.reduction import *
 from semprog.ops.shape import *
 from semprog.ops.sorting import *
 from semprog.ops.special import *
+from semprog.ops.transcendental import *
 from semprog.ops.window import *
 
-__all__ = [
-    "Abs", "Acos", "Acosh", "Add", "And", "Argmax", "Argmin", "Asin", "Asinh", "Atan", "Atan2",
-    "Atanh", "BesselI0e", "BesselI1e", "Betainc", "Bitcast", "BroadcastInDim", "Cbrt", "Ceil",
-    "Cholesky", "Clamp", "Compare", "Complex", "Concatenate", "Cond", "Conj", "Constant", "Convert",
-    "Convolution", "Cos", "Cosh", "CountLeadingZeros", "CumLogSumExp", "CumMax", "CumMin",
-    "CumProd", "CumSum", "CustomDerivative", "Digamma", "Div", "DotGeneral", "DynamicSlice",
-    "DynamicTruncate", "DynamicUpdateSlice", "Eig", "Eigh", "EmbedDiagonal", "Erf", "ErfInv",
-    "Erfc", "Exp", "Exp2", "Expm1", "ExtractDiagonal", "Fft", "Floor", "Gather", "Igamma",
-    "IgammaGradA", "Igammac", "Imag", "IntegerPow", "Iota", "IsFinite", "Lgamma", "Log", "Log1p",
-    "Log2", "Logistic", "Lu", "Maximum", "Minimum", "Mul", "Neg", "Nextafter", "Not", "Or", "Pad",
-    "PadToMatch", "PivotsToPermutation", "Polygamma", "PopulationCount", "Pow", "Qr", "Real",
-    "Reduce", "ReduceAll", "ReduceAny", "ReduceMax", "ReduceMin", "ReducePrecision", "ReduceProd",
-    "ReduceSum", "ReduceWindow", "ReduceWindowMax", "ReduceWindowMin", "ReduceWindowSum",
-    "ReduceXor", "Rem", "Require", "Reshape", "Reverse", "Round", "Rsqrt", "Scan", "Scatter",
-    "ScatterWith", "Select", "SelectAndGatherAdd", "SelectAndScatterAdd", "ShapeOf", "ShiftLeft",
-    "ShiftRightArithmetic", "ShiftRightLogical", "Sign", "Sin", "Sinh", "Size", "Slice", "Sort",
-    "Sqrt", "StopGradient", "Sub", "Svd", "Switch", "Tan", "Tanh", "Threefry2x32", "TopK",
-    "Transpose", "TriangularSolve", "TridiagonalSolve", "Tril", "Triu", "While", "Xor", "Zeta",
-]  # fmt: skip
+if not TYPE_CHECKING:  # Type checkers take the names from each family's own list.
+    __all__ = sorted(op.__name__ for op in _CORE_OPS.values())  # noqa: PLE0605

@@ -15,7 +15,7 @@ from enum import Enum
 from typing import TYPE_CHECKING, Any
 
 from semprog.errors import ArgumentError, FileError, Location, RemarkError
-from semprog.errors.argument import as_path, require_type
+from semprog.errors.argument import as_path, checked_call, require_type
 from semprog.errors.base import describe
 from semprog.errors.location import caller_site, resolve, user_frame
 from semprog.remarks.record import Level, Remark, RemarkKind, RemarkWarning
@@ -102,6 +102,7 @@ def _compile(option: str, pattern: str | None) -> list[re.Pattern[str]]:
         raise RemarkError.InvalidFilter(option, pattern, error) from error
 
 
+@checked_call
 @contextmanager
 def collect(
     *,
@@ -188,6 +189,7 @@ def _file_sinks(
                 file.write(write_bitstream(held, version))
 
 
+@checked_call
 def enabled(kind: RemarkKind, category: str) -> bool:
     """Whether such a remark would be kept. Ask before preparing a costly one."""
     engine = _ENGINE.get()
@@ -198,6 +200,7 @@ def listening() -> bool:
     return _ENGINE.get() is not None
 
 
+@checked_call
 def emit(
     kind: RemarkKind,
     name: str,
@@ -253,9 +256,7 @@ def new_id() -> int:
 
 def publish(remark: Remark) -> bool:
     """Sends a finished remark on its way."""
-    engine = _ENGINE.get()
-    kept = engine is not None and engine._wants(remark.kind, remark.category)
-    if kept and engine is not None:
+    if (kept := enabled(remark.kind, remark.category)) and (engine := _ENGINE.get()):
         engine._receive(remark)
     if remark.level is not Level.INFO:
         frame, level = sys._getframe(), 1

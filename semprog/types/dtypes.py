@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeAlias
 
 import ml_dtypes
 import numpy as np
@@ -79,6 +79,12 @@ class DType:
         return TensorType(self, shape if isinstance(shape, tuple | list) else (shape,))
 
     __iter__ = None
+
+    if not TYPE_CHECKING:
+
+        def __call__(self, /, *args: object, **kwargs: object) -> NoReturn:
+            reason = "write a type as sp.f32[2, 3], and convert with snp.asarray(x, dtype)"
+            raise ArgumentError.Signature(self.name, reason)
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, DType):

@@ -293,3 +293,45 @@ def test_variants_are_typed(tmp_path):
         [sys.executable, "-m", *command], cwd=ROOT, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_an_error_that_is_its_own_cause_is_raised():
+    def function(x):
+        try:
+            x + "text"
+        except SemprogError as error:
+            raise error from error
+
+    with pytest.raises(ArgumentError.WrongType):
+        sp.trace(function, sp.f32[2])
+
+
+def test_a_block_leaves_a_wrapped_error_at_the_thing_at_fault():
+    b = sp.Builder()
+    x = b.input("x", sp.f32[2])
+    with b.located(sp.Location("model.dsl", 3)):
+        b.bind(x, np.zeros(5, np.float32))
+    later = b.located(sp.Location("model.dsl", 9))
+    with pytest.raises(ProgramFinishError.BindingFinalization) as caught, later:
+        b.freeze(x)
+    assert caught.value.location.line == caught.value.source.location.line == 3
+
+
+@pytest.mark.parametrize(
+    ("function", "name"),
+    [
+        (sp.Location, "Location"),
+        (sp.Resource, "Resource"),
+        (sp.Effect, "Effect"),
+        (sp.Effect.write, "Effect.write"),
+        (sp.Alias, "Alias"),
+        (sp.Alias.view_of, "Alias.view_of"),
+        (sp.remarks.emit, "emit"),
+        (sp.numpy.shape, "shape"),
+        (lambda: sp.f32(2, 3), "f32"),
+    ],
+)
+def test_a_call_of_the_wrong_form_is_typed(function, name):
+    with refused(ArgumentError.Signature) as caught:
+        function()
+    assert caught.value.function == name

@@ -190,3 +190,10 @@ def test_the_gradient_of_an_empty_result_is_zero():
 def test_precision_reaches_xla(op, mark):
     fn = jax.jit(sp.lower(build_op(op, X, K)))
     assert f"precision {mark}>" in fn.lower(np.ones(X.shape, "f"), np.ones(K.shape, "f")).as_text()
+
+
+def test_integers_export_where_a_small_size_would_leave_no_window():
+    op = Conv(strides=(2,), padding=((-1, 0),), rhs_dilation=(2,), dtype=sp.i32)
+    exported = sp.lower(build_op(op, sp.i8[1, 1, n], sp.i8[1, 1, 2])).export()
+    x, kernel = np.arange(7, dtype=np.int8).reshape(1, 1, 7), np.array([[[100, 1]]], np.int8)
+    assert exported.call(x, kernel)[0].tolist() == [[[103, 305]]]

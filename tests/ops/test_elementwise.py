@@ -19,7 +19,8 @@ from tests.support import (
 )
 
 OWN_CHECKS = {"Bitcast", "Compare", "Complex", "Convert", "IntegerPow", "ReducePrecision", "Select"}
-PLAIN = [getattr(ops, name)() for name in ops.elementwise.__all__ if name not in OWN_CHECKS]
+NAMES = sorted(ops.elementwise.__all__ + ops.transcendental.__all__)
+PLAIN = [getattr(ops, name)() for name in NAMES if name not in OWN_CHECKS]
 VARIANTS = [ops.Round("away"), ops.IntegerPow(0), ops.IntegerPow(5)]
 VARIANTS += [ops.ReducePrecision(5, 2), ops.ReducePrecision(1, 0)]
 

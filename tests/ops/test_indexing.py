@@ -1,5 +1,6 @@
 import itertools
 import operator
+from collections import OrderedDict
 
 import jax
 import jax.numpy as jnp
@@ -9,11 +10,13 @@ from jax import lax
 
 import semprog as sp
 from semprog import ops
+from semprog.backends.jax import compiled
 from semprog.backends.jax.table import RULES as JAX_RULES
 from semprog.errors import InferenceError as E
 from semprog.errors import ProgramBindingError
 from semprog.types.dtypes import BY_NAME, INTEGER
 from tests.support import (
+    Unary,
     assert_close,
     assert_refused,
     build,
@@ -38,18 +41,9 @@ COMBINERS = {
 }
 
 
-class Noisy(sp.ExtensionOp):
+class Noisy(Unary):
     family = "test.noisy.v1"
-    arity, result_count = 1, 1
-
-    def effects(self):
-        return [sp.Effect.write(sp.Resource("test.console.v1"))]
-
-    def aliases(self):
-        return [sp.Alias.fresh(0)]
-
-    def infer(self, x):
-        return [x]
+    effects = (sp.Effect.write(sp.Resource("test.console.v1")),)
 
 
 SECOND = build(lambda old, new: [new], ELEMENT, ELEMENT)
@@ -300,7 +294,11 @@ def test_every_dtype():
 
 
 @pytest.mark.parametrize("dtype", [sp.f32, sp.bf16], ids=str)
-def test_nan_and_signed_zeros(dtype):
+@pytest.mark.parametrize("as_on_a_gpu", [False, True])
+def test_nan_and_signed_zeros(dtype, as_on_a_gpu, monkeypatch):
+    if as_on_a_gpu:
+        monkeypatch.setattr(lax, "platform_dependent", lambda *xs, cpu, default: default(*xs))
+        monkeypatch.setattr(compiled, "_CACHE", OrderedDict())
     x = np.array([0.0, -0.0, np.nan, 1.0, -0.0, np.inf], dtype.storage)
     y = np.array([-0.0, 0.0, 1.0, np.nan, -0.0, -np.inf], dtype.storage)
     indices = np.arange(6, dtype=np.int32)[:, None]

@@ -9,6 +9,7 @@ import semprog as sp
 import semprog.numpy as snp
 from semprog import debug, ops, transforms
 from semprog.errors import ProgramBuildError
+from tests.support import Unary
 
 X = np.float32([1, -2, 3, 4])
 VECTOR, COUNT = sp.f32["n"], sp.i32[()]
@@ -123,21 +124,11 @@ def test_a_body_from_another_program_has_its_own_cuts():
 
 
 @dataclass(frozen=True)
-class AddPositives(sp.ExtensionOp):
+class AddPositives(Unary):
     """`x` plus an extent, and plus the number of its positive elements."""
 
     family = "test.add_positives.v1"
-    arity, result_count = 1, 1
     extent: object
-
-    def effects(self):
-        return []
-
-    def aliases(self):
-        return [sp.Alias.fresh(0)]
-
-    def infer(self, x):
-        return [x]
 
     def decompose(self, x):
         return [x + snp.nonzero(x > 0)[0].shape[0] + self.extent]

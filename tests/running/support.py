@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import semprog as sp
+from tests.support import Unary
 
 CONSOLE = sp.Resource("test.console.v1")
 X = np.array([1, 2, 3], np.float32)
@@ -55,14 +56,11 @@ def unary(*, effects=(), alias=None, **rules):
     """An op of one operand with these rules. By default its result is like the operand."""
     members = {
         "family": "test.unary.v1",
-        "arity": 1,
-        "result_count": 1,
         "effects": lambda self: effects,
         "aliases": lambda self: [alias or sp.Alias.fresh(0)],
-        "infer": lambda self, x: [x],
         **{name: staticmethod(rule) for name, rule in rules.items()},
     }
-    return dataclass(frozen=True)(type("Unary", (sp.ExtensionOp,), members))()
+    return dataclass(frozen=True)(type("Unary", (Unary,), members))()
 
 
 def program_of(op, type=VECTOR):

@@ -10,7 +10,13 @@ import pytest
 import semprog as sp
 import semprog.numpy as snp
 from semprog import remarks
-from semprog.errors import ArgumentError, LoweringError, ProgramBindingError, ProgramQueryError
+from semprog.errors import (
+    ArgumentError,
+    ExecutionError,
+    LoweringError,
+    ProgramBindingError,
+    ProgramQueryError,
+)
 from semprog.remarks import Reason
 from tests.running.support import SCALAR, VECTOR, X, backends, line, program_of, unary
 from tests.support import ROOT, assert_close
@@ -193,3 +199,31 @@ def test_devices_and_meshes():
     command = [sys.executable, "-m", "tests.running.four_devices"]
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_failure_of_xlas_is_typed():
+    fn = sp.lower(sp.trace(lambda x, y: x + y, VECTOR, VECTOR), donate="x")
+    x = jnp.asarray(X)
+    alias = jax.make_array_from_single_device_arrays(x.shape, x.sharding, [x])
+    with pytest.raises(ExecutionError.BackendFailed) as caught:
+        fn(x, alias)  # One buffer is both donated and read.
+    assert caught.value.location.line == line() - 1
+    assert isinstance(caught.value.__cause__, jax.errors.JaxRuntimeError)
+
+
+@pytest.mark.parametrize(("extent", "pad"), [(3, False), ("n", False), (sp.dim("n", max=9), True)])
+def test_a_reverse_mode_rule_gives_second_derivatives_and_refuses_forward_mode(extent, pad):
+    @jax.custom_vjp
+    def product(a, b):
+        return a * b
+
+    product.defvjp(lambda a, b: (a * b, (a, b)), lambda ab, g: (7 * g * ab[1], g * ab[0]))
+    fn = sp.lower(sp.from_jax(product, sp.f32[extent], sp.f32[extent]), pad=pad)
+
+    def total(a, b):
+        return fn(a, b).sum()
+
+    assert_close(jax.jacfwd(jax.grad(total), 1)(X, X), 7 * np.eye(3, dtype=np.float32))
+    assert_close(jax.grad(lambda a: jax.vmap(total)(a, X[None]).sum())(X[None]), 7 * X[None])
+    with pytest.raises(LoweringError.NotDifferentiable, match="reverse mode only"):
+        jax.jvp(total, (X, X), (X, X))

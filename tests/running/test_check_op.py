@@ -8,6 +8,7 @@ import semprog as sp
 from semprog.errors import ArgumentError, CheckError, ExecutionError, LoweringError
 from semprog.testing.declarations import check_op
 from tests.running.support import Note, X, line, unary
+from tests.support import Unary
 
 
 def double(x):
@@ -21,7 +22,7 @@ def overwrite(x):
 
 def with_attribute(value, **options):
     members = {"__annotations__": {"attribute": object}}
-    bases = (sp.ExtensionOp,)
+    bases = (Unary,)
     rules = {k: v for k, v in vars(type(unary(evaluate=double))).items() if "__" not in k}
     return dataclass(frozen=True, **options)(type("Holder", bases, members | rules))(value)
 

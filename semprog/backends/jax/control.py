@@ -9,7 +9,7 @@ import jax
 from jax import lax
 
 from semprog import ops
-from semprog.backends.jax.refusals import forward_only, without_derivative
+from semprog.backends.jax.refusals import forward_only, reverse_only, without_derivative
 from semprog.backends.rules import Rules
 
 if TYPE_CHECKING:
@@ -76,6 +76,8 @@ def _scan(op: Any, run: Tracer, *operands: jax.Array) -> Any:
 def _custom_derivative(op: Any, run: Tracer, *operands: jax.Array) -> Any:
     body = partial(run.thread, op.bodies[0])
     if op.rule is not None:
+        if op.rule.reverse_only and run.for_caller:
+            operands = reverse_only(operands, op.label)
         return op.rule.apply(lambda *arrays: body(None, arrays)[1], op.sizes, operands)
     reason = "its custom derivative rule is Python code, which saving or editing it left behind"
     run.status, results = without_derivative(body, op.label, reason)(run.status, operands)

@@ -23,13 +23,16 @@ def _padded_first(lhs: jax.Array, g: Geometry) -> tuple[jax.Array, Geometry]:
     return lax.pad(lhs, jnp.zeros((), lhs.dtype), amounts), rest
 
 
-def _by_windows(op: ops.Convolution, lhs: jax.Array, rhs: jax.Array, g: Geometry) -> jax.Array:
+def _by_windows(
+    op: ops.Convolution, lhs: jax.Array, rhs: jax.Array, g: Geometry, shape: tuple[int, ...]
+) -> jax.Array:
     """Copies out every window and contracts it with the kernel: GPUs convolve only floats."""
     rank, groups = lhs.ndim, op.feature_groups * op.batch_groups
-    x, kernel = _padded_first(lhs, g)[0].transpose(g.lhs_layout), rhs.transpose(g.rhs_layout)
+    # With one element to spare, JAX knows that an axis of symbolic size has one to take.
+    spare = g._replace(padding=tuple((low, high + 1) for low, high in g.padding))
+    x, kernel = _padded_first(lhs, spare)[0].transpose(g.lhs_layout), rhs.transpose(g.rhs_layout)
     for i, (stride, step) in enumerate(zip(g.strides, g.rhs_dilation, strict=True)):
-        axis, window = 2 + 2 * i, kernel.shape[2 + i]
-        count = (x.shape[axis] - (window - 1) * step - 1) // stride + 1
+        axis, count, window = 2 + 2 * i, shape[g.result_layout[2 + i]], kernel.shape[2 + i]
         starts, offsets = lax.iota(jnp.int32, count) * stride, lax.iota(jnp.int32, window) * step
         x = jnp.take(x, starts[:, None] + offsets, axis, mode="clip")
 
@@ -67,7 +70,7 @@ def _convolution(op: ops.Convolution, lhs: jax.Array, rhs: jax.Array) -> jax.Arr
         # XLA refuses an empty window, which the gradient of any of these cases would have too.
         return jnp.zeros(result.shape, result.dtype)
     inexact = jnp.issubdtype(lhs.dtype, jnp.inexact)
-    return convolve(lhs, rhs) if inexact else _by_windows(op, lhs, rhs, g)
+    return convolve(lhs, rhs) if inexact else _by_windows(op, lhs, rhs, g, result.shape)
 
 
 RULES: Rules = {ops.Convolution: _convolution}

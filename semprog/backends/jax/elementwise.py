@@ -20,15 +20,16 @@ def _kind(x: jax.Array) -> str:
     return BY_STORAGE[x.dtype].kind
 
 
+def widened(function: Callable[..., jax.Array], *xs: jax.Array) -> jax.Array:
+    """`function(*xs)`, with 16-bit floats computed in 32 bits: JAX would round at each step."""
+    if xs[0].dtype not in (jnp.float16, jnp.bfloat16):
+        return function(*xs)
+    return function(*(x.astype(jnp.float32) for x in xs)).astype(xs[0].dtype)
+
+
 def rounded_once(function: Callable[..., jax.Array]) -> Rule:
-    """The rule that computes on 16-bit floats in 32 bits, where JAX would round at each step."""
-
-    def rule(op: object, *xs: jax.Array) -> jax.Array:
-        if xs[0].dtype.itemsize > 2:
-            return function(*xs)
-        return function(*(x.astype(jnp.float32) for x in xs)).astype(xs[0].dtype)
-
-    return rule
+    """The rule of an op that has no attributes, and is `widened`."""
+    return lambda op, *xs: widened(function, *xs)
 
 
 def _harmless(divisor: jax.Array) -> jax.Array:

@@ -17,7 +17,13 @@ from semprog.backends.jax.compiled import Compiled, compile_program
 from semprog.backends.jax.exporting import export
 from semprog.backends.jax.placement import Placement
 from semprog.backends.jax.tracer import lowers_itself
-from semprog.errors import ArgumentError, LoweringError, ProgramQueryError, SemprogError
+from semprog.errors import (
+    ArgumentError,
+    ExecutionError,
+    LoweringError,
+    ProgramQueryError,
+    SemprogError,
+)
 from semprog.errors.argument import as_size, checked_call
 from semprog.errors.tracebacks import hide_frames
 from semprog.ir import Program
@@ -82,15 +88,17 @@ class LoweredFunction:
         except (AttributeError, TypeError):  # Not all are arrays.
             likeness = arrange = None
         try:
-            if arrange is None:
-                return self._build(self._check_and_call(args, kwargs, likeness))
-            return self._build(self._compiled.nested(*arrange(flat)))
+            try:
+                if arrange is None:
+                    return self._build(self._check_and_call(args, kwargs, likeness))
+                return self._build(self._compiled.nested(*arrange(flat)))
+            except (RuntimeError, ValueError) as error:
+                if not isinstance(error, SemprogError):
+                    self._explain(error, self._signature.match(args, kwargs))
+                raise
         except SemprogError as error:
             self._compiled.relocate(error, self._program)
             hide_frames(error)
-            raise
-        except (RuntimeError, ValueError):
-            self._explain(self._signature.match(args, kwargs))
             raise
 
     @checked_call
@@ -190,8 +198,8 @@ class LoweredFunction:
         as_given = not (bound or foreign) and order == sorted(order)
         self._familiar[likeness] = tuple if as_given else arrange
 
-    def _explain(self, given: Mapping[str, Any]) -> None:
-        """Raises a typed error if JAX has failed because of these arguments."""
+    def _explain(self, failure: Exception, given: Mapping[str, Any]) -> None:
+        """Raises a typed error for a failure that is due to these arguments, or is XLA's own."""
         arrays = {
             name: array
             for name, array in given.items()
@@ -204,6 +212,8 @@ class LoweredFunction:
         if len(places) > 1 and self._placement.inputs is None:
             reason = "they are on different devices; give sp.lower a device or a mesh"
             raise LoweringError.InvalidPlacement("the arguments", reason)
+        if isinstance(failure, jax.errors.JaxRuntimeError):
+            raise ExecutionError.BackendFailed(self._program.name, failure)
 
     def _put(self, name: str, array: Any) -> Any:
         return self._placement.put(self._positions[name], array)

@@ -29,7 +29,7 @@ _SCATTERS: dict[str, Callable[..., jax.Array]] = {
 }
 
 
-def _signed(x: jax.Array, *indices: jax.Array) -> list[jax.Array]:
+def signed_indices(x: jax.Array, *indices: jax.Array) -> list[jax.Array]:
     """Indices into `x` in one signed dtype. One that it cannot hold stays out of range."""
     huge = any(isinstance(extent, int) and extent >= 2**31 for extent in x.shape)
     dtype = np.int64 if huge or any(i.dtype.itemsize == 8 for i in indices) else np.int32
@@ -43,16 +43,16 @@ def _signed(x: jax.Array, *indices: jax.Array) -> list[jax.Array]:
 
 
 def _dynamic_slice(op: ops.DynamicSlice, x: jax.Array, *starts: jax.Array) -> jax.Array:
-    return lax.dynamic_slice(x, _signed(x, *starts), op.sizes, allow_negative_indices=False)
+    return lax.dynamic_slice(x, signed_indices(x, *starts), op.sizes, allow_negative_indices=False)
 
 
 def _dynamic_update_slice(op: Any, x: jax.Array, y: jax.Array, *starts: jax.Array) -> jax.Array:
-    return lax.dynamic_update_slice(x, y, _signed(x, *starts), allow_negative_indices=False)
+    return lax.dynamic_update_slice(x, y, signed_indices(x, *starts), allow_negative_indices=False)
 
 
-def _vectors_last(layout: Layout, x: jax.Array, indices: jax.Array) -> tuple[Layout, jax.Array]:
+def vectors_last(layout: Layout, x: jax.Array, indices: jax.Array) -> tuple[Layout, jax.Array]:
     """The same windows as lax takes them, with the index vectors along the last axis."""
-    (signed,), vector = _signed(x, indices), layout.vector_dim(indices.ndim)
+    (signed,), vector = signed_indices(x, indices), layout.vector_dim(indices.ndim)
     paired = tuple(layout.batching(indices.ndim).values())
     vectors = signed[..., None] if vector == indices.ndim else jnp.moveaxis(signed, vector, -1)
     return replace(layout, indices_batching_dims=paired, index_vector_dim=None), vectors
@@ -64,7 +64,7 @@ def _numbers(layout: Layout) -> tuple[Any, ...]:
 
 
 def _gather(op: ops.Gather, x: jax.Array, indices: jax.Array) -> jax.Array:
-    layout, indices = _vectors_last(op._layout, x, indices)
+    layout, indices = vectors_last(op._layout, x, indices)
     if 0 in (shape := layout.windows_shape(indices.shape, op.slice_sizes)):
         return jnp.zeros(shape, x.dtype)
     numbers = lax.GatherDimensionNumbers(*_numbers(layout))
@@ -134,7 +134,7 @@ def _set_in_order(
 def _scatter(op: ops.Scatter, x: jax.Array, indices: jax.Array, updates: jax.Array) -> jax.Array:
     if 0 in (*x.shape, *updates.shape):
         return x
-    layout, indices = _vectors_last(op._layout, x, indices)
+    layout, indices = vectors_last(op._layout, x, indices)
     if layout.index_map:
         return _combine(op, layout, x, indices, updates)
     # Given empty index vectors, XLA applies only one window, so they index a new last axis.
@@ -189,7 +189,7 @@ def _scatter_with(
     def apply(x: jax.Array, points: jax.Array, updates: jax.Array) -> jax.Array:
         return _write(x, points, jax.vmap(combine)(_read(x, points), updates), range(x.ndim))
 
-    layout, indices = _vectors_last(op._layout, x, indices)
+    layout, indices = vectors_last(op._layout, x, indices)
     points, updates = _unroll(layout, x, indices, updates, range(x.ndim))
     if op.unique_indices:
         return apply(x, points, updates)

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from semprog import ops
+from semprog.backends.jax.elementwise import widened
 from semprog.backends.rules import Rules
 
 Unary: TypeAlias = Callable[[jax.Array], jax.Array]
@@ -35,13 +36,6 @@ def keep_nan(extreme: jax.Array, x: jax.Array, covers_nan: Unary) -> jax.Array:
     )
     # Adding, unlike selecting, leaves the gradient as it is; and -0.0 changes no number.
     return extreme + jnp.where(lost, lax.full_like(extreme, jnp.nan), lax.full_like(extreme, -0.0))
-
-
-def widened(function: Unary, x: jax.Array) -> jax.Array:
-    """`function(x)`, computed in single precision at least."""
-    if x.dtype in (jnp.float16, jnp.bfloat16):
-        return function(x.astype(jnp.float32)).astype(x.dtype)
-    return function(x)
 
 
 def on_numbers(function: Unary, x: jax.Array) -> jax.Array:

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import jax
 import numpy as np
 from jax import lax
+from jax.custom_derivatives import SymbolicZero
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir, partial_eval
 
@@ -69,9 +70,37 @@ _forward_only.def_impl(lambda x: x)
 _forward_only.def_abstract_eval(lambda type: type)
 mlir.register_lowering(_forward_only, lambda context, x: [x])
 ad.deflinear2(_forward_only, _refuse_transpose)
-batching.primitive_batchers[_forward_only] = lambda xs, axes: (_forward_only.bind(*xs), *axes)
+batching.defvectorized(_forward_only)
 
 
 def forward_only(x: jax.Array) -> Any:
     """A result of a `while`, whose tangent refuses to be transposed before JAX's loop would."""
     return _forward_only.bind(x) if jax.numpy.issubdtype(x.dtype, np.inexact) else x
+
+
+def _refuse_tangent(*args: object, op: str) -> NoReturn:
+    reason = "its custom rule is for reverse mode only; use jax.grad or jax.vjp"
+    raise LoweringError.NotDifferentiable(op, reason)
+
+
+_reverse_only = Primitive("semprog_reverse_only")
+_reverse_only.def_impl(_refuse_tangent)
+_reverse_only.def_abstract_eval(lambda type, op: type)
+mlir.register_lowering(_reverse_only, _refuse_tangent)
+ad.deflinear2(_reverse_only, lambda cotangent, _, op: [cotangent])
+batching.defvectorized(_reverse_only)
+
+
+def reverse_only(arrays: Sequence[jax.Array], op: str) -> Any:
+    """The operands of a `custom_vjp`, whose tangents may be transposed but refuse to be computed.
+
+    They pass together, so that a derivative by one lifts the refusal for all, as it does JAX's.
+    """
+
+    def mark(tangent: Any) -> Any:
+        still = isinstance(tangent, SymbolicZero) or tangent.dtype == jax.dtypes.float0
+        return tangent if still else _reverse_only.bind(tangent, op=op)
+
+    identity = jax.custom_jvp(lambda *arrays: arrays)
+    identity.defjvp(lambda xs, tangents: (xs, tuple(map(mark, tangents))), symbolic_zeros=True)
+    return identity(*arrays)

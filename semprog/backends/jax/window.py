@@ -6,26 +6,21 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 from jax.extend.core import primitives
 
 from semprog import ops
-from semprog.backends.jax.reduction import combiner, keep_nan, on_numbers, widened
+from semprog.backends.jax.elementwise import widened
+from semprog.backends.jax.reduction import combiner, keep_nan, on_numbers
 from semprog.backends.reference.reduction import MAX, MIN, SUM, Monoid
 from semprog.backends.rules import Rules
-from semprog.ir.arrays import Array
 
 _SELECTIONS = {"max": (MAX, primitives.ge_p), "min": (MIN, primitives.le_p)}
 
 
-def _identity(monoid: Monoid, x: jax.Array) -> Array:
-    """A concrete identity, without which JAX does not pick its differentiable primitives."""
-    return monoid.neutral(np.empty(0, x.dtype))
-
-
 def _pool(monoid: Monoid, combine: Callable[..., jax.Array], op: Any, x: jax.Array) -> Any:
-    return lax.reduce_window(x, _identity(monoid, x), combine, *op._geometry) if op.window else x
+    identity = monoid.neutral(x.dtype)  # Concrete, or JAX picks a primitive with no derivative.
+    return lax.reduce_window(x, identity, combine, *op._geometry) if op.window else x
 
 
 def _sum(op: Any, x: jax.Array) -> jax.Array:
@@ -70,7 +65,7 @@ def _select_and_scatter_add(op: Any, source: jax.Array, x: jax.Array) -> jax.Arr
     monoid, comparison = _SELECTIONS[op.select]
     # The primitive's own padding cannot be negative, so it is done here, and undone afterwards.
     padding = op._geometry.padding
-    padded = lax.pad(x, _identity(monoid, x), [(low, high, 0) for low, high in padding])
+    padded = lax.pad(x, monoid.neutral(x.dtype), [(low, high, 0) for low, high in padding])
 
     def scatter(source: jax.Array) -> Any:
         return primitives.select_and_scatter_add_p.bind(
@@ -83,7 +78,7 @@ def _select_and_scatter_add(op: Any, source: jax.Array, x: jax.Array) -> jax.Arr
         )
 
     unpadding = [(-low, -high, 0) for low, high in padding]
-    return lax.pad(widened(scatter, source), _identity(SUM, x), unpadding)
+    return lax.pad(widened(scatter, source), SUM.neutral(x.dtype), unpadding)
 
 
 RULES: Rules = {

@@ -7,6 +7,7 @@ import ml_dtypes
 import numpy as np
 
 from semprog import ops
+from semprog.backends.reference.reduction import total_order
 from semprog.backends.rules import Rule, Rules, plain
 from semprog.ir.arrays import Array
 from semprog.ir.op import Op
@@ -110,13 +111,8 @@ def _count_leading_zeros(x: Array) -> Any:
     return np.bitwise_count(~bits).astype(x.dtype)
 
 
-def _rank_in_total_order(x: Array) -> Array:
-    bits = _signed(x)
-    return np.where(bits < 0, bits ^ np.iinfo(bits.dtype).max, bits)
-
-
 def _compare(op: ops.Compare, x: Array, y: Array) -> Any:
-    key = _rank_in_total_order if op.total_order and _kind(x) == "float" else _widen
+    key = total_order if op.total_order else _widen
     return _RELATIONS[op.direction](key(x), key(y))
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from semprog import ops
 from semprog.backends.rules import Rules
 from semprog.ir.arrays import Array
-from semprog.types.dtypes import as_dtype, bool_, c128, f64
+from semprog.types.dtypes import as_dtype, c128, f64
 
 
 def is_float(x: Array) -> bool:
@@ -47,13 +47,13 @@ class Monoid:
         """A result in working form as an array of the operand's dtype."""
         return y.astype(like.dtype, copy=False)
 
-    def neutral(self, like: Array) -> Array:
-        """The identity, in the operand's dtype."""
-        return np.array(self.identity).astype(like.dtype)
+    def neutral(self, dtype: np.dtype[Any]) -> Array:
+        """The identity, in this dtype."""
+        return np.array(self.identity).astype(dtype)
 
     def reduce(self, x: Array, axes: tuple[int, ...]) -> Array:
         """Combines the elements along some axes."""
-        work, start = self.encode(x), self.encode(self.neutral(x))
+        work, start = self.encode(x), self.encode(self.neutral(x.dtype))
         return self.decode(np.asarray(self.ufunc.reduce(work, axes, work.dtype, initial=start)), x)
 
     def accumulate(self, x: Array, axis: int) -> Array:
@@ -80,18 +80,19 @@ class Extreme(Monoid):
         floats = _flip_negatives(y).view(like.dtype)
         return np.where(np.isnan(floats), np.array(np.nan, like.dtype), floats)
 
-    def neutral(self, like: Array) -> Array:
-        """The element of the operand's dtype that loses to every other."""
-        if is_float(like):
-            return super().neutral(like)
-        if like.dtype == bool_.storage:
+    def neutral(self, dtype: np.dtype[Any]) -> Array:
+        """The element of this dtype that loses to every other."""
+        if dtype.kind == "b":
             return np.array(self.identity > 0)
-        limits = np.iinfo(like.dtype)
-        return np.array(limits.max if self.identity > 0 else limits.min, like.dtype)
+        if dtype.kind not in "iu":
+            return super().neutral(dtype)
+        limits = np.iinfo(dtype)
+        return np.array(limits.max if self.identity > 0 else limits.min, dtype)
 
 
 SUM = Monoid(np.add, 0)
 PRODUCT = Monoid(np.multiply, 1)
+ALL = Monoid(np.bitwise_and, -1)
 MAX = Extreme(np.maximum, -np.inf)
 MIN = Extreme(np.minimum, np.inf)
 
@@ -149,7 +150,7 @@ RULES: Rules = {
     ops.CumProd: partial(_cumulative, PRODUCT),
     ops.CumSum: partial(_cumulative, SUM),
     ops.Reduce: _reduce,
-    ops.ReduceAll: partial(_reduction, Monoid(np.bitwise_and, -1)),
+    ops.ReduceAll: partial(_reduction, ALL),
     ops.ReduceAny: partial(_reduction, Monoid(np.bitwise_or, 0)),
     ops.ReduceMax: partial(_reduction, MAX),
     ops.ReduceMin: partial(_reduction, MIN),

@@ -36,7 +36,7 @@ def _windows(op: Any, x: Array, fill: Any) -> Array:
 
 
 def _window_reduction(monoid: Monoid, op: Any, x: Array) -> Array:
-    work = _windows(op, monoid.encode(x), monoid.encode(monoid.neutral(x)))
+    work = _windows(op, monoid.encode(x), monoid.encode(monoid.neutral(x.dtype)))
     within = tuple(range(x.ndim, work.ndim))
     return monoid.decode(np.asarray(monoid.ufunc.reduce(work, within, work.dtype)), x)
 
@@ -51,9 +51,9 @@ def _reduce_window(op: ops.ReduceWindow, run: Any, *operands: Array) -> list[Arr
 def _selected(op: Any, x: Array, *, padding_competes: bool) -> Array:
     """The flat index of the element that each window selects."""
     monoid, holds = (MAX, np.greater_equal) if op.select == "max" else (MIN, np.less_equal)
-    values = _windows(op, x, monoid.neutral(x))
+    values = _windows(op, x, monoid.neutral(x.dtype))
     indices = _windows(op, np.arange(x.size).reshape(x.shape), _OUTSIDE)
-    best, chosen = monoid.neutral(x), np.array(_OUTSIDE)
+    best, chosen = monoid.neutral(x.dtype), np.array(_OUTSIDE)
     for offset in np.ndindex(op.window):
         value, index = values[..., *offset], indices[..., *offset]
         replaced = ~holds(best, value)

@@ -22,30 +22,23 @@ from semprog.backends.jax.padding.step import (
     fit_axis,
     positions,
 )
+from semprog.backends.reference.reduction import ALL, MAX, MIN, PRODUCT, SUM, Monoid
 from semprog.ir.op import Op
 from semprog.types.dtypes import i32
 
-
-def _least(dtype: Any) -> Any:
-    return np.iinfo(dtype).min if dtype.kind in "iu" else False if dtype.kind == "b" else -np.inf
-
-
-def _greatest(dtype: Any) -> Any:
-    return np.iinfo(dtype).max if dtype.kind in "iu" else True if dtype.kind == "b" else np.inf
-
-
-_NEUTRAL: dict[type[Op], Callable[[Any], Any]] = {
-    **dict.fromkeys((ops.ReduceSum, ops.ReduceAny, ops.ReduceXor, ops.CumSum), lambda dtype: 0),
-    **dict.fromkeys((ops.ReduceProd, ops.CumProd), lambda dtype: 1),
-    **dict.fromkeys((ops.ReduceMax, ops.Argmax, ops.ReduceWindowMax), _least),
-    **dict.fromkeys((ops.ReduceMin, ops.Argmin, ops.ReduceWindowMin), _greatest),
-    ops.ReduceAll: lambda dtype: ~np.zeros((), dtype),
-    ops.ReduceWindowSum: lambda dtype: 0,
+_MONOIDS: dict[type[Op], Monoid] = {
+    **dict.fromkeys((ops.ReduceSum, ops.ReduceAny, ops.ReduceXor, ops.CumSum), SUM),
+    **dict.fromkeys((ops.ReduceProd, ops.CumProd), PRODUCT),
+    **dict.fromkeys((ops.ReduceMax, ops.Argmax, ops.ReduceWindowMax), MAX),
+    **dict.fromkeys((ops.ReduceMin, ops.Argmin, ops.ReduceWindowMin), MIN),
+    ops.ReduceAll: ALL,
+    ops.ReduceWindowSum: SUM,
 }
+"""For each op, a monoid whose identity changes nothing in it."""
 
 
 def _neutral(s: Step, x: jax.Array) -> jax.Array:
-    return s.mask(x, s.shapes[0], _NEUTRAL[type(s.op)](x.dtype))
+    return s.mask(x, s.shapes[0], _MONOIDS[type(s.op)].neutral(x.dtype))
 
 
 def _reduce(s: Step, x: jax.Array) -> Any:
@@ -95,7 +88,7 @@ def _spread(
     s: Step, x: jax.Array, axes: Any, padding: Any, dilation: Any
 ) -> tuple[jax.Array, Any, Any]:
     """Applies the edges that vary, with their dilation. Gives the edges and dilation left."""
-    fill, left = _NEUTRAL[type(s.op)](x.dtype) if type(s.op) in _NEUTRAL else 0, []
+    fill, left = _MONOIDS.get(type(s.op), SUM).neutral(x.dtype), []
     for axis, (low, high), step in zip(axes, padding, dilation, strict=True):
         if s.varies(low, high):
             room = s.room(s.shapes[0][axis] * step + low + high)
@@ -136,7 +129,7 @@ def _sort(s: Step, *arrays: jax.Array) -> Any:
 
 def _top_k(s: Step, x: jax.Array) -> Any:
     """Of equal elements the first wins, so padding that is least in the total order never does."""
-    fill = _least(x.dtype)
+    fill: Any = MAX.neutral(x.dtype)
     if jnp.issubdtype(x.dtype, jnp.floating):
         fill = lax.bitcast_convert_type(~np.zeros((), f"u{x.dtype.itemsize}"), x.dtype)
     x = fit_axis(x, s.op.axis, max(x.shape[s.op.axis], s.room(s.op.k)))
@@ -163,7 +156,7 @@ _MATRIX_OPS = (ops.Cholesky, ops.Lu, ops.Qr, ops.Svd, ops.Eigh, ops.Eig, ops.Tri
 _WINDOW_OPS = (ops.ReduceWindowSum, ops.ReduceWindowMax, ops.ReduceWindowMin)
 
 PADDINGS: Paddings = {
-    **dict.fromkeys(_NEUTRAL, Padding(_reduce)),
+    **dict.fromkeys(_MONOIDS, Padding(_reduce)),
     **dict.fromkeys((ops.Argmax, ops.Argmin), Padding(_find)),
     **dict.fromkeys((ops.ReduceMax, ops.ReduceMin), Padding(_extreme)),
     **dict.fromkeys((ops.CumLogSumExp, ops.CumMax, ops.CumMin), Padding(_running)),

@@ -11,6 +11,7 @@ from jax import lax
 
 from semprog import ops
 from semprog.backends.jax.padding.step import Padding, Paddings, Step, Varying, count, fit_axis
+from semprog.backends.jax.refusals import reverse_only
 from semprog.ir.bodies import output_types
 from semprog.ops.control import Branch
 
@@ -69,13 +70,19 @@ def _custom_derivative(s: Step, *arrays: jax.Array) -> Any:
     def push(primals: Any, tangents: Any) -> Any:
         return jax.jvp(partial(ruled, primals[0]), primals[1:], tangents[1:])
 
+    def save(true_sizes: Any, *arrays: jax.Array) -> Any:
+        """Takes the results from the rule, so that a second derivative is that of the rule."""
+        return jax.vjp(partial(ruled, true_sizes), *arrays)[0], (true_sizes, *arrays)
+
     def pull(saved: Any, cotangents: Any) -> Any:
         return None, *jax.vjp(partial(ruled, saved[0]), *saved[1:])[1](cotangents)
 
-    function: Any = jax.custom_vjp(primal) if op.rule.reverse_only else jax.custom_jvp(primal)
+    function: Any
     if op.rule.reverse_only:
-        function.defvjp(lambda *operands: (function(*operands), operands), pull)
+        function, arrays = jax.custom_vjp(primal), reverse_only(arrays, op.label)
+        function.defvjp(save, pull)
     else:
+        function = jax.custom_jvp(primal)
         function.defjvp(push)
     return function(s.run.true_sizes, *arrays)
 

@@ -10,7 +10,7 @@ import numpy as np
 from jax import lax
 
 from semprog import ops
-from semprog.backends.jax.indexing import _signed, _vectors_last
+from semprog.backends.jax.indexing import signed_indices, vectors_last
 from semprog.backends.jax.padding.step import (
     Padding,
     Paddings,
@@ -30,8 +30,9 @@ def _clamp(s: Step, start: jax.Array, window: Extent, extent: Extent) -> jax.Arr
 
 
 def _dynamic_slice(s: Step, x: jax.Array, *starts: jax.Array) -> jax.Array:
-    for axis, (start, window) in enumerate(zip(_signed(x, *starts), s.op.sizes, strict=True)):
-        if window != (extent := s.shapes[0][axis]):
+    for axis, start in enumerate(signed_indices(x, *starts)):
+        window, extent = s.op.sizes[axis], s.shapes[0][axis]
+        if window != extent:
             first = _clamp(s, start, window, extent).astype(np.int32)
             x = take(x, first + count(s.room(window)), axis)
     return x
@@ -41,7 +42,7 @@ def _dynamic_update_slice(
     s: Step, x: jax.Array, update: jax.Array, *starts: jax.Array
 ) -> jax.Array:
     covered = jnp.ones(x.shape, bool)
-    for axis, start in enumerate(_signed(x, *starts)):
+    for axis, start in enumerate(signed_indices(x, *starts)):
         window, extent = s.shapes[1][axis], s.shapes[0][axis]
         if window != extent:
             rows = count(x.shape[axis]) - _clamp(s, start, window, extent).astype(np.int32)
@@ -52,7 +53,7 @@ def _dynamic_update_slice(
 
 def _vectors(s: Step, x: jax.Array, indices: jax.Array) -> tuple[Any, jax.Array, jax.Array]:
     """The layout with index vectors last, and `x` and the indices as it needs them."""
-    layout, indices = _vectors_last(s.op._layout, x, indices)
+    layout, indices = vectors_last(s.op._layout, x, indices)
     for axis, paired in layout.batching(indices.ndim).items():
         indices = fit_axis(indices, paired, x.shape[axis])
     return layout, x, fit_axis(indices, indices.ndim - 1, len(layout.index_map))

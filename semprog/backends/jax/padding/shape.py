@@ -11,7 +11,7 @@ import numpy as np
 from jax import lax
 
 from semprog import ops
-from semprog.backends.jax.indexing import _signed
+from semprog.backends.jax.indexing import signed_indices
 from semprog.backends.jax.padding.step import (
     Padding,
     Paddings,
@@ -24,7 +24,7 @@ from semprog.backends.jax.padding.step import (
     positions,
     take,
 )
-from semprog.ops.elementwise import Elementwise
+from semprog.ops._elementwise import Elementwise
 from semprog.types import Extent, Shape
 from semprog.types.dims import product, proves
 from semprog.types.polynomials import CUT
@@ -142,7 +142,7 @@ def _triangle(s: Step, x: jax.Array) -> jax.Array:
 
 
 def _truncate(s: Step, x: jax.Array, k: jax.Array) -> Any:
-    (stop,), whole = _signed(x, k), s.size(s.shapes[0][s.op.axis])
+    (stop,), whole = signed_indices(x, k), s.size(s.shapes[0][s.op.axis])
     kept = jnp.clip(jnp.where(stop < 0, stop + whole, stop), 0, whole)
     s.run.true_sizes = {**s.run.true_sizes, f"{CUT}{s.op.number or 0}": kept.astype(np.int32)}
     return s.plain(x, k)

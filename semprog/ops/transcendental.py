@@ -3,6 +3,32 @@
 from semprog.ops._elementwise import Elementwise
 from semprog.types.dtypes import FLOAT, INEXACT
 
+__all__ = [
+    "Acos",
+    "Acosh",
+    "Asin",
+    "Asinh",
+    "Atan",
+    "Atan2",
+    "Atanh",
+    "Cbrt",
+    "Cos",
+    "Cosh",
+    "Exp",
+    "Exp2",
+    "Expm1",
+    "Log",
+    "Log1p",
+    "Log2",
+    "Logistic",
+    "Rsqrt",
+    "Sin",
+    "Sinh",
+    "Sqrt",
+    "Tan",
+    "Tanh",
+]
+
 
 class Exp(Elementwise):
     """`e` to the power of the operand."""
