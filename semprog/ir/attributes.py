@@ -108,8 +108,9 @@ def _write_element(number: Any) -> str:
     if kind != "float":
         return str(number.item()).lower()
     if number == number:  # noqa: PLR0124 (a NaN test that bfloat16 has too)
-        short = repr(float(str(number)))
-        return short if type(number)(float(short)) == number else repr(float(number))
+        native = isinstance(number, np.floating)  # `str` would follow NumPy's print options.
+        short = float(np.format_float_scientific(number) if native else f"{float(number):g}")
+        return repr(short if type(number)(short) == number else float(number))
     if number.tobytes() == type(number)(float("nan")).tobytes():
         return "nan"
     return f"nan({int.from_bytes(number.tobytes(), 'little')})"
