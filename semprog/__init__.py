@@ -8,7 +8,7 @@ from semprog.backends.lowering import lower
 from semprog.backends.reference import evaluate
 from semprog.errors.location import Location
 from semprog.frontends.control import cond, fori_loop, scan, switch, while_loop
-from semprog.frontends.importers import from_jax, register_jax_primitive
+from semprog.frontends.importers import from_jax, from_onnx, register_jax_primitive
 from semprog.frontends.primitive import Primitive, primitive
 from semprog.frontends.tracing import trace
 from semprog.ir import Alias, Builder, Effect, ExtensionOp, Op, Operation, Program, Resource, Value
@@ -40,12 +40,10 @@ if TYPE_CHECKING:
     from semprog.formats.files import load, save
     from semprog.formats.spec import ProgramSpec
     from semprog.formats.text import parse
-    from semprog.frontends.onnx import from_onnx
 else:
     _LAZY = {
         "LoweredFunction": "backends.jax.function",
         "ProgramSpec": "formats.spec",
-        "from_onnx": "frontends.onnx",
         "load": "formats.files",
         "parse": "formats.text",
         "save": "formats.files",

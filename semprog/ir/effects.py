@@ -22,7 +22,9 @@ class Resource:
     def __post_init__(self) -> None:
         if not is_family(self.family):
             raise EffectResourceError.InvalidFamily(family=self.family)
-        if not isinstance(self.key, str):
+        if isinstance(self.key, str):  # A subclass's `repr` would reach the fingerprint.
+            object.__setattr__(self, "key", str.__str__(self.key))
+        else:
             object.__setattr__(self, "key", as_int(self.key, "a key that is not a string"))
 
     def __str__(self) -> str:

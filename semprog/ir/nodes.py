@@ -58,8 +58,11 @@ class Node:
     def digest(self) -> bytes:
         """A hash of all that is structure."""
         guards = sorted(str(guard) for guard in self.guards)
-        parts = (self.op.name, self.op._spelling, self.result_types, guards, self.effects)
-        return hashlib.sha256(repr((*parts, self.aliases)).encode()).digest()
+        effects = tuple(sorted(self.effects, key=ascii))  # An op may declare them as a set.
+        aliases = tuple(sorted(self.aliases, key=lambda alias: alias.output))
+        parts = (self.op.name, self.op._spelling, self.result_types, guards, effects, aliases)
+        # What `repr` escapes depends on Python's version of Unicode.
+        return hashlib.sha256(ascii(parts).encode()).digest()
 
     @cached_property
     def computation(self) -> tuple[object, ...]:

@@ -12,7 +12,6 @@ import onnxruntime
 from huggingface_hub import hf_hub_download
 
 import semprog as sp
-from semprog.frontends.onnx import from_onnx
 
 HEADER = ("batch x length", "onnxruntime ms", "semprog ms", "speed-up", "first call s", "error")
 SIZES = ((1, 16), (1, 128), (8, 64))
@@ -53,7 +52,7 @@ def measure() -> list[tuple[str, ...]]:
     path = download()
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     with jax.enable_x64():
-        function = sp.lower(sp.optimize(from_onnx(path)))
+        function = sp.lower(sp.optimize(sp.from_onnx(path)))
         return [(f"{b} x {n}", *compare(session, function, tokens(b, n))) for b, n in SIZES]
 
 
