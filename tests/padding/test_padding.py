@@ -122,8 +122,9 @@ def test_gradients(family):
         return sum(snp.sin(z).sum() for z in floats)
 
     program = sp.trace(loss, sp.f32[n, 3], sp.f32[m, 3])
-    padded, exact = (jax.grad(sp.lower(program, pad=pad), (0, 1)) for pad in (True, False))
-    for have, want in zip(padded(*arrays(3, 2)), exact(*arrays(3, 2)), strict=True):
+    functions = (jax.value_and_grad(sp.lower(program, pad=pad), (0, 1)) for pad in (True, False))
+    padded, exact = (jax.tree.leaves(function(*arrays(3, 2))) for function in functions)
+    for have, want in zip(padded, exact, strict=True):
         assert np.isfinite(want).all()
         assert_close(have, want, 1e-3)
 

@@ -8,7 +8,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import numpy as np
@@ -35,6 +35,9 @@ _SHALLOW = 12
 class Compiled:
     """A program as jitted functions of all of its inputs, flat."""
 
+    _shares_traces: ClassVar[bool] = True
+    """Whether a direct call would gain nothing from a trace of its own."""
+
     def __init__(self, program: Program, placement: Placement, donated: tuple[int, ...]) -> None:
         self._program = program._with(_bindings=Bindings({}))
         self._placement = placement
@@ -55,9 +58,10 @@ class Compiled:
         """Whether `nested` serves every call, with nothing around it."""
         self.seen: set[Hashable] = set()
         """The sizes that it has been called at."""
-        self.nested = self._jit(self._outputs, ())
+        self.nested = self._jit(partial(self._outputs, True), ())
         """For a caller's trace, where nothing is donated and a callback's exception is JAX's."""
-        self.donating = self._jit(self._outputs, donated) if donated else self.nested
+        shared = self._shares_traces and not donated
+        self.donating = self.nested if shared else self._jit(partial(self._outputs, False), donated)
         self._with_status = self._jit(self._status_and_outputs, donated)
         self.direct = self._call_and_wait if hosted else self.donating
         """For a call outside any trace."""
@@ -86,22 +90,26 @@ class Compiled:
             if isinstance(extent, Dim) and extent.name
         }
 
-    def _trace(self, status: Any, arrays: tuple[jax.Array, ...]) -> tuple[Any, list[jax.Array]]:
+    def _trace(
+        self, status: Any, arrays: tuple[jax.Array, ...], for_caller: bool
+    ) -> tuple[Any, list[jax.Array]]:
         if self._effectful and status is None:
             tripwire(arrays, self._effectful)  # Any input may decide whether an effect runs.
-        status, outputs = self._replay(status, list(map(strong, arrays)))
+        status, outputs = self._replay(status, list(map(strong, arrays)), for_caller)
         return status, list(map(strong, outputs))
 
-    def _replay(self, status: Any, arrays: list[jax.Array]) -> tuple[Any, list[jax.Array]]:
-        tracer = Tracer(self.sizes_of(arrays), status, for_caller=True)
+    def _replay(
+        self, status: Any, arrays: list[jax.Array], for_caller: bool
+    ) -> tuple[Any, list[jax.Array]]:
+        tracer = Tracer(self.sizes_of(arrays), status, for_caller=for_caller)
         outputs = tracer.call(self._program, arrays)
         return tracer.status, outputs
 
-    def _outputs(self, *arrays: jax.Array) -> list[jax.Array]:
-        return self._trace(None, arrays)[1]
+    def _outputs(self, for_caller: bool, *arrays: jax.Array) -> list[jax.Array]:
+        return self._trace(None, arrays, for_caller)[1]
 
     def _status_and_outputs(self, *arrays: jax.Array) -> tuple[Any, list[jax.Array]]:
-        return self._trace(jax.numpy.zeros((), np.int32), arrays)
+        return self._trace(jax.numpy.zeros((), np.int32), arrays, for_caller=False)
 
     def _call_and_wait(self, *arrays: Any) -> Any:
         """Runs to the end, and raises what a callback raised."""

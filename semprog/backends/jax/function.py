@@ -182,20 +182,20 @@ class LoweredFunction:
         """Lets later calls skip the checks, if each argument was one input just as it came."""
         if len(flat) != len(given) or not all(map(is_, flat, given.values())):
             return
-        bound = tuple(self.bindings.values())
-        sources = {name: i for i, name in enumerate((*self.bindings, *given))}
-        order = [sources[name] for name in self._positions]
-        foreign = [len(bound) + i for i, x in enumerate(flat) if not isinstance(x, jax.Array)]
+        defaults, order = self._defaults, [self._positions[name] for name in given]
+        foreign = [at for at, x in zip(order, flat, strict=True) if not isinstance(x, jax.Array)]
 
         def arrange(flat: tuple[Any, ...]) -> list[Any]:
-            pool = [*bound, *flat]
-            for i in foreign:
-                pool[i] = _private(pool[i])
-            return [pool[i] for i in order]
+            arrays = defaults.copy()
+            for at, array in zip(order, flat):  # noqa: B905 (a keyword slows the call)
+                arrays[at] = array
+            for at in foreign:
+                arrays[at] = _private(arrays[at])
+            return arrays
 
         if len(self._familiar) >= _CHECKED_CALLS:
             self._familiar.clear()
-        as_given = not (bound or foreign) and order == sorted(order)
+        as_given = not foreign and order == list(range(len(defaults)))
         self._familiar[likeness] = tuple if as_given else arrange
 
     def _explain(self, failure: Exception, given: Mapping[str, Any]) -> None:

@@ -27,7 +27,7 @@ from semprog.ir.op import Op
 from semprog.types.dtypes import i32
 
 _MONOIDS: dict[type[Op], Monoid] = {
-    **dict.fromkeys((ops.ReduceSum, ops.ReduceAny, ops.ReduceXor, ops.CumSum), SUM),
+    **dict.fromkeys((ops.ReduceAny, ops.ReduceXor, ops.CumSum), SUM),
     **dict.fromkeys((ops.ReduceProd, ops.CumProd), PRODUCT),
     **dict.fromkeys((ops.ReduceMax, ops.Argmax, ops.ReduceWindowMax), MAX),
     **dict.fromkeys((ops.ReduceMin, ops.Argmin, ops.ReduceWindowMin), MIN),
@@ -39,6 +39,10 @@ _MONOIDS: dict[type[Op], Monoid] = {
 
 def _neutral(s: Step, x: jax.Array) -> jax.Array:
     return s.mask(x, s.shapes[0], _MONOIDS[type(s.op)].neutral(x.dtype))
+
+
+def _sums_fixed_axes(v: Varying) -> bool:
+    return not v.varies(*(v.shapes[0][axis] for axis in v.op.axes))
 
 
 def _reduce(s: Step, x: jax.Array) -> Any:
@@ -120,6 +124,11 @@ def _dot(s: Step, lhs: jax.Array, rhs: jax.Array) -> Any:
     return s.plain(lhs, rhs)
 
 
+def _contracts_fixed_axes(v: Varying) -> bool:
+    pairs = zip(v.shapes, (v.op.lhs_contracting, v.op.rhs_contracting), strict=True)
+    return not v.varies(*(shape[axis] for shape, axes in pairs for axis in axes))
+
+
 def _sort(s: Step, *arrays: jax.Array) -> Any:
     """A first key sends the padding to the end."""
     shape, axis = arrays[0].shape, s.op.axis
@@ -164,8 +173,9 @@ PADDINGS: Paddings = {
     **dict.fromkeys(_MATRIX_OPS, _batched(lambda op: 2)),
     **dict.fromkeys((ops.PivotsToPermutation, ops.TridiagonalSolve), _batched(lambda op: 1)),
     ops.Convolution: Padding(_convolution, _has_fixed_kernel),
-    ops.DotGeneral: Padding(_dot),
+    ops.DotGeneral: Padding(_dot, apart=_contracts_fixed_axes),
     ops.Fft: _batched(lambda op: len(op.lengths)),
+    ops.ReduceSum: Padding(Step.plain, apart=_sums_fixed_axes),
     ops.Sort: Padding(_sort),
     ops.TopK: Padding(_top_k),
 }

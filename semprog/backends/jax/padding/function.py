@@ -34,16 +34,20 @@ def _returned_dims(program: Program) -> list[Dim]:
 class PaddedCompiled(Compiled):
     """Takes the true sizes after the inputs, and gives those of cuts after the outputs."""
 
+    _shares_traces = False
+
     def __init__(
         self, program: Program, placement: Placement, donated: tuple[int, ...], *padded: str
     ) -> None:
         super().__init__(program, placement.with_scalars(), donated)
         self._padded, self.plain = padded, False
 
-    def _replay(self, status: Any, arrays: Sequence[Any]) -> tuple[Any, list[Any]]:
+    def _replay(
+        self, status: Any, arrays: Sequence[Any], for_caller: bool
+    ) -> tuple[Any, list[Any]]:
         *inputs, true_sizes = arrays
         varying = dict(zip(self._padded, true_sizes, strict=True))
-        tracer = PaddedTracer(self.sizes_of(inputs), varying, status)
+        tracer = PaddedTracer(self.sizes_of(inputs), varying, status, for_caller=for_caller)
         outputs = tracer.run(self._program, inputs)
         found = [jax.numpy.asarray(tracer.true_size(dim)) for dim in _returned_dims(self._program)]
         return tracer.status, [*outputs, *found]

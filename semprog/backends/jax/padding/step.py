@@ -70,8 +70,12 @@ class Step(Varying):
         return x
 
 
-def _always(operation: Varying) -> bool:
+def always(operation: Varying) -> bool:
     return True
+
+
+def _never(operation: Varying) -> bool:
+    return False
 
 
 class Padding(NamedTuple):
@@ -79,9 +83,11 @@ class Padding(NamedTuple):
 
     rule: Callable[..., Any]
     """`rule(step, *arrays)`. Unless the op is local, the arrays have zeros in their padding."""
-    applies: Callable[[Varying], bool] = _always
+    applies: Callable[[Varying], bool] = always
     local: bool = False
     """Whether padding stays padding in the op and in its derivative, so that it needs no masks."""
+    apart: Callable[[Varying], bool] = _never
+    """Whether padding stays padding in the op, though perhaps not in its derivative."""
 
 
 Paddings: TypeAlias = dict[type[Op], Padding]

@@ -55,9 +55,14 @@ class PaddedTracer(Tracer):
     """A trace in which the dimensions in `true_sizes` vary, and `sizes` gives their rooms."""
 
     def __init__(
-        self, sizes: Mapping[str, int], true_sizes: Mapping[str, Any], status: Any = None
+        self,
+        sizes: Mapping[str, int],
+        true_sizes: Mapping[str, Any],
+        status: Any = None,
+        *,
+        for_caller: bool = True,
     ) -> None:
-        super().__init__(sizes, status, for_caller=True)
+        super().__init__(sizes, status, for_caller=for_caller)
         self.true_sizes = dict(true_sizes)
         self.wanted: dict[Program, Sequence[Shape]] = {}
         """The shapes that an op gives to a body's outputs, which guards make equal to their own."""
@@ -79,7 +84,7 @@ class PaddedTracer(Tracer):
 
     def at(self, true_sizes: Mapping[str, Any]) -> PaddedTracer:
         """Another trace with the same rooms."""
-        return PaddedTracer(self.sizes, true_sizes)
+        return PaddedTracer(self.sizes, true_sizes, for_caller=self.for_caller)
 
     def within(self, extents: Mapping[str, Extent]) -> Tracer:
         """A trace of a program whose dimensions are these extents of ours."""
@@ -117,7 +122,10 @@ class PaddedTracer(Tracer):
             error = LoweringError.NotMaskable(node.op.name, extent)
             raise error._at(program._table.sites[index])
         clean = tuple(id(x) in self._masked for x in operands)
-        if padding.local or node.defines is not None:
+        in_line = padding.local or node.defines is not None
+        if not self.for_caller and padding.apart(s):  # Nobody will differentiate this trace.
+            padding = padding._replace(local=True)
+        if in_line:
             results = self._apply(s, padding, clean, operands)
         else:
             results = self._staged(node, padding, clean)(self.true_sizes, operands)
