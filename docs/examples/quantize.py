@@ -24,7 +24,7 @@ def to_int8(weight: Floats, axis: int) -> tuple[NDArray[np.int8], Floats]:
     others = tuple(a for a in range(weight.ndim) if a != axis)
     scales = np.abs(weight).max(others, keepdims=True, initial=0) / np.float32(127)
     scales = np.maximum(scales, np.finfo(np.float32).tiny)
-    return np.rint(weight / scales).astype(np.int8), scales
+    return np.rint(weight / scales).astype(np.int8), scales.astype(np.float32)
 
 
 def by_channel(weight: Floats) -> tuple[NDArray[np.int8], Floats]:
