@@ -11,7 +11,7 @@ from pathlib import Path
 import graphviz
 
 from semprog import ops
-from semprog._lazy import cached_property
+from semprog._threads import cached_property
 from semprog.errors import ArgumentError, FileError
 from semprog.errors.argument import as_path, checked_call
 from semprog.formats.disk import replacing, writing

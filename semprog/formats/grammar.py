@@ -12,7 +12,7 @@ from typing import Any
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedInput
 
-from semprog._lazy import cached_property
+from semprog._threads import AST_LOCK, cached_property
 from semprog.errors import FileError, Location, SemprogError
 
 MAX_BRACKETS = 256
@@ -134,7 +134,8 @@ class Reader:
 
     @cached_property
     def _lark(self) -> Lark:
-        return Lark(GRAMMAR, parser="lalr", start=self._starts, transformer=self._transformer)
+        with AST_LOCK:  # Lark reads its grammar's strings with `ast`.
+            return Lark(GRAMMAR, parser="lalr", start=self._starts, transformer=self._transformer)
 
     def read(self, source: Source, start: str) -> Any:
         parser: Any = self._lark.parse_interactive(source.text, start)

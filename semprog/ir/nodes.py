@@ -10,7 +10,7 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from semprog._lazy import cached_property
+from semprog._threads import cached_property
 from semprog.errors import ArgumentError, InferenceError, ProgramBuildError, SemprogError
 from semprog.errors.base import describe
 from semprog.ir import extension

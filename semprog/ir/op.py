@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, dataclass_transform
 
-from semprog._lazy import cached_property
+from semprog._threads import cached_property
 from semprog.errors import ArgumentError, SemprogError
 from semprog.ir.attributes import digest_array, leaves, map_dims, write_attribute
 from semprog.ir.coercion import coerce

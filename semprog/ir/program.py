@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from semprog._lazy import cached_property
+from semprog._threads import cached_property
 from semprog.errors import ArgumentError, ProgramBindingError, ProgramQueryError
 from semprog.errors.argument import checked_call
 from semprog.errors.base import describe

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from semprog._lazy import cached_property
+from semprog._threads import cached_property
 from semprog.errors import ArgumentError, ProgramBuildError, SemanticTransformError
 from semprog.errors.argument import as_int, checked_call
 from semprog.errors.base import describe

@@ -17,7 +17,7 @@ from typing import Any, Literal, NoReturn, TypeAlias
 
 import numpy as np
 
-from semprog._lazy import cached_property
+from semprog._threads import cached_property
 from semprog.errors import ArgumentError, DimensionError
 from semprog.errors.argument import as_int, as_size, checked_call
 from semprog.errors.base import describe

@@ -1,7 +1,9 @@
 """Eight threads build, transform, save and call at once, with every cache at its bound."""
 
+import ast
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -11,6 +13,7 @@ import pytest
 import semprog as sp
 import semprog.numpy as snp
 from semprog import remarks, transforms
+from semprog.formats import text
 from tests.stress.support import Case, Record, Shift
 from tests.support import assert_close
 
@@ -140,3 +143,25 @@ def test_no_lazy_attribute_blocks_another_thread():
         assert Case(0).program.fingerprint
         finished.set()
         spelling.result()
+
+
+def test_no_two_threads_are_in_pythons_parser(monkeypatch):
+    """On Python 3.11 that raises `SystemError`, though only if a collection falls within it."""
+    parse, inside, most = ast.parse, [], []
+
+    def slow_parse(*args, **keywords):
+        inside.append(None)
+        time.sleep(1e-3)
+        most.append(len(inside))
+        inside.pop()
+        return parse(*args, **keywords)
+
+    monkeypatch.setattr(ast, "parse", slow_parse)
+    monkeypatch.delitem(vars(text._PROGRAMS), "_lark", raising=False)
+    calls = [
+        partial(sp.parse, "program @p(%x: f32[2]) { return %x }"),
+        partial(sp.from_jax, lambda x: x.ravel(), sp.f32["n", 2]),
+    ]
+    with ThreadPoolExecutor(4) as pool:
+        assert len(list(pool.map(lambda call: call(), calls * 2))) == 4
+    assert max(most) == 1

@@ -10,6 +10,7 @@ from typing import Any
 
 import jax
 
+from semprog._threads import AST_LOCK
 from semprog.backends.jax.symbolic import SymbolicSizes
 from semprog.errors import FrontendError
 from semprog.frontends.jax.words import generator, is_key
@@ -47,7 +48,9 @@ class Dimensions(SymbolicSizes):
         if not jax.export.is_symbolic_dim(size):
             return int(size)
         if (text := str(size)) not in self._known:
-            self._known[text] = self._read(ast.parse(text.replace("^", "**"), mode="eval").body)
+            with AST_LOCK:
+                tree = ast.parse(text.replace("^", "**"), mode="eval")
+            self._known[text] = self._read(tree.body)
         return self._known[text]
 
     def _read(self, node: ast.expr) -> Extent:

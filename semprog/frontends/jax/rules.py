@@ -15,7 +15,7 @@ import jax
 import jax.numpy as jnp
 from jax.custom_derivatives import SymbolicZero, zero_from_primal
 
-from semprog._lazy import cached_property
+from semprog._threads import cached_property
 from semprog.backends.jax.tracer import Tracer
 from semprog.errors import LoweringError
 from semprog.errors.location import Site

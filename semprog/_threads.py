@@ -1,10 +1,14 @@
-"""Attributes that are worked out when they are first read."""
+"""Two parts of Python 3.11 that threads cannot share as they are."""
 
 import functools
 import sys
+import threading
 from typing import TYPE_CHECKING
 
-__all__ = ["cached_property"]
+__all__ = ["AST_LOCK", "cached_property"]
+
+AST_LOCK = threading.Lock()
+"""Held around `ast.parse`, which raises `SystemError` if two threads are in it at once."""
 
 if TYPE_CHECKING or sys.version_info >= (3, 12):
     from functools import cached_property
