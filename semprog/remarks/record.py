@@ -54,6 +54,8 @@ class Reason(StrEnum):
     RECOMPILED = "Recompiled"
     NOT_PADDED = "NotPadded"
     NOT_DONATED = "NotDonated"
+    NEEDS_COMPILER_OPTIONS = "NeedsCompilerOptions"
+    NOT_COMPARED = "NotCompared"
     OPAQUE_PRIMITIVE = "OpaquePrimitive"
 
 

@@ -10,6 +10,7 @@ import jax
 from jax import lax
 
 from semprog import ops
+from semprog.backends.jax.table import RULES
 from semprog.backends.jax.tracer import Tracer, lowers_itself
 from semprog.errors.location import Site
 from semprog.frontends.jax.dimensions import Dimensions
@@ -36,6 +37,8 @@ def fixed_on_host(program: Program, varied: Iterable[str]) -> list[Value]:
 
 class PureTracer(Tracer):
     """Traces a program without its effects, and each operation in a scope that names its site."""
+
+    rules = RULES  # The trace is imported, and not compiled, so it needs no workarounds.
 
     def __init__(self, dims: Dimensions) -> None:
         super().__init__(dims.sizes)

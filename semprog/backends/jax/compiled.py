@@ -12,12 +12,14 @@ from typing import Any, ClassVar
 
 import jax
 import numpy as np
+from jax.extend.core import get_opaque_trace_state
 
 from semprog.backends.host import relocate
 from semprog.backends.jax.callbacks import FAILURES
 from semprog.backends.jax.placement import Placement
 from semprog.backends.jax.refusals import tripwire
 from semprog.backends.jax.tracer import Tracer, lowers_itself, strong
+from semprog.backends.jax.workarounds.options import Exposure
 from semprog.ir.extension import ExtensionOp
 from semprog.ir.program import Program
 from semprog.ir.views import Bindings
@@ -30,6 +32,14 @@ CACHE_SIZE = 64
 _USUAL_FRAMES, _FRAMES_PER_LEVEL = 1000, 50
 _SHALLOW = 12
 """Bodies this deep fit within Python's usual recursion limit."""
+
+with jax.core.eval_context():
+    _NOT_TRACING = get_opaque_trace_state()
+
+
+def is_direct() -> bool:
+    """Whether the caller is outside all of JAX's transformations."""
+    return bool(get_opaque_trace_state() == _NOT_TRACING)
 
 
 class Compiled:
@@ -55,16 +65,31 @@ class Compiled:
             needed = _USUAL_FRAMES + program._depth * _FRAMES_PER_LEVEL
             sys.setrecursionlimit(max(sys.getrecursionlimit(), needed))
         self.plain = not (self.wide or hosted or donated)
-        """Whether `nested` serves every call, with nothing around it."""
+        """Whether `anywhere` serves every call, with nothing around it."""
+        self._exposure = Exposure.of(nodes)
+        self.options = self._exposure.options()
+        """XLA's options for a direct call. JAX takes none inside a caller's trace."""
         self.seen: set[Hashable] = set()
         """The sizes that it has been called at."""
-        self.nested = self._jit(partial(self._outputs, True), ())
+        self.nested = self._jit(partial(self._outputs, True), (), {})
         """For a caller's trace, where nothing is donated and a callback's exception is JAX's."""
-        shared = self._shares_traces and not donated
-        self.donating = self.nested if shared else self._jit(partial(self._outputs, False), donated)
-        self._with_status = self._jit(self._status_and_outputs, donated)
+        own = partial(self._jit, donated=donated, options=self.options)
+        shared = self._shares_traces and not donated and not self.options
+        self.donating = self.nested if shared else own(partial(self._outputs, False))
+        self._with_status = own(self._status_and_outputs)
         self.direct = self._call_and_wait if hosted else self.donating
         """For a call outside any trace."""
+        self.anywhere = self.nested if shared else self._direct_or_traced
+
+    def traced(self, *arrays: Any) -> Any:
+        """A call inside a caller's trace."""
+        if self.options:
+            inputs = arrays[: len(self._program.inputs)]
+            self._exposure.watch(self._program, self.sizes_of(inputs), inputs)
+        return self.nested(*arrays)
+
+    def _direct_or_traced(self, *arrays: Any) -> Any:
+        return (self.direct if is_direct() else self.traced)(*arrays)
 
     def scope(self) -> AbstractContextManager[object]:
         """What JAX needs to run the program exactly."""
@@ -74,11 +99,13 @@ class Compiled:
         """Gives an operation's error the line that the calling program has for it."""
         relocate(error, self._program, caller)
 
-    def _jit(self, function: Callable[..., Any], donated: tuple[int, ...]) -> Any:
+    def _jit(
+        self, function: Callable[..., Any], donated: tuple[int, ...], options: dict[str, str]
+    ) -> Any:
         named = partial(function)
         named.__name__ = "program"  # type: ignore[attr-defined]
-        options = self._placement.jit_options()
-        return jax.jit(named, donate_argnums=donated, keep_unused=bool(donated), **options)
+        rest = {"compiler_options": options, **self._placement.jit_options()}
+        return jax.jit(named, donate_argnums=donated, keep_unused=bool(donated), **rest)
 
     def sizes_of(self, arrays: Sequence[Any]) -> dict[str, Any]:
         """The size of each dimension, read off an array for each input."""

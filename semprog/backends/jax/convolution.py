@@ -13,7 +13,7 @@ from semprog.backends.rules import Rules
 from semprog.ops.convolution import Geometry, plain_geometry
 
 
-def _padded_first(lhs: jax.Array, g: Geometry) -> tuple[jax.Array, Geometry]:
+def padded_first(lhs: jax.Array, g: Geometry) -> tuple[jax.Array, Geometry]:
     """`lax.pad` takes JAX's symbolic sizes as amounts, which its convolution does not."""
     amounts: list[Any] = [(0, 0, 0)] * lhs.ndim
     for axis, edges, step in zip(g.lhs_layout[2:], g.padding, g.lhs_dilation, strict=True):
@@ -30,7 +30,7 @@ def _by_windows(
     rank, groups = lhs.ndim, op.feature_groups * op.batch_groups
     # With one element to spare, JAX knows that an axis of symbolic size has one to take.
     spare = g._replace(padding=tuple((low, high + 1) for low, high in g.padding))
-    x, kernel = _padded_first(lhs, spare)[0].transpose(g.lhs_layout), rhs.transpose(g.rhs_layout)
+    x, kernel = padded_first(lhs, spare)[0].transpose(g.lhs_layout), rhs.transpose(g.rhs_layout)
     for i, (stride, step) in enumerate(zip(g.strides, g.rhs_dilation, strict=True)):
         axis, count, window = 2 + 2 * i, shape[g.result_layout[2 + i]], kernel.shape[2 + i]
         starts, offsets = lax.iota(jnp.int32, count) * stride, lax.iota(jnp.int32, window) * step
@@ -52,7 +52,7 @@ def _by_windows(
 def _convolution(op: ops.Convolution, lhs: jax.Array, rhs: jax.Array) -> jax.Array:
     g = op._geometry(lhs.ndim)
     if not all(isinstance(amount, int) for pair in g.padding for amount in pair):
-        lhs, g = _padded_first(lhs, g)
+        lhs, g = padded_first(lhs, g)
     convolve = partial(
         lax.conv_general_dilated,
         window_strides=g.strides,

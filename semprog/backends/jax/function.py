@@ -9,11 +9,10 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.extend.core import get_opaque_trace_state
 
 from semprog.backends.host import require_rules
 from semprog.backends.jax import donation, reports
-from semprog.backends.jax.compiled import Compiled, compile_program
+from semprog.backends.jax.compiled import Compiled, compile_program, is_direct
 from semprog.backends.jax.exporting import export
 from semprog.backends.jax.placement import Placement
 from semprog.backends.jax.tracer import lowers_itself
@@ -35,9 +34,6 @@ from semprog.types.dims import measure
 _CHECKED_CALLS = 1024
 _likeness = attrgetter("__class__", "shape", "dtype")
 _Arrange = Callable[[tuple[Any, ...]], Sequence[Any]]
-
-with jax.core.eval_context():
-    _NOT_TRACING = get_opaque_trace_state()
 
 
 def _private(array: object) -> Any:
@@ -91,7 +87,7 @@ class LoweredFunction:
             try:
                 if arrange is None:
                     return self._build(self._check_and_call(args, kwargs, likeness))
-                return self._build(self._compiled.nested(*arrange(flat)))
+                return self._build(self._compiled.anywhere(*arrange(flat)))
             except (RuntimeError, ValueError) as error:
                 if not isinstance(error, SemprogError):
                     self._explain(error, self._signature.match(args, kwargs))
@@ -100,6 +96,11 @@ class LoweredFunction:
             self._compiled.relocate(error, self._program)
             hide_frames(error)
             raise
+
+    @property
+    def compiler_options(self) -> dict[str, str]:
+        """The options that keep XLA from miscompiling this program, for your own `jax.jit`."""
+        return dict(self._compiled.options)
 
     @checked_call
     def stablehlo(self, /, **dims: int) -> str:
@@ -146,7 +147,7 @@ class LoweredFunction:
         self, args: tuple[Any, ...], kwargs: Mapping[str, Any], likeness: object
     ) -> Any:
         compiled = self._compiled
-        direct = compiled.plain or get_opaque_trace_state() == _NOT_TRACING
+        direct = is_direct()
         if compiled.wide and not direct and not jax.enable_x64.value:
             raise LoweringError.X64Required(str(compiled.wide))
         with compiled.scope():
@@ -155,10 +156,10 @@ class LoweredFunction:
             if key not in self._checked:
                 self._check(given)
                 _remember(self._checked, key)
-            if not direct:
-                return self._run(self._arrays(given), direct=False)
             if likeness is not None and compiled.plain and self._placement.inputs is None:
                 self._befriend(likeness, (*args, *kwargs.values()), given)
+            if not direct:
+                return self._run(self._arrays(given), direct=False)
             given |= donation.copies(self._program, self._donated, given, self.bindings.values())
             return self._run(self._arrays(given), direct=True)
 
@@ -176,7 +177,7 @@ class LoweredFunction:
         return arrays
 
     def _run(self, arrays: list[Any], *, direct: bool) -> Any:
-        return (self._compiled.direct if direct else self._compiled.nested)(*arrays)
+        return (self._compiled.direct if direct else self._compiled.traced)(*arrays)
 
     def _befriend(self, likeness: object, flat: tuple[Any, ...], given: Mapping[str, Any]) -> None:
         """Lets later calls skip the checks, if each argument was one input just as it came."""

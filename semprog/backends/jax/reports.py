@@ -19,6 +19,15 @@ def compiled(program: Program, sizes: Mapping[str, int], *, again: bool) -> None
     _remark(program, RemarkKind.ANALYSIS, reason, message, args=sizes)
 
 
+def needs_options(program: str, symptom: str) -> None:
+    message = (
+        f"this JAX may miscompile {program} inside your own transformation: {symptom}. Wrap it in"
+        " jax.jit(..., compiler_options=fn.compiler_options) and filter this warning, or upgrade JAX"
+    )
+    where = {"category": "lower", "function": program, "level": Level.WARNING}
+    emit(RemarkKind.MISSED, Reason.NEEDS_COMPILER_OPTIONS, message=message, **where)
+
+
 def not_donated(program: Program, input: str, why: str) -> None:
     message = f"the buffer of {input!r} is not reused: {why}"
     _remark(program, RemarkKind.MISSED, Reason.NOT_DONATED, message, level=Level.WARNING)

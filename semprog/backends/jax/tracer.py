@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 from jax import lax
 
 from semprog.backends.host import blaming, check_results, expected_results, running
 from semprog.backends.jax.callbacks import call_host
-from semprog.backends.jax.table import RULES
+from semprog.backends.jax.workarounds.table import RULES
+from semprog.backends.rules import Rules
 from semprog.ir.copying import walk
 from semprog.ir.extension import ExtensionOp, has_rule
 from semprog.ir.nodes import Node
@@ -34,6 +35,8 @@ def strong(x: Any) -> jax.Array:
 
 class Tracer:
     """One trace, at sizes that are integers or JAX's own symbolic ones."""
+
+    rules: ClassVar[Rules] = RULES
 
     def __init__(
         self, sizes: Mapping[str, Any], status: Any = None, *, for_caller: bool = False
@@ -75,7 +78,7 @@ class Tracer:
                 with blaming(op):
                     given = op.lower(*operands)
                 return list(map(strong, check_results(op, "lower", given, expected)))
-        given = RULES[type(op)](op, *((self, *operands) if op.bodies else operands))
+        given = self.rules[type(op)](op, *((self, *operands) if op.bodies else operands))
         results = given if isinstance(given, tuple | list) else [given]
         if self._symbolic:
             shapes = [shape for _, shape in expected_results(node, self.size)]

@@ -5,13 +5,12 @@ from functools import partial
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 from jax import lax
 from jax.extend.core import primitives
 
 from semprog import ops
 from semprog.backends.jax.elementwise import widened
-from semprog.backends.jax.reduction import combiner, keep_nan, on_numbers
+from semprog.backends.jax.reduction import combiner, on_numbers
 from semprog.backends.reference.reduction import MAX, MIN, SUM, Monoid
 from semprog.backends.rules import Rules
 
@@ -23,22 +22,13 @@ def _pool(monoid: Monoid, combine: Callable[..., jax.Array], op: Any, x: jax.Arr
     return lax.reduce_window(x, identity, combine, *op._geometry) if op.window else x
 
 
-def _sum(op: Any, x: jax.Array) -> jax.Array:
+def window_sum(op: Any, x: jax.Array) -> jax.Array:
+    """The sums over the windows of any windowed op."""
     return widened(partial(_pool, SUM, lax.add, op), x)
 
 
 def _extreme(monoid: Monoid, combine: Callable[..., jax.Array], op: Any, x: jax.Array) -> jax.Array:
-    extreme = on_numbers(partial(_pool, monoid, combine, op), x)
-
-    def covers_nan(x: jax.Array) -> Any:
-        """Searches the windows only if the whole operand, which is far quicker, may have a NaN."""
-        return lax.cond(
-            jnp.isnan(x.sum()),
-            lambda: jnp.isnan(_sum(op, abs(x))),
-            lambda: jnp.zeros(extreme.shape, bool),
-        )
-
-    return keep_nan(extreme, x, covers_nan)
+    return on_numbers(partial(_pool, monoid, combine, op), x)
 
 
 def _reduce_window(op: Any, run: Any, *operands: jax.Array) -> Any:
@@ -85,7 +75,7 @@ RULES: Rules = {
     ops.ReduceWindow: _reduce_window,
     ops.ReduceWindowMax: partial(_extreme, MAX, lax.max),
     ops.ReduceWindowMin: partial(_extreme, MIN, lax.min),
-    ops.ReduceWindowSum: _sum,
+    ops.ReduceWindowSum: window_sum,
     ops.SelectAndGatherAdd: _select_and_gather_add,
     ops.SelectAndScatterAdd: _select_and_scatter_add,
 }

@@ -78,5 +78,6 @@ TRANSLATIONS: Translations = {
     "scan": _scan,
     "while": _while,
     "semprog_forward_only": lambda e, x: x,  # What `sp.lower` puts on the results of a loop.
+    "semprog_watch": lambda e, *inputs: [],  # What it watches for a miscompilation with.
     **dict.fromkeys(CALLS, _inline),
 }

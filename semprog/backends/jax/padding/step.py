@@ -10,7 +10,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from semprog.backends.jax.table import RULES
 from semprog.ir.nodes import Node
 from semprog.ir.op import Op
 from semprog.types import Dim, Extent, Shape
@@ -60,7 +59,7 @@ class Step(Varying):
     def plain(self, *arrays: jax.Array, **attributes: Any) -> Any:
         """The op's ordinary rule, with each extent at its room."""
         op: Op = self.op._map_dims(self.room)._replace(attributes)
-        return RULES[type(op)](op, *((self.run, *arrays) if op.bodies else arrays))
+        return self.run.rules[type(op)](op, *((self.run, *arrays) if op.bodies else arrays))
 
     def mask(self, x: jax.Array, shape: Shape, fill: Any = 0) -> jax.Array:
         """`x`, which holds a tensor of this shape, with `fill` in its padding."""
