@@ -20,6 +20,7 @@ import safetensors.numpy
 
 from semprog.cli.files import STREAM, read_bytes, shown, write_bytes
 from semprog.errors import FileError, ProgramBindingError
+from semprog.errors.escaping import printable
 from semprog.ir import Program
 from semprog.ir.arrays import Array, type_of
 from semprog.types import DType
@@ -149,7 +150,7 @@ def _output_names(program: Program) -> list[str]:
 
 def _print(names: Iterable[str], arrays: Iterable[Array]) -> None:
     for name, array in zip(names, arrays, strict=True):
-        click.echo(f"{name}: {type_of(array)}\n{array}")
+        click.echo(f"{printable(name)}: {type_of(array)}\n{array}")
 
 
 def output_writer(path: str, program: Program) -> Callable[[Iterable[Array]], None]:

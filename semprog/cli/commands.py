@@ -30,6 +30,7 @@ from semprog.cli.options import (
 )
 from semprog.cli.terminal import explain, progress, reporting
 from semprog.errors import SemprogError
+from semprog.errors.escaping import printable
 from semprog.ir import Program, Value
 from semprog.ir.nests import flat_tuple
 
@@ -86,17 +87,18 @@ def check(files: Sequence[str], extensions: list[Any]) -> None:
     """Check that each file holds a valid program."""
     failed = False
     for file in files:
+        name = printable(shown(file))
         try:
             program = read_program(file, extensions)
         except SemprogError as error:
             failed, explained = True, explain(error)
-            if shown(file) not in explained.message:
-                explained = click.ClickException(f"{shown(file)}: {explained.message}")
+            if name not in explained.message:
+                explained = click.ClickException(f"{name}: {explained.message}")
             explained.show()
         else:
             sizes = map(len, (program.inputs, program.operations, program.outputs))
             summary = "inputs: {}, operations: {}, outputs: {}".format(*sizes)
-            click.echo(f"{shown(file)}: ok ({summary})")
+            click.echo(f"{name}: ok ({summary})")
     sys.exit(failed)
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 
 from semprog.errors import FileError, Location, SemprogError
+from semprog.errors.escaping import printable, printable_lines
 
 _CLICK = Path(click.__file__).parent
 
@@ -32,7 +33,7 @@ def explain(error: SemprogError) -> click.ClickException:
 
 def warn(message: object, *details: object) -> None:
     """Shows a warning in one line. It also serves as `warnings.showwarning`."""
-    click.echo(f"Warning: {message}", file=sys.stderr)
+    click.echo(printable_lines(f"Warning: {message}"), file=sys.stderr)
 
 
 @contextmanager
@@ -46,10 +47,13 @@ def reporting() -> Iterator[None]:
         if isinstance(error.__cause__, BrokenPipeError):
             raise error.__cause__ from None
         raise explain(error) from error
+    except click.ClickException as error:
+        error.message = printable_lines(error.message)  # type: ignore[misc]
+        raise
     except BrokenPipeError:
         raise
     except (OSError, MemoryError, ModuleNotFoundError, UnicodeError) as error:
-        raise click.ClickException(str(error) or "out of memory") from error
+        raise click.ClickException(printable_lines(str(error)) or "out of memory") from error
 
 
 @contextmanager
@@ -69,5 +73,5 @@ def progress(task: str) -> Iterator[None]:
         transient=True,
         redirect_stdout=sys.stdout.isatty(),
     ) as shown:
-        shown.add_task(task, total=None)
+        shown.add_task(printable(task), total=None)
         yield

@@ -14,6 +14,7 @@ from semprog import ops
 from semprog._threads import cached_property
 from semprog.errors import ArgumentError, FileError
 from semprog.errors.argument import as_path, checked_call
+from semprog.errors.escaping import printable
 from semprog.formats.disk import replacing, writing
 from semprog.ir import Operation, Program, Value
 from semprog.ir.printer import write_attributes
@@ -77,8 +78,7 @@ class Drawing:
 
 def _label(*lines: str) -> str:
     """Lines of any text, in a form in which Graphviz finds no markup, escape or entity."""
-    shown = ("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line) for line in lines)
-    escaped = (graphviz.escape(line.replace("&", "&amp;")) for line in shown if line)
+    escaped = (graphviz.escape(printable(line).replace("&", "&amp;")) for line in lines if line)
     label: str = graphviz.nohtml("\\n".join(escaped))
     return label
 

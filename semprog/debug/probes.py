@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from semprog.debug.summary import inspect
 from semprog.errors import CheckError
 from semprog.errors.argument import checked_call, require_type
+from semprog.errors.escaping import printable_lines
 from semprog.ir import Alias, Effect, ExtensionOp, Resource, Value
 from semprog.ir.arrays import Array
 from semprog.ir.builder import builder_for
@@ -76,7 +77,7 @@ def print(label: str, x: _T, /) -> _T:
     require_type(label, str, "label")
     if isinstance(x, Value):
         builder_for([x], "debug.print").add_op(Print(label), x)
-    builtins.print(f"{label}: {inspect(x)}", flush=True)
+    builtins.print(f"{printable_lines(label)}: {inspect(x)}", flush=True)
     return x
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from semprog.errors import ArgumentError
 from semprog.errors.argument import checked_call
 from semprog.errors.base import describe
+from semprog.errors.escaping import printable
 from semprog.ir import Value
 from semprog.ir.arrays import Array, as_literal, is_array, type_of
 from semprog.types import DType, Extent, Shape, TensorType
@@ -47,7 +48,8 @@ class ValueSummary(_Typed):
     """An input's name; None for any other value."""
 
     def __str__(self) -> str:
-        return f"%{self.number}{'' if self.name is None else f' (input {self.name})'}: {self.type}"
+        named = "" if self.name is None else f" (input {printable(self.name)})"
+        return f"%{self.number}{named}: {self.type}"
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from functools import wraps
 from typing import Any, SupportsIndex, TypeAlias, TypeVar, cast, get_args
 
 from semprog.errors.base import SemprogError, describe, variant
+from semprog.errors.escaping import printable
 from semprog.errors.location import Location, is_plumbing
 from semprog.errors.tracebacks import hide_frames, passed_user_code
 
@@ -30,7 +31,7 @@ class ArgumentError(SemprogError):
     @property
     def message(self) -> str:
         """What went wrong, after the name of the function."""
-        return (f"{self.function}: " if self.function else "") + super().message
+        return (f"{printable(self.function)}: " if self.function else "") + super().message
 
 
 @variant("{e.argument} must be {e.expected}, but is {e.actual}")

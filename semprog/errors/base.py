@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 from types import FunctionType
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
+from semprog.errors.escaping import printable, printable_lines
 from semprog.errors.location import Location, Site, caller_site, resolve
 
 
@@ -45,8 +46,12 @@ class SemprogError(Exception):
     def message(self) -> str:
         """What went wrong, without the location."""
         if not self._template:
-            return super().__str__()
-        return "; ".join(filter(None, [self._template.format(e=self), getattr(self, "fix", "")]))
+            return printable_lines(super().__str__())
+        parts = [self._template.format(e=self), getattr(self, "fix", "")]
+        return printable_lines("; ".join(filter(None, parts)))
+
+    def add_note(self, note: str) -> None:
+        super().add_note(printable_lines(note))
 
     def _at(self, site: Site) -> Self:
         """Moves the error, and its typed causes, to the line that made the thing at fault."""
@@ -105,7 +110,7 @@ class Brief(reprlib.Repr):
 
 def describe(thing: object) -> str:
     """A short account of an object that a user passed, for messages."""
-    return _name(thing) or f"{Brief().repr(thing)} ({type(thing).__name__})"
+    return printable(_name(thing) or f"{Brief().repr(thing)} ({type(thing).__name__})")
 
 
 def _name(thing: Any) -> str | None:

@@ -37,7 +37,7 @@ class _NotConcrete(DimensionError, TypeError):
     extent: str
     use: str
     _: KW_ONLY
-    fix: str = "snp.asarray makes a value of it"
+    fix: str = "snp.asarray(size, dtype) makes a value of it"
 
 
 @variant("an extent cannot be divided by {e.divisor}")

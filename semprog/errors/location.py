@@ -10,6 +10,8 @@ from functools import cache, lru_cache
 from types import CodeType, FrameType
 from typing import TypeAlias
 
+from semprog.errors.escaping import printable
+
 _PLUMBING = frozenset(
     {"semprog", "jax", "jaxlib", "numpy", "pydantic", "lark"}
     | {"collections", "contextlib", "copy", "dataclasses", "functools"}
@@ -25,7 +27,7 @@ class Location:
     column: int = 0
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}"
+        return printable(f"{self.file}:{self.line}")
 
 
 Site: TypeAlias = tuple[CodeType, int] | Location

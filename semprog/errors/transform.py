@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from semprog.errors.base import SemprogError, variant
 from semprog.errors.build import ProgramBuildError
+from semprog.errors.escaping import printable
 from semprog.errors.finish import ProgramFinishError
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class SemanticTransformError(SemprogError):
     @property
     def message(self) -> str:
         """What went wrong, after the name of the transform."""
-        prefix = f"transform {self.transform}: " if self.transform else ""
+        prefix = f"transform {printable(self.transform)}: " if self.transform else ""
         return prefix + super().message
 
 

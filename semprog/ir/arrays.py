@@ -10,6 +10,7 @@ import numpy as np
 
 from semprog.errors import ArgumentError, ProgramBindingError
 from semprog.errors.base import describe
+from semprog.ir.containers import excess
 from semprog.types import DType, TensorType
 from semprog.types.dtypes import BREADTH, BY_STORAGE, INEXACT, PYTHON_DEFAULTS, as_dtype
 
@@ -73,6 +74,8 @@ def same_bits(array: Array, other: Any) -> bool:
 
 def _numbers(data: object) -> Array | None:
     """Nested lists of numbers as an object array, which keeps each number exactly."""
+    if excess(data):
+        return None
     pending = [data]
     while pending:
         if isinstance(item := pending.pop(), list | tuple | range):
@@ -132,7 +135,7 @@ def as_tensor(data: Any, dtype: DType, input: str) -> Any:
         return data
     numbers = _numbers(data)
     if numbers is None or (array := _convert(numbers, dtype)) is None:
-        raise ProgramBindingError.InvalidTensor(input, dtype, describe(data))
+        raise ProgramBindingError.InvalidTensor(input, dtype, excess(data) or describe(data))
     return array
 
 
@@ -147,7 +150,7 @@ def as_literal(data: object, dtype: DType | None = None) -> Array:
         return array
     if (numbers := _numbers(data)) is None:
         expected = "an array, a number or a rectangular list of numbers"
-        raise ArgumentError.WrongType("a constant", expected, describe(data))
+        raise ArgumentError.WrongType("a constant", expected, excess(data) or describe(data))
     if dtype is None:
         dtype = list(PYTHON_DEFAULTS.values())[_breadth(numbers) if numbers.size else 2]
     if (converted := _convert(numbers, dtype)) is None:

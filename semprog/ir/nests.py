@@ -8,8 +8,9 @@ from typing import Any, Literal, Protocol
 
 from semprog.errors import ArgumentError, ProgramBindingError
 from semprog.errors.base import describe
+from semprog.ir import containers
 
-MAX_DEPTH = 100
+MAX_DEPTH = containers.MAX_DEPTH
 
 
 class Nest(Protocol):
@@ -86,11 +87,10 @@ def flat_tuple(length: int) -> Tree:
 
 def flatten(tree: object) -> tuple[list[Any], Tree]:
     """The leaves of a nest, with dicts in sorted key order, and how they are nested."""
+    containers.require_walkable(tree, "a nest")
     leaves: list[Any] = []
 
-    def visit(tree: Any, depth: int) -> Tree:
-        if depth > MAX_DEPTH:
-            raise ArgumentError.InvalidValue("a nest", f"at most {MAX_DEPTH} deep", "deeper")
+    def visit(tree: Any) -> Tree:
         if tree is None:
             return Tree("none")
         if isinstance(tree, dict):
@@ -98,17 +98,17 @@ def flatten(tree: object) -> tuple[list[Any], Tree]:
                 keys = tuple(sorted(tree))
             except TypeError:
                 raise ArgumentError.WrongType("keys", "sortable", describe(list(tree))) from None
-            return Tree("dict", keys, tuple(visit(tree[key], depth + 1) for key in keys))
+            return Tree("dict", keys, tuple(visit(tree[key]) for key in keys))
         if not isinstance(tree, tuple | list):
             leaves.append(tree)
             return LEAF
-        children = tuple(visit(item, depth + 1) for item in tree)
+        children = tuple(visit(item) for item in tree)
         if fields := getattr(tree, "_fields", None):
             return Tree("tuple", fields, children, type(tree))
         kind: Literal["tuple", "list"] = "tuple" if isinstance(tree, tuple) else "list"
         return Tree(kind, tuple(range(len(tree))), children)
 
-    return leaves, visit(tree, 0)
+    return leaves, visit(tree)
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,11 @@ import numpy as np
 
 from semprog.errors import ArgumentError, Location, ProgramBuildError
 from semprog.errors.base import describe
+from semprog.errors.escaping import printable
 from semprog.errors.location import resolve
 from semprog.ir.arrays import is_array
-from semprog.types import Dim, DType, Extent, ExtentLike, Guard, Shape, TensorType
+from semprog.types import DType, Extent, ExtentLike, Guard, Shape, TensorType
+from semprog.types.formulas import Symbolic
 
 if TYPE_CHECKING:
     import semprog.numpy as snp
@@ -84,7 +86,7 @@ class Value:
     def __eq__(self, other: object) -> bool:
         if isinstance(other, Value):
             return self._table is other._table and self._index == other._index
-        if isinstance(other, int | float | complex | np.generic | Dim) or is_array(other):
+        if isinstance(other, int | float | complex | np.generic | Symbolic) or is_array(other):
             side, fix = "the other side of == or !=", "== is identity; snp.equal compares elements"
             raise ArgumentError.WrongType(side, "a value", describe(other), fix=fix)
         return False
@@ -111,8 +113,8 @@ class Value:
         raise ArgumentError.Signature("item assignment", reason)
 
     def __repr__(self) -> str:
-        name = self.name
-        return f"%{self._table.number(self._index) if name is None else name}: {self._type}"
+        name = self._table.number(self._index) if self.name is None else printable(self.name)
+        return f"%{name}: {self._type}"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self._table, self._index)
@@ -203,7 +205,7 @@ class _Array(Protocol):
     def __array__(self) -> np.ndarray[Any, Any]: ...
 
 
-Operand = Value | int | float | complex | Dim | _Array | list[Any] | tuple[Any, ...]
+Operand = Value | int | float | complex | Symbolic | _Array | list[Any] | tuple[Any, ...]
 """What an operator or a function of `semprog.numpy` takes in place of an array."""
 
 

@@ -42,6 +42,7 @@ from semprog.types.dtypes import (
     as_dtype,
     bool_,
 )
+from semprog.types.formulas import Formula
 
 
 @recorded
@@ -363,7 +364,8 @@ def nan_to_num(
 def astype(x: Operand, dtype: DTypeLike, /) -> Value:
     """`x` in another dtype. Floats saturate at an integer's limits, and NaN becomes 0."""
     target = as_dtype(dtype)
-    if isinstance(x, int | float | complex | Dim) and result_dtype(x, target) == target:
+    fits = isinstance(x, int | float | complex | Dim) and result_dtype(x, target) == target
+    if fits or isinstance(x, Formula):
         return asvalue(x, target)
     return asvalue(promote(x)[0], target)
 

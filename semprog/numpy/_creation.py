@@ -24,8 +24,9 @@ from semprog.numpy._options import as_choice, as_flag
 from semprog.numpy._promotion import as_shape, asvalue, broadcast, extent_of, result_dtype
 from semprog.numpy._recording import current, emit, recorded
 from semprog.numpy._reshaping import ShapeLike, ravel, replaced, reshaped, with_rank
-from semprog.types import Dim, DType, DTypeLike, ExtentLike, dtypes
+from semprog.types import DType, DTypeLike, ExtentLike, dtypes
 from semprog.types.dtypes import WIDE, as_dtype
+from semprog.types.formulas import Symbolic
 from semprog.types.tensor import MAX_RANK
 
 pi, e, inf, nan = math.pi, math.e, math.inf, math.nan
@@ -92,7 +93,7 @@ def _promoted_as(leaf: Any, *, alone: bool) -> Any:
         return leaf if own is None or own in WIDE else own
     if isinstance(leaf, Value) or is_array(leaf):
         return as_dtype(leaf.dtype)
-    if isinstance(leaf, Dim):
+    if isinstance(leaf, Symbolic):
         return leaf
     raise ArgumentError.WrongType("each item", "a number, array, Dim or value", describe(leaf))
 

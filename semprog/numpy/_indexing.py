@@ -42,6 +42,7 @@ from semprog.ops.indexing import Combine
 from semprog.types import Dim, Extent, Shape
 from semprog.types.dims import ExtentLike
 from semprog.types.dtypes import BREADTH
+from semprog.types.formulas import Symbolic
 
 _ON_BOOLS: dict[Combine, Combine] = {"add": "max", "mul": "min"}
 
@@ -232,7 +233,9 @@ def _at(x: Value, /) -> At:
 def _as_update(x: Value, update: Operand, combine: Combine) -> Value:
     """An update in the dtype in which it meets `x`. It cannot be of a broader kind than `x`."""
     operand = (
-        update if isinstance(update, Dim | int | float | complex | np.generic) else asvalue(update)
+        update
+        if isinstance(update, Symbolic | int | float | complex | np.generic)
+        else asvalue(update)
     )
     dtype = result_dtype(x, operand)
     if BREADTH[dtype.kind] > BREADTH[x.dtype.kind]:

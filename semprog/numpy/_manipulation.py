@@ -1,10 +1,13 @@
 """Questions about a shape, diagonals and triangles, and differences along an axis."""
 
+from typing import Any
+
 from semprog import ops
 from semprog.errors import ArgumentError, InferenceError
 from semprog.errors.argument import as_size, checked_call
 from semprog.errors.base import describe
 from semprog.ir.arrays import is_array
+from semprog.ir.containers import require_walkable
 from semprog.ir.value import Operand, Value
 from semprog.numpy._joining import (
     cut,
@@ -16,18 +19,24 @@ from semprog.numpy._recording import emit, recorded
 from semprog.numpy._reshaping import (
     replaced,
 )
-from semprog.types import Dim, Extent, ExtentLike, Shape
+from semprog.types import Extent, ExtentLike, Shape
 from semprog.types.dims import max_dim, product
+from semprog.types.formulas import Symbolic
 
 
 @checked_call
 def shape(a: Operand) -> Shape:
     """The extents, each an int or a `Dim`. Like `ndim` and `size`, it needs no builder."""
+    require_walkable(a, "an operand")
+    return _shape(a)
+
+
+def _shape(a: Any) -> Shape:
     if isinstance(a, Value) or is_array(a):
-        return tuple(a.shape)  # type: ignore[union-attr]
-    if isinstance(a, Dim) or is_number(a):
+        return tuple(a.shape)
+    if isinstance(a, Symbolic) or is_number(a):
         return ()
-    if isinstance(a, list | tuple | range) and len(inner := set(map(shape, a))) <= 1:
+    if isinstance(a, list | tuple | range) and len(inner := set(map(_shape, a))) <= 1:
         return (len(a), *next(iter(inner), ()))
     expected = "a value, an array, a number or a rectangular list of those"
     raise ArgumentError.WrongType("an operand", expected, describe(a))

@@ -9,22 +9,32 @@ from typing import Any
 import numpy as np
 
 from semprog import ops
-from semprog.errors import ArgumentError, InferenceError
+from semprog.errors import ArgumentError, DimensionError, InferenceError
 from semprog.errors.argument import as_int
 from semprog.errors.base import describe
 from semprog.ir.arrays import as_literal, is_array
 from semprog.ir.constraints import Constraints
+from semprog.ir.op import Op
 from semprog.ir.value import Operand, Value
 from semprog.numpy._recording import current, emit
 from semprog.types import Dim, DType, Extent, Guard, Shape
 from semprog.types import dtypes as D
 from semprog.types.dims import as_extent
+from semprog.types.formulas import Formula, Operator, Symbolic, Term, is_complex
 
 IDENTITY = "== on values is identity and gives a Python bool, so compare with snp.equal"
 """The advice for a Python bool where a tensor is needed."""
 
 _OPERAND = "a value, an array or a number"
 _WEAK = {"int": D.i32, "float": D.f32, "complex": D.c64}
+_OPERATORS: dict[Operator, Op] = {
+    "+": ops.Add(),
+    "-": ops.Sub(),
+    "*": ops.Mul(),
+    "/": ops.Div(),
+    "**": ops.Pow(),
+    "abs": ops.Abs(),
+}
 
 _LATTICE = {  # JAX's: each dtype, or kind of weak scalar, and those directly above it.
     "bool": ["int"],
@@ -60,6 +70,8 @@ def _place(operand: object) -> str:
         raise ArgumentError.WrongType("an operand", _OPERAND, describe(operand), fix=fix)
     if isinstance(operand, Dim | int):
         return "int"
+    if isinstance(operand, Formula):
+        return "complex" if is_complex(operand) else "float"
     if isinstance(operand, float | complex | np.generic):
         kind = D.as_dtype(getattr(operand, "dtype", type(operand))).kind
         return "int" if kind in D.INTEGER else kind
@@ -70,10 +82,10 @@ def _place(operand: object) -> str:
 
 
 def _is_scalar(operand: object) -> bool:
-    return isinstance(operand, Dim | int | float | complex | np.generic)
+    return isinstance(operand, Symbolic | int | float | complex | np.generic)
 
 
-def result_dtype(*operands: Value | DType | Dim | complex | np.generic) -> DType:
+def result_dtype(*operands: Value | DType | Symbolic | complex | np.generic) -> DType:
     """The dtype that JAX's table gives. It is 64 bits wide only if an operand is."""
     places = set(map(_place, operands))
     common = frozenset.intersection(*map(_above, places))
@@ -93,6 +105,8 @@ def asvalue(operand: object, dtype: DType | None = None) -> Value:
     """An operand as a value, in `dtype` if that is given. A scalar must fit in that dtype."""
     if isinstance(operand, Dim):
         return emit(ops.Size(operand, dtype or D.i32))
+    if isinstance(operand, Formula):
+        return _formula(operand, dtype or result_dtype(operand))
     if _is_scalar(operand):
         own = result_dtype(operand)  # type: ignore[arg-type]
         if (
@@ -110,6 +124,24 @@ def asvalue(operand: object, dtype: DType | None = None) -> Value:
         raise ArgumentError.WrongType("an operand", _OPERAND, describe(operand))
     value = operand if isinstance(operand, Value) else current().constant(operand)
     return value if dtype is None or value.dtype == dtype else emit(ops.Convert(dtype), value)
+
+
+def _formula(formula: Formula, dtype: DType) -> Value:
+    """A formula in `dtype`. It is worked out in at least 32 bits, which hold any size."""
+    if dtype.kind not in D.INEXACT or (is_complex(formula) and dtype.kind != "complex"):
+        fix = "// divides extents, and gives an extent" if dtype.kind in D.INTEGER else ""
+        raise DimensionError.NotConcrete(str(formula), f"a conversion to {dtype}", fix=fix)
+    real, complex_ = (D.f64, D.c128) if dtype in D.WIDE else (D.f32, D.c64)
+
+    def computed(term: Term) -> Term | Value:
+        if not isinstance(term, Formula):
+            return term
+        within = complex_ if any(map(is_complex, term._terms)) else real
+        return emit(
+            _OPERATORS[term._operator], *(asvalue(computed(t), within) for t in term._terms)
+        )
+
+    return asvalue(computed(formula), dtype)
 
 
 def _holds(dtype: DType, numbers: object) -> bool:

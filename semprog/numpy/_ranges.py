@@ -32,6 +32,7 @@ from semprog.numpy._reshaping import moveaxis
 from semprog.types import Dim, DType, DTypeLike, Extent, ExtentLike, Guard
 from semprog.types.dims import is_extent, max_dim, proves
 from semprog.types.dtypes import INEXACT, INTEGER, NUMBER, as_dtype, c128, f32, f64, i32
+from semprog.types.formulas import Symbolic
 
 Bound: TypeAlias = ExtentLike | float
 
@@ -143,7 +144,7 @@ def linspace(
     count = extent_of(num)
     Constraints().extents(None, [count])
     ends: list[Any] = [
-        x if is_number(x) or isinstance(x, Dim) else asvalue(x) for x in (start, stop)
+        x if is_number(x) or isinstance(x, Symbolic) else asvalue(x) for x in (start, stop)
     ]
     natural = inexact(result_dtype(*ends))
     element = natural if dtype is None else as_dtype(dtype)

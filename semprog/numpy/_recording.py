@@ -16,6 +16,7 @@ from semprog.errors.argument import require_signature
 from semprog.errors.location import user_frame
 from semprog.errors.tracebacks import hide_frames
 from semprog.ir.builder import ENTERED, Builder, builder_for
+from semprog.ir.containers import items_of, require_walkable
 from semprog.ir.nodes import Node
 from semprog.ir.op import Op
 from semprog.ir.table import CLOSED, Table
@@ -104,14 +105,18 @@ def _table(arguments: Iterable[object]) -> Table:
     return current()._table if ENTERED.get() else Table("", CLOSED)
 
 
-def _values(items: Iterable[object]) -> Iterator[Value]:
-    for item in items:
-        if isinstance(item, Value):
+def _values(arguments: Iterable[object]) -> Iterator[Value]:
+    """The values among some arguments, in order. A list that recurs is searched only once."""
+    pending, seen = [iter(arguments)], set()
+    while pending:
+        item = next(pending[-1], _ABSENT)
+        if item is _ABSENT:
+            pending.pop()
+        elif isinstance(item, Value):
             yield item
-        elif isinstance(item, tuple | list):
-            yield from _values(item)
-        elif isinstance(item, slice):
-            yield from _values((item.start, item.stop, item.step))
+        elif isinstance(item, tuple | list | slice) and id(item) not in seen:
+            seen.add(id(item))
+            pending.append(iter(items_of(item)))
 
 
 def _record(
@@ -129,6 +134,8 @@ def _record(
         with builder, Transaction(table) as start:
             for value in values:
                 table.require_own(value)
+            for argument in (*args, *keywords.values()):
+                require_walkable(argument, "each argument")
             result = function(*args, **keywords)
             if given is None or not start.only_appended():
                 return result, None

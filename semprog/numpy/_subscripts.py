@@ -16,11 +16,14 @@ from semprog.ir.value import Value
 from semprog.numpy._guards import hold
 from semprog.numpy._promotion import IDENTITY, broadcast_shapes, extent_of
 from semprog.types import Dim, Extent, Guard, Shape
-from semprog.types.dims import is_extent, max_dim, min_dim, proves, strongest
+from semprog.types.dims import cuts, is_extent, max_dim, min_dim, proves, strongest
 from semprog.types.dtypes import INTEGER, as_dtype, i64
 
 Indices: TypeAlias = Value | Array
 """Integers that count from the end if negative. Those of a NumPy array are checked for range."""
+
+_LONG_STEP = 2**30
+"""A step from which a slice's length may need more than the 32 bits that padded sizes have."""
 
 
 @dataclass(frozen=True)
@@ -142,9 +145,19 @@ class Subscript:
             min_dim(position(item.stop, extent), extent),
         )
         start = min_dim(first, extent)
+        covered = max_dim(end - first, 0)
         if isinstance(extent, int):
             step = max(-extent - 1, min(step, extent + 1))
-        return Span(start, start + max_dim(end - first, 0), abs(step), step < 0)
+        elif abs(step) >= _LONG_STEP and self._is_within(extent, abs(step)):
+            return Span(start, start + min_dim(covered, 1), 1, step < 0)
+        return Span(start, start + covered, abs(step), step < 0)
+
+    def _is_within(self, extent: Extent, most: int) -> bool:
+        """Whether an extent is known to be at most `most`. A cut is guarded to fit in 32 bits."""
+        if cuts([extent]) and most >= 2**31 - 1:
+            self._require(Guard(extent, "<=", most), "an extent must fit in 32 bits")
+            return True
+        return proves(extent, "<=", most)
 
     def _mask(self, mask: Array, extents: Iterator[Extent]) -> Sequence[Array]:
         for size, extent in zip(mask.shape, extents, strict=False):

@@ -128,7 +128,10 @@ def svd(a: Operand, full_matrices: bool, compute_uv: Literal[False]) -> Value: .
 def svd(a: Operand, full_matrices: bool = True, compute_uv: bool = True) -> SVDResult | Value: ...
 @recorded
 def svd(a: Operand, full_matrices: bool = True, compute_uv: bool = True) -> SVDResult | Value:
-    """The singular value decomposition. For a gradient, `a` must be square or the form reduced."""
+    """The singular value decomposition. For a gradient, `a` must be square or the form reduced.
+
+    The vectors have a derivative only where the singular values are distinct.
+    """
     op = ops.Svd(as_flag(full_matrices, "full_matrices"))
     return SVDResult(*_factor(op, a)) if as_flag(compute_uv, "compute_uv") else svdvals(a)
 
@@ -235,14 +238,17 @@ def det(a: Operand) -> Value:
 
 @recorded
 def pinv(a: Operand, rcond: Operand | None = None, *, rtol: Operand | None = None) -> Value:
-    """The pseudo-inverse. Its gradient, like that of `svd`, needs distinct singular values.
+    """The pseudo-inverse. Its derivatives are those at a constant rank.
 
-    Those up to `rtol` times the greatest count as 0. The default is the dtype's epsilon times the
-    longer side. `rcond` is another name for `rtol`.
+    Singular values up to `rtol` times the greatest count as 0. The default is the dtype's epsilon
+    times the longer side. `rcond` is another name for `rtol`.
     """
     if rcond is not None and rtol is not None:
         raise ArgumentError.Signature("snp.linalg.pinv", "give rcond or rtol, not both")
-    u, s, vh = svd(a, full_matrices=False)
+    (x,) = promote(a, to_inexact=True)
+    fixed = emit(ops.StopGradient(), x)
+    u, s, vh = svd(fixed, full_matrices=False)
+    truncates = rcond is not None or rtol is not None
     if (rtol := rcond if rtol is None else rtol) is None:
         side = asvalue(max_dim(u.shape[-2], vh.shape[-1]), s.dtype)
         rtol = A.multiply(side, float(np.finfo(s.dtype.storage).eps))
@@ -250,8 +256,50 @@ def pinv(a: Operand, rcond: Operand | None = None, *, rtol: Operand | None = Non
     cutoff = A.multiply(largest, rtol)
     Constraints().kind(None, cutoff.dtype, REAL)
     dropped = L.less_equal(s, expand_dims(cutoff, -1))
-    scaled = A.divide(u, expand_dims(L.where(dropped, math.inf, s), -2))
-    return matrix_transpose(A.conjugate(matmul(scaled, vh)))
+    left, right = _moving_bases(A.subtract(x, fixed), u, s, _adjoint(vh), dropped, truncates)
+    # For any bases of the column space and the row space, the result is R @ inv(L.H @ x @ R) @ L.H.
+    # Here that core is the singular values, so the product is needed only for its derivative.
+    core = matmul(_adjoint(left), matmul(x, right))
+    diagonal = asvalue(L.where(dropped, 1, s), x.dtype)
+    core = A.add(
+        emit(ops.EmbedDiagonal(diagonal.ndim - 1, diagonal.ndim), diagonal),
+        A.subtract(core, emit(ops.StopGradient(), core)),
+    )
+    return matmul(matmul(right, inv(core)), _adjoint(left))
+
+
+def _moving_bases(
+    change: Value, u: Value, s: Value, v: Value, dropped: Value, truncates: bool
+) -> tuple[Value, Value]:
+    """The singular vectors that are kept, as bases that follow a `change` in the matrix.
+
+    The change is zero, and carries only derivatives. The vectors themselves have none where
+    singular values repeat, but the spaces that they span do. The dropped columns are zero.
+    """
+    columns, rows = expand_dims(s, -2), expand_dims(s, -1)
+    unused = expand_dims(dropped, -2)
+    along_u, along_v = matmul(change, v), matmul(_adjoint(change), u)
+    scale = L.where(unused, math.inf, columns)
+    left = A.add(L.where(unused, 0, u), A.divide(along_u, scale))
+    right = A.add(L.where(unused, 0, v), A.divide(along_v, scale))
+    if not truncates:
+        return left, right
+    # A dropped value that is more than rounding error also turns each kept vector toward its own.
+    gap = A.subtract(columns, rows)
+    coupled = L.logical_and(expand_dims(dropped, -1), L.greater(gap, 0))
+    ratio, gap = A.divide(rows, scale), L.where(coupled, gap, math.inf)
+    weight = A.divide(ratio, A.add(ratio, 1))
+
+    def turn(vectors: Value, coupling: Value) -> Value:
+        angles = A.multiply(A.add(A.multiply(ratio, coupling), _adjoint(coupling)), weight)
+        return matmul(vectors, A.divide(angles, gap))
+
+    coupling = matmul(_adjoint(u), along_u)
+    return A.add(left, turn(u, coupling)), A.add(right, turn(v, _adjoint(coupling)))
+
+
+def _adjoint(x: Value) -> Value:
+    return matrix_transpose(A.conjugate(x))
 
 
 @recorded

@@ -9,6 +9,7 @@ import numpy as np
 
 from semprog import ops
 from semprog.backends.reference.interpreter import Interpreter
+from semprog.errors import ExecutionError
 from semprog.errors.argument import as_size, checked_call
 from semprog.ir import Program, Value
 from semprog.ir.arrays import Array
@@ -47,14 +48,26 @@ class _Fold(Pass):
     ) -> Sequence[int]:
         if (arrays := self._known_operands(node, operands)) is None:
             return self.emit(source, index, node, operands)
-        if sum(int(t.size) * t.dtype.itemsize for t in node.result_types) > self._max_bytes:
+        if (results := self._compute(source, index, node, arrays)) is None:
             self.decide(Reason.TOO_LARGE_TO_FOLD, source, index)
             return self.emit(source, index, node, operands)
         self.decide(Reason.FOLDED, source, index)
         self.hand_over_guards(source, index, ())
-        results = Interpreter({}).step(source, index, node, arrays)
         site = source._table.sites[index]
         return [self.table.append(make_node(ops.Constant(x), ()), (), site)[0] for x in results]
+
+    def _compute(
+        self, source: Program, index: int, node: Node, arrays: tuple[Array, ...]
+    ) -> Sequence[Array] | None:
+        """The operation's results, unless they or the work on the way are too large."""
+        if sum(int(t.size) * t.dtype.itemsize for t in node.result_types) > self._max_bytes:
+            return None
+        if isinstance(op := node.op, ops.ShapeOf):
+            return [np.array(node.operand_types[0].shape, op.dtype)]
+        try:
+            return Interpreter({}).step(source, index, node, arrays)
+        except ExecutionError.BackendFailed:
+            return None
 
     def _known_operands(self, node: Node, operands: tuple[int, ...]) -> tuple[Array, ...] | None:
         """The operands' contents, if the operation can be computed from them now.
@@ -62,8 +75,8 @@ class _Fold(Pass):
         A user's code and a loop, which might not end, are never run.
         """
         op = node.op
-        if isinstance(op, ops.ShapeOf) and _is_exact(type := self.table.types[operands[0]]):
-            return (np.broadcast_to(False, tuple(map(int, type.shape))),)
+        if isinstance(op, ops.ShapeOf) and _is_exact(node.operand_types[0]):
+            return ()
         arrays = []
         for operand in operands:
             if (array := constant_of(self.table, operand)) is None:

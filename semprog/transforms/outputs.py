@@ -9,7 +9,8 @@ from typing import Any
 from semprog.errors import SemanticTransformError
 from semprog.errors.base import describe
 from semprog.ir import Builder, Program, Value
-from semprog.ir.nests import Nest, Parameter, Tree, flatten
+from semprog.ir.nests import Nest, Tree, flatten
+from semprog.transforms.arguments import arrange_arguments
 
 
 @dataclass(frozen=True)
@@ -63,14 +64,5 @@ def finish(builder: Builder, source: Program, returned: object) -> Program:
     for leaf in [None] if returned is None else leaves:
         if not isinstance(leaf, Value) or leaf._table is not builder._table:
             raise SemanticTransformError.ForeignReturnedValue(value=describe(leaf))
-    result = builder._freeze(leaves, nest)
-    return result._with(_parameters=_surviving_parameters(source, result))
-
-
-def _surviving_parameters(source: Program, result: Program) -> tuple[Parameter, ...]:
-    """The source's nested arguments whose inputs are all still there, if they still come first."""
-    inputs, bound = result._table.inputs, result.bindings
-    kept = tuple(p for p in source._parameters if all(name in inputs for name in p.inputs))
-    leading = [name for p in kept for name in p.inputs if name not in bound]
-    unbound = [name for name in inputs if name not in bound]
-    return kept if unbound[: len(leading)] == leading else ()
+    parameters = arrange_arguments(builder._table, source)
+    return builder._freeze(leaves, nest)._with(_parameters=parameters)

@@ -10,6 +10,7 @@ from semprog.errors import (
     SemanticTransformError,
 )
 from semprog.errors.argument import checked_call, require_type
+from semprog.errors.escaping import printable
 from semprog.errors.location import caller_site, resolve
 from semprog.ir import Program
 from semprog.ir.calling import Signature
@@ -79,7 +80,7 @@ def _run(transform: Transform, name: str, source: Program) -> Program:
         error.transform = error.transform or name
         raise
     except Exception as error:
-        error.add_note(f"raised in the transform {name}")
+        error.add_note(f"raised in the transform {printable(name)}")
         raise
     return result._with(_remarks=(*source.remarks, _summary(ctx, name, source, result)))
 

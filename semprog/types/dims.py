@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from math import gcd, prod
-from typing import Any, Literal, NoReturn, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias, cast, overload
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from semprog.errors.argument import as_int, as_size, checked_call
 from semprog.errors.base import describe
 from semprog.types import notation, simplify
 from semprog.types import polynomials as P
+from semprog.types.formulas import Formula, Operator, Symbolic, inexact, refuse_data
 from semprog.types.polynomials import Atom, Poly
 from semprog.types.proofs import never_negative, never_zero
 
@@ -31,24 +32,32 @@ Relation: TypeAlias = Literal["==", "<=", ">="]
 _SHORTHAND = re.compile(r"[^\W\d][\w./]*")
 
 
-def _arithmetic(
-    function: Callable[[Poly, Poly], Poly], *, reflected: bool = False
-) -> Callable[[Dim, Extent], Extent]:
-    def method(self: Dim, other: Extent) -> Extent:
-        if isinstance(other, float | complex | np.inexact):
-            raise DimensionError.NotConcrete(str(self), "arithmetic with a float")
-        if isinstance(other, str | np.ndarray):
-            fix = "sp.dim(name) makes a dimension, and snp.asarray makes a value of one"
-            expected = "an integer, a Dim or a value"
-            raise ArgumentError.WrongType(
-                f"what {self} meets in arithmetic", expected, describe(other), fix=fix
-            )
-        if not is_extent(other):
-            return NotImplemented  # type: ignore[no-any-return]
-        a, b = self._poly, to_poly(other)
-        return from_poly(function(b, a) if reflected else function(a, b))
+class _Arithmetic(Protocol):
+    """The type of an operator of `Dim`: integers give an extent, and other numbers a formula."""
 
-    return method
+    @overload
+    def __call__(self, other: Extent, /) -> Extent: ...
+    @overload
+    def __call__(self, other: complex | Formula, /) -> Formula: ...
+
+
+def _arithmetic(
+    function: Callable[[Poly, Poly], Poly], sign: Operator | None = None, *, reflected: bool = False
+) -> _Arithmetic:
+    """The method for an operator. One that has a `sign` takes floats too."""
+
+    def method(self: Dim, other: Any) -> Extent | Formula:
+        if is_extent(other):
+            a, b = self._poly, to_poly(other)
+            return from_poly(function(b, a) if reflected else function(a, b))
+        if not isinstance(other, float | complex | np.inexact):
+            refuse_data(self, other)
+            return NotImplemented  # type: ignore[no-any-return]
+        if sign is None:
+            raise DimensionError.NotConcrete(str(self), "a floored division with a float")
+        return inexact(sign, reflected=reflected)(self, other)
+
+    return cast(_Arithmetic, method)
 
 
 def _comparison(relation: Relation, offset: int) -> Callable[[Dim, Extent], Guard]:
@@ -62,14 +71,14 @@ def _comparison(relation: Relation, offset: int) -> Callable[[Dim, Extent], Guar
     return method
 
 
-class Dim:
+class Dim(Symbolic):
     """A named dimension, or an expression of them in canonical form. Make one with `sp.dim`.
 
-    `==` compares forms. `<`, `<=`, `>` and `>=` give a `Guard`.
+    `==` compares forms. `<`, `<=`, `>` and `>=` give a `Guard`. Arithmetic that Python would give a
+    float for, such as `1 / n`, gives a number that takes the dtype of the value that it meets.
     """
 
     __slots__ = ("_hash", "_poly")
-    __array_ufunc__ = None
 
     @checked_call
     def __init__(self, poly: Poly) -> None:
@@ -90,10 +99,11 @@ class Dim:
         atom = P.as_atom(self._poly)
         return from_poly(atom.lhs) if atom and atom.kind in ("bounded", "cut") else None
 
-    __add__ = __radd__ = _arithmetic(P.add)
-    __mul__ = __rmul__ = _arithmetic(P.multiply)
-    __sub__ = _arithmetic(P.subtract)
-    __rsub__ = _arithmetic(P.subtract, reflected=True)
+    __add__ = __radd__ = _arithmetic(P.add, "+")
+    __mul__ = __rmul__ = _arithmetic(P.multiply, "*")
+    __sub__ = _arithmetic(P.subtract, "-")
+    __rsub__ = _arithmetic(P.subtract, "-", reflected=True)
+    __truediv__, __rtruediv__ = inexact("/"), inexact("/", reflected=True)
     __floordiv__ = _arithmetic(simplify.floor_divide)
     __rfloordiv__ = _arithmetic(simplify.floor_divide, reflected=True)
     __mod__ = _arithmetic(simplify.remainder)
@@ -118,26 +128,22 @@ class Dim:
     def __rdivmod__(self, other: Extent) -> tuple[Extent, Extent]:
         return (other // self, other % self) if is_extent(other) else NotImplemented
 
-    def __rpow__(self, base: object) -> NoReturn:
-        raise DimensionError.NotConcrete(str(self), "an exponent")
+    def __rpow__(self, base: complex) -> Formula:
+        if isinstance(base, int | np.integer | Dim):  # An integer, but no polynomial.
+            fix = "a float base gives a float, as in 2.0 ** n"
+            raise DimensionError.NotConcrete(str(self), "an exponent", fix=fix)
+        return inexact("**", reflected=True)(self, base)
 
-    def __pow__(self, exponent: int) -> Extent:
-        if isinstance(exponent, int | np.integer) and 0 <= exponent <= P.MAX_SIZE:
+    def __pow__(self, exponent: Any) -> Any:
+        if isinstance(exponent, Dim):
+            return exponent.__rpow__(self)  # type: ignore[operator]
+        if isinstance(exponent, int | np.integer) and exponent >= 0:
+            P.require_within("parts", int(exponent), P.MAX_SIZE)
             return product([self] * exponent)
-        return self.__truediv__(exponent)  # type: ignore[no-any-return]
-
-    def __truediv__(self, other: object) -> Any:
-        if isinstance(other, int | float | complex | np.number | Dim):
-            raise DimensionError.NotConcrete(str(self), "arithmetic that may give a fraction")
-        return NotImplemented
-
-    __rtruediv__ = __truediv__
+        return inexact("**")(self, exponent)
 
     def __bool__(self) -> bool:
         return not Guard(self, "==", 0)
-
-    def __index__(self) -> NoReturn:
-        raise DimensionError.NotConcrete(str(self), "place of a Python number")
 
     def __eq__(self, other: object) -> bool:
         return self._poly == other._poly if isinstance(other, Dim) else NotImplemented

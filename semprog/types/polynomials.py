@@ -73,7 +73,7 @@ def size(poly: Poly) -> int:
     return sum(sum(atom.size for atom in monomial) or 1 for monomial, _ in poly)
 
 
-def _limit(what: str, actual: int, limit: int) -> None:
+def require_within(what: str, actual: int, limit: int) -> None:
     if actual > limit:
         raise DimensionError.TooComplex(what, limit)
 
@@ -81,14 +81,14 @@ def _limit(what: str, actual: int, limit: int) -> None:
 def apply(kind: Literal["positive", "quotient"], lhs: Poly, rhs: Poly = ZERO) -> Poly:
     """The atom `kind` of these arguments, with no simplification."""
     depth = 1 + max(atom.depth for monomial, _ in lhs + rhs for atom in monomial)
-    _limit("levels of nesting", depth, MAX_DEPTH)
+    require_within("levels of nesting", depth, MAX_DEPTH)
     return of_atom(Atom(depth, kind, "", lhs, rhs, 1 + size(lhs) + size(rhs)))
 
 
 def cut(name: str, bound: Poly) -> Poly:
     """A dimension that depends on data. Its bound may be symbolic."""
     depth = 1 + max((atom.depth for monomial, _ in bound for atom in monomial), default=0)
-    _limit("levels of nesting", depth, MAX_DEPTH)
+    require_within("levels of nesting", depth, MAX_DEPTH)
     return of_atom(Atom(depth, "cut", name, bound, ZERO, 1 + size(bound)))
 
 
@@ -97,9 +97,9 @@ def collect(terms: Iterable[tuple[Monomial, int]]) -> Poly:
     total: dict[Monomial, int] = {}
     for monomial, coefficient in terms:
         total[monomial] = total.get(monomial, 0) + coefficient
-        _limit("bits in a number", total[monomial].bit_length(), MAX_BITS)
+        require_within("bits in a number", total[monomial].bit_length(), MAX_BITS)
     poly = tuple(sorted((term for term in total.items() if term[1]), key=_order))
-    _limit("parts", size(poly), MAX_SIZE)
+    require_within("parts", size(poly), MAX_SIZE)
     return poly
 
 
@@ -124,7 +124,7 @@ def shift(poly: Poly, offset: int) -> Poly:
 
 
 def multiply(a: Poly, b: Poly) -> Poly:
-    _limit("parts", len(a) * len(b), MAX_SIZE)
+    require_within("parts", len(a) * len(b), MAX_SIZE)
     return collect((tuple(sorted(m + n)), c * d) for m, c in a for n, d in b)
 
 

@@ -140,10 +140,11 @@ def test_tensor_types():
         (ArgumentError.Signature, ["sp.TensorType(int)", "sp.dim('n', 3)", "sp.Guard(n)"]),
         (ArgumentError.Signature, ["sp.Dim('n')", "sp.upto()", "sp.min_dim()", "sp.DType(int)"]),
         (DimensionError.Undecided, ["bool(n < 3)", "bool(n)", "min(n, 3)"]),
-        (DimensionError.NotConcrete, ["range(n)", "n / 2", "n * 0.5", "n * np.float32(2)"]),
-        (DimensionError.NotConcrete, ["2**n", "n**-1", "n < 2.5", "sp.f32[None].size"]),
-        (DimensionError.InvalidDivisor, ["n // 0", "n % 0"]),
-        (DimensionError.TooComplex, ["(n + m + k) ** 100"]),
+        (DimensionError.NotConcrete, ["range(n)", "float(n / 2)", "int(n * 0.5)", "n // 0.5"]),
+        (DimensionError.NotConcrete, ["1 / n < 1", "n / 2 == 1", "bool(1 / n)", "n / 2 // 1"]),
+        (DimensionError.NotConcrete, ["2**n", "n**m", "n < 2.5", "sp.f32[None].size"]),
+        (DimensionError.InvalidDivisor, ["n // 0", "n % 0", "n / 0", "1 / n / 0.0"]),
+        (DimensionError.TooComplex, ["(n + m + k) ** 100", "n**10**9", "sum([1 / n] * 50)"]),
     ],
 )
 def test_mistakes(variant, mistakes):

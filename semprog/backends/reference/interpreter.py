@@ -11,6 +11,7 @@ import numpy as np
 
 from semprog.backends.host import expected_results, require_rules, run_on_host, running
 from semprog.backends.reference.table import RULES
+from semprog.errors import ExecutionError, SemprogError
 from semprog.errors.argument import checked_call
 from semprog.ir.arrays import Array, concrete, read_only
 from semprog.ir.calling import Signature
@@ -22,6 +23,9 @@ from semprog.ir.nodes import Node
 from semprog.ir.program import Program, as_program
 from semprog.types.dims import measure
 from semprog.types.polynomials import CUT
+
+_TOO_LARGE = (MemoryError, OverflowError, ValueError)
+"""What NumPy raises for an array that memory, or its own index type, cannot hold."""
 
 
 class Interpreter:
@@ -62,13 +66,32 @@ class Interpreter:
             unshared = partial(_unshared, program, index, operands)
             with running(program, index):
                 return run_on_host(op, node.aliases, operands, expected, unshared)
-        with np.errstate(all="ignore"):
-            results = RULES[type(op)](op, *((self, *operands) if op.bodies else operands))
+        try:
+            if (empty := self._empty_results(node)) is not None:
+                return empty
+            with np.errstate(all="ignore"):
+                results = RULES[type(op)](op, *((self, *operands) if op.bodies else operands))
+        except SemprogError:
+            raise
+        except _TOO_LARGE as error:
+            failure = ExecutionError.BackendFailed(f"{op.name} on NumPy", error)
+            raise failure._at(program._table.sites[index]) from error
         if isinstance(op, DynamicTruncate):
             self.sizes = {**self.sizes, f"{CUT}{op.number or 0}": results.shape[op.axis]}
         if isinstance(results, tuple | list):
             return [np.asarray(result) for result in results]
         return [np.asarray(results)]
+
+    def _empty_results(self, node: Node) -> list[Array] | None:
+        """The results, if none has an element. A rule might still work along their other axes."""
+        if node.op.bodies or node.defines is not None or not node.result_types:
+            return None
+        results = []
+        for type in node.result_types:
+            if 0 not in (shape := [measure(extent, self.sizes) for extent in type.shape]):
+                return None
+            results.append(np.empty(shape, type.dtype.storage))
+        return results
 
 
 def _unshared(program: Program, index: int, operands: Sequence[Array], position: int) -> bool:
@@ -102,4 +125,9 @@ def evaluate(program: Program, /, *args: Any, **kwargs: Any) -> Any:
     Unbound inputs are given in order or by name. A keyword overrides a binding.
     """
     program, inputs, sizes = prepare(program, args, kwargs)
-    return program.unflatten([np.array(x) for x in Interpreter(sizes).call(program, inputs)])
+    outputs = Interpreter(sizes).call(program, inputs)
+    try:
+        copies = [np.array(x) for x in outputs]
+    except MemoryError as error:  # A broadcast takes no memory until now.
+        raise ExecutionError.BackendFailed(f"{program.name} on NumPy", error) from error
+    return program.unflatten(copies)

@@ -59,7 +59,8 @@ def _shared(axes: tuple[int, ...], extreme: jax.Array, x: jax.Array, real: jax.A
 def _shared_jvp(axes: tuple[int, ...], primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
     extreme, x, real = primals
     ties = (real & (x == lax.expand_dims(extreme, axes))).astype(x.dtype)
-    return _shared(axes, *primals), (tangents[1] * ties).sum(axes) / ties.sum(axes)
+    shares = jnp.where(real.any(axes), ties.sum(axes), 1)  # The extreme of nothing is a constant.
+    return _shared(axes, *primals), (tangents[1] * ties).sum(axes) / shares
 
 
 def _extreme(s: Step, x: jax.Array) -> Any:

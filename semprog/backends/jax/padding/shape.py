@@ -95,9 +95,8 @@ def _reverse(s: Step, x: jax.Array) -> jax.Array:
 
 def _slice(s: Step, x: jax.Array) -> jax.Array:
     rooms = s.rooms(s.result_shapes[0])
-    for axis, (start, stride, room) in enumerate(
-        zip(s.op.starts, s.op.strides, rooms, strict=True)
-    ):
+    for axis, (start, step, room) in enumerate(zip(s.op.starts, s.op.strides, rooms, strict=True)):
+        stride = min(step, max(x.shape[axis], 1))  # A longer step takes the same one row.
         if s.varies(start):
             x = take(x, s.size(start) + stride * count(room), axis)
         else:
@@ -139,6 +138,8 @@ def _concatenate(s: Step, *arrays: jax.Array) -> jax.Array:
 def _triangle(s: Step, x: jax.Array) -> jax.Array:
     above = positions(x.shape, x.ndim - 1) - positions(x.shape, x.ndim - 2)
     offset = s.size(s.op.offset)
+    if isinstance(offset, int):  # One beyond the matrix may be beyond 32 bits too.
+        offset = max(-x.shape[-2], min(offset, x.shape[-1]))
     return keep(above <= offset if isinstance(s.op, ops.Tril) else above >= offset, x, 0)
 
 

@@ -80,7 +80,8 @@ class PaddedTracer(Tracer):
         return substitute(extent, bounded)
 
     def true_size(self, extent: Extent) -> Any:
-        return measure(extent, {**self.sizes, **self.true_sizes}, _maximum)
+        """The size of an extent, worked out without the bounds that its room cannot reach."""
+        return measure(self._within_rooms(extent), self.true_sizes, _maximum)
 
     def at(self, true_sizes: Mapping[str, Any]) -> PaddedTracer:
         """Another trace with the same rooms."""
