@@ -50,9 +50,6 @@ class SemprogError(Exception):
         parts = [self._template.format(e=self), getattr(self, "fix", "")]
         return printable_lines("; ".join(filter(None, parts)))
 
-    def add_note(self, note: str) -> None:
-        super().add_note(printable_lines(note))
-
     def _at(self, site: Site) -> Self:
         """Moves the error, and its typed causes, to the line that made the thing at fault."""
         self.location, self._moved = resolve(site), True

@@ -33,9 +33,9 @@ class _InvalidResult(ExecutionError, TypeError):
     actual: str
 
 
-@variant("XLA could not compile or run {e.program}: {e.source}")
+@variant("could not compile or run {e.program}: {e.source}")
 class _BackendFailed(ExecutionError, RuntimeError):
-    """XLA fails before a call returns, as when it runs out of memory."""
+    """XLA or NumPy fails before a call returns, as when it runs out of memory."""
 
     program: str
     source: BaseException

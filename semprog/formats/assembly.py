@@ -17,6 +17,7 @@ from semprog.errors import (
     ProgramStructuralError,
     SemprogError,
 )
+from semprog.errors.escaping import printable
 from semprog.formats.description import Block, Description, Step, plain_nest
 from semprog.formats.extensions import Extensions
 from semprog.ir import Builder, Op, Program
@@ -123,7 +124,7 @@ def _blaming(origin: Location | None, subject: str) -> Iterator[None]:
         yield
     except SemprogError as error:
         if origin is None:
-            error.add_note(f"  in {subject}")
+            error.add_note(f"  in {printable(subject)}")
         else:
             error._at(origin)
         raise

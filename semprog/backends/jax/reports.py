@@ -21,11 +21,13 @@ def compiled(program: Program, sizes: Mapping[str, int], *, again: bool) -> None
 
 def needs_options(program: str, symptom: str) -> None:
     message = (
-        f"this JAX may miscompile {program} inside your own transformation: {symptom}. Wrap it in"
-        " jax.jit(..., compiler_options=fn.compiler_options) and filter this warning, or upgrade JAX"
+        f"this JAX may miscompile {program} inside your own transformation: {symptom}. Upgrade JAX,"
+        " or wrap it in jax.jit(..., compiler_options=fn.compiler_options) and filter this warning"
     )
-    where = {"category": "lower", "function": program, "level": Level.WARNING}
-    emit(RemarkKind.MISSED, Reason.NEEDS_COMPILER_OPTIONS, message=message, **where)
+    reason, level = Reason.NEEDS_COMPILER_OPTIONS, Level.WARNING
+    emit(
+        RemarkKind.MISSED, reason, category="lower", function=program, message=message, level=level
+    )
 
 
 def not_donated(program: Program, input: str, why: str) -> None:

@@ -22,7 +22,7 @@ from semprog.backends.jax.window import window_sum
 from semprog.backends.reference.reduction import MAX, MIN, SUM
 from semprog.backends.rules import Rule
 
-_hide = lax.optimization_barrier
+_hide: Callable[[Any], jax.Array] = lax.optimization_barrier
 
 
 def _is_float(x: jax.Array) -> bool:
