@@ -13,6 +13,7 @@ class ExecutionError(SemprogError):
     OpFailed: TypeAlias = "_OpFailed"
     InvalidResult: TypeAlias = "_InvalidResult"
     BackendFailed: TypeAlias = "_BackendFailed"
+    BackendMismatch: TypeAlias = "_BackendMismatch"
 
 
 @variant("{e.op} raised {e.source!r}")
@@ -39,3 +40,11 @@ class _BackendFailed(ExecutionError, RuntimeError):
 
     program: str
     source: BaseException
+
+
+@variant("JAX and the reference backend disagree: {e.difference}")
+class _BackendMismatch(ExecutionError, RuntimeError):
+    """Under `sp.lower(check=True)`, a call gives another answer than `sp.evaluate`."""
+
+    output: int | None
+    difference: str

@@ -17,7 +17,7 @@ import numpy as np
 from semprog.errors import ArgumentError
 from semprog.errors.base import describe
 from semprog.ir.arrays import Array, hold, is_array, type_of
-from semprog.ir.containers import require_walkable
+from semprog.ir.containers import excess
 from semprog.types import Dim, DType
 from semprog.types.dtypes import as_dtype
 
@@ -29,9 +29,9 @@ _EXPECTED = "None, a bool, number, string, bytes, enum, dtype, extent, array or 
 
 def freeze_attribute(value: Any, name: str, depth: int = 0) -> Any:
     """`value` checked, with a private copy of any array in it. Unchanged if it has none."""
+    if depth == 0 and (reason := excess(value)):
+        raise ArgumentError.WrongType(f"attribute {name!r}", _EXPECTED, reason)
     if isinstance(value, tuple) and depth < MAX_DEPTH:
-        if depth == 0:
-            require_walkable(value, f"attribute {name!r}")
         items = [freeze_attribute(item, name, depth + 1) for item in value]
         if all(new is old for new, old in zip(items, value, strict=True)):
             return value

@@ -85,6 +85,10 @@ class Op:
         """The symbolic extents among the attributes."""
         return tuple(x for x in leaves(tuple(self.attributes.values())) if isinstance(x, Dim))
 
+    def _unspecified_results(self) -> Sequence[int]:
+        """The results for which the specification allows a choice, such as a vector's sign."""
+        return ()
+
     def _replace(self, attributes: dict[str, Any]) -> Self:
         """A copy with other attributes, which are not checked."""
         other = copy.copy(self) if not isinstance(self, CoreOp) else object.__new__(type(self))

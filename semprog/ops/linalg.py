@@ -1,5 +1,7 @@
 """Matrix factorisations and solvers. The last two axes hold a matrix; any others are a batch."""
 
+from collections.abc import Sequence
+
 from semprog.errors import InferenceError
 from semprog.ir.constraints import Constraints
 from semprog.ir.op import CoreOp, Inferred
@@ -62,6 +64,9 @@ class Qr(CoreOp):
         k = m if self.full_matrices else min_dim(m, n)
         return a.dtype[*batch, m, k], a.dtype[*batch, k, n]
 
+    def _unspecified_results(self) -> Sequence[int]:
+        return 0, 1
+
 
 class Svd(CoreOp):
     """The singular value decomposition `u, s, vh`, or `s` alone."""
@@ -79,6 +84,9 @@ class Svd(CoreOp):
         columns, rows = (m, n) if self.full_matrices else (k, k)
         return a.dtype[*batch, m, columns], s, a.dtype[*batch, rows, n]
 
+    def _unspecified_results(self) -> Sequence[int]:
+        return (0, 2) if self.compute_uv else ()
+
 
 class Eigh(CoreOp):
     """The eigenvalues of a Hermitian matrix, ascending, and its eigenvectors."""
@@ -89,6 +97,9 @@ class Eigh(CoreOp):
     def _infer(self, c: Constraints, a: TensorType) -> Inferred:
         batch, n = _square_matrices(c, a)
         return real_part(a.dtype)[*batch, n], a.dtype[*batch, n, n]
+
+    def _unspecified_results(self) -> Sequence[int]:
+        return (1,)
 
 
 class Eig(CoreOp):
@@ -102,6 +113,9 @@ class Eig(CoreOp):
         batch, n = _square_matrices(c, a)
         dtype = complex_of(a.dtype)
         return [dtype[*batch, n]] + [dtype[*batch, n, n]] * (self.left + self.right)
+
+    def _unspecified_results(self) -> Sequence[int]:
+        return range(1 + self.left + self.right)
 
 
 class TriangularSolve(CoreOp):

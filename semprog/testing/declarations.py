@@ -12,6 +12,7 @@ import numpy as np
 from semprog.backends.host import blaming, check_results, expected_results
 from semprog.backends.lowering import lower
 from semprog.backends.reference import evaluate
+from semprog.backends.tolerances import mismatch, require_tolerances
 from semprog.errors import CheckError, ExecutionError, LoweringError
 from semprog.errors.argument import checked_call, require_type
 from semprog.frontends.primitive import Primitive
@@ -23,7 +24,6 @@ from semprog.ir.decomposition import can_decompose, expand
 from semprog.ir.extension import has_rule
 from semprog.ir.nodes import Node
 from semprog.ir.op import fields
-from semprog.transforms.tolerances import mismatch, require_tolerances
 from semprog.types import TensorType
 from semprog.types.dims import measure
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from semprog.backends.tolerances import require_tolerances
 from semprog.errors import CheckError
 from semprog.errors.argument import checked_call
 from semprog.ir import Program, Value
 from semprog.ir.program import as_program
 from semprog.transforms.checking import difference
 from semprog.transforms.examples import example_arguments
-from semprog.transforms.tolerances import require_tolerances
 from semprog.types import TensorType, dim
 from semprog.types.dims import dimensions, substitute
 

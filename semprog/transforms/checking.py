@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from semprog.backends.reference.interpreter import Interpreter, prepare
+from semprog.backends.tolerances import mismatch
 from semprog.errors import ExecutionError, ProgramBindingError, SemanticTransformError
 from semprog.ir import Program
 from semprog.ir.arrays import Array
@@ -21,7 +22,6 @@ from semprog.ir.calling import Signature
 from semprog.ir.nodes import Node
 from semprog.transforms.examples import adapt
 from semprog.transforms.invariants import Event, find_swap
-from semprog.transforms.tolerances import mismatch
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from semprog.backends.tolerances import require_tolerances
 from semprog.errors import (
     ProgramBuildError,
     ProgramFinishError,
@@ -23,7 +24,6 @@ from semprog.transforms.context import Context, Transform
 from semprog.transforms.examples import shared_examples
 from semprog.transforms.functions import checked_name
 from semprog.transforms.outputs import finish
-from semprog.transforms.tolerances import require_tolerances
 
 
 @checked_call

@@ -7,7 +7,7 @@ from jax import lax
 import semprog as sp
 import semprog.numpy as snp
 from semprog import ops
-from semprog.backends.jax.table import RULES
+from semprog.backends.jax.workarounds.table import RULES
 from semprog.errors import InferenceError, ProgramBindingError
 from semprog.types.dtypes import BY_NAME, ORDERED
 from tests.support import (

@@ -257,3 +257,11 @@ def test_a_program_that_no_fault_touches_gets_no_options_and_no_barriers():
     fn = sp.lower(sp.trace(lambda x: snp.tanh(x * x).sum(), sp.f32[4]))
     assert fn.compiler_options == {}
     assert "barrier" not in fn.stablehlo()
+
+
+def test_a_cured_linear_program_can_still_be_transposed():
+    def linear(x):
+        return (y := x / 4.0).at[1:].set(y[:-1])[snp.asarray([0, 2])]
+
+    (pulled,) = jax.linear_transpose(sp.lower(sp.trace(linear, sp.f32[3])), ones(3))(f32(4, 8))
+    assert pulled.tolist() == [1, 2, 0]

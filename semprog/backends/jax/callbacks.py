@@ -2,7 +2,8 @@
 
 An exception cannot cross XLA and keep its class. In a direct call it is therefore caught and filed
 under a ticket, which travels through the program as its *status*. Later callbacks see the status
-and do nothing, loops stop, and the caller raises the exception when the program ends.
+and do nothing, loops stop, and the caller raises the exception when the program ends. A run
+whose effects are recorded starts with a negative ticket, and any other with 0.
 
 The status also orders the callbacks, so a direct call needs none of JAX's ordering tokens, which
 one failure in a caller's `jax.jit` can spoil for the rest of the thread.
@@ -11,7 +12,8 @@ one failure in a caller's `jax.jit` can spoil for the rest of the thread.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -21,6 +23,7 @@ import numpy as np
 from jax import lax
 from jax.experimental import io_callback
 
+from semprog.backends.comparison import Occurrence
 from semprog.backends.host import Expected, run_on_host, running
 from semprog.backends.jax.refusals import tripwire, without_derivative
 from semprog.ir.extension import ExtensionOp
@@ -28,7 +31,24 @@ from semprog.ir.program import Program
 
 FAILURES: dict[int, BaseException] = {}
 """What callbacks have raised, by ticket."""
+_RECORDS: dict[int, list[Occurrence]] = {}
 _TICKETS = itertools.count()
+
+
+def _ticket() -> int:
+    return next(_TICKETS) % (2**31 - 1) + 1
+
+
+@contextmanager
+def recording(effects: list[Occurrence] | None) -> Iterator[np.int32]:
+    """Gives the first status of a run that appends its effects to a list, if one is given."""
+    ticket = 0 if effects is None else -_ticket()
+    if effects is not None:
+        _RECORDS[ticket] = effects
+    try:
+        yield np.int32(ticket)
+    finally:
+        _RECORDS.pop(ticket, None)
 
 
 def _is_wide(dtype: np.dtype[Any]) -> bool:
@@ -75,20 +95,24 @@ def call_host(
         for dtype, shape in expected
     ]
 
-    def run(words: Sequence[Any]) -> list[Any]:
-        arrays = [_view(x, *type) for x, type in zip(words, given, strict=True)]
+    def views(words: Sequence[Any]) -> list[Any]:
+        return [_view(x, *type) for x, type in zip(words, given, strict=True)]
+
+    def run(words: Sequence[Any], record: list[Occurrence] | None) -> list[Any]:
         with running(holder, index):
-            results = run_on_host(op, node.aliases, arrays, expected, lambda position: True)
+            results = run_on_host(op, node.aliases, views(words), expected, lambda position: True)
+        if record is not None and node.effects:
+            record.append(Occurrence(op.name, views(words), list(map(np.array, results))))
         return [_view(x, *type) for x, type in zip(results, wire, strict=True)]
 
     def callback(status: Any, *words: Any) -> tuple[Any, list[Any]]:
-        if not np.asarray(status):
+        if (status := np.int32(np.asarray(status))) <= 0:
             try:
-                return np.int32(0), run(words)
+                return status, run(words, _RECORDS.get(int(status)))
             except BaseException as error:
                 if not direct:
                     raise
-                status = np.int32(next(_TICKETS) % (2**31 - 1) + 1)
+                status = np.int32(_ticket())
                 FAILURES[int(status)] = error
         return status, [np.zeros(shape, dtype) for dtype, shape in wire]
 

@@ -11,11 +11,11 @@ from functools import partial
 from typing import Any, ClassVar
 
 import jax
-import numpy as np
 from jax.extend.core import get_opaque_trace_state
 
+from semprog.backends.comparison import Occurrence
 from semprog.backends.host import relocate
-from semprog.backends.jax.callbacks import FAILURES
+from semprog.backends.jax.callbacks import FAILURES, recording
 from semprog.backends.jax.placement import Placement
 from semprog.backends.jax.refusals import tripwire
 from semprog.backends.jax.tracer import Tracer, lowers_itself, strong
@@ -76,7 +76,7 @@ class Compiled:
         own = partial(self._jit, donated=donated, options=self.options)
         shared = self._shares_traces and not donated and not self.options
         self.donating = self.nested if shared else own(partial(self._outputs, False))
-        self._with_status = own(self._status_and_outputs)
+        self._with_status = own(self._status_and_outputs, placement=placement.with_scalars())
         self.direct = self._call_and_wait if hosted else self.donating
         """For a call outside any trace."""
         self.anywhere = self.nested if shared else self._direct_or_traced
@@ -100,11 +100,15 @@ class Compiled:
         relocate(error, self._program, caller)
 
     def _jit(
-        self, function: Callable[..., Any], donated: tuple[int, ...], options: dict[str, str]
+        self,
+        function: Callable[..., Any],
+        donated: tuple[int, ...],
+        options: dict[str, str],
+        placement: Placement | None = None,
     ) -> Any:
         named = partial(function)
         named.__name__ = "program"  # type: ignore[attr-defined]
-        rest = {"compiler_options": options, **self._placement.jit_options()}
+        rest = {"compiler_options": options, **(placement or self._placement).jit_options()}
         return jax.jit(named, donate_argnums=donated, keep_unused=bool(donated), **rest)
 
     def sizes_of(self, arrays: Sequence[Any]) -> dict[str, Any]:
@@ -136,17 +140,18 @@ class Compiled:
         return self._trace(None, arrays, for_caller)[1]
 
     def _status_and_outputs(self, *arrays: jax.Array) -> tuple[Any, list[jax.Array]]:
-        return self._trace(jax.numpy.zeros((), np.int32), arrays, for_caller=False)
+        return self._trace(arrays[-1], arrays[:-1], for_caller=False)
 
-    def _call_and_wait(self, *arrays: Any) -> Any:
-        """Runs to the end, and raises what a callback raised."""
+    def _call_and_wait(self, *arrays: Any, effects: list[Occurrence] | None = None) -> Any:
+        """Runs to the end, and raises what a callback raised. `effects` gets a record of them."""
         if self._effectful:
             # Earlier effects come first. If one failed, the results of its own call say so.
             with suppress(jax.errors.JaxRuntimeError):
                 jax.effects_barrier()
-        status, outputs = self._with_status(*arrays)
-        if ticket := int(status):
-            raise FAILURES.pop(ticket)
+        with recording(effects) as first:
+            status, outputs = self._with_status(*arrays, first)
+            if (ticket := int(status)) > 0:
+                raise FAILURES.pop(ticket)
         return outputs
 
 

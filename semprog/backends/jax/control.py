@@ -46,7 +46,7 @@ def _iterate(op: ops.While, run: Tracer, *operands: jax.Array) -> Any:
     # The test runs in the loop's body, where it may have effects and can report a failure.
     def tested(status: Any, carry: list[jax.Array]) -> Any:
         status, (go_on,) = run.thread(test, status, (*carry, *captures))
-        return go_on if status is None else go_on & (status == 0), status, carry
+        return go_on if status is None else go_on & (status <= 0), status, carry
 
     _, run.status, carry = lax.while_loop(
         lambda state: state[0],

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from operator import attrgetter, is_
 from types import MappingProxyType
 from typing import Any
@@ -10,12 +11,14 @@ from typing import Any
 import jax
 import numpy as np
 
+from semprog.backends.comparison import Comparison, is_comparable
 from semprog.backends.host import require_rules
 from semprog.backends.jax import donation, reports
 from semprog.backends.jax.compiled import Compiled, compile_program, is_direct
 from semprog.backends.jax.exporting import export
 from semprog.backends.jax.placement import Placement
 from semprog.backends.jax.tracer import lowers_itself
+from semprog.backends.tolerances import Tolerances
 from semprog.errors import (
     ArgumentError,
     ExecutionError,
@@ -26,7 +29,7 @@ from semprog.errors import (
 from semprog.errors.argument import as_size, checked_call
 from semprog.errors.tracebacks import hide_frames
 from semprog.ir import Program
-from semprog.ir.arrays import concrete
+from semprog.ir.arrays import concrete, read_only
 from semprog.ir.calling import Signature
 from semprog.ir.verifier import verify_tensors
 from semprog.types.dims import measure
@@ -53,7 +56,13 @@ class LoweredFunction:
     bindings: Mapping[str, jax.Array]
     """The bindings on the device. Under `jax.jit` or `jax.grad`, pass them as keywords."""
 
-    def __init__(self, program: Program, placement: Placement, donated: Sequence[str]) -> None:
+    def __init__(
+        self,
+        program: Program,
+        placement: Placement,
+        donated: Sequence[str],
+        tolerances: Tolerances | None = None,
+    ) -> None:
         self._program = program
         require_rules(program, lowers_itself, "lower, decompose or evaluate")
         self.__name__ = program.name
@@ -73,6 +82,9 @@ class LoweredFunction:
         self._familiar: dict[object, _Arrange] = {}
         """For arguments like those of an earlier call: how they become the compiled code's."""
         self._build = program._nest.build
+        self._tolerances = tolerances if tolerances and is_comparable(program) else None
+        """Those of the comparison with the reference backend, if there is to be one."""
+        self._compared: set[object] = set()
         reports.host_ops(program)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -156,12 +168,33 @@ class LoweredFunction:
             if key not in self._checked:
                 self._check(given)
                 _remember(self._checked, key)
-            if likeness is not None and compiled.plain and self._placement.inputs is None:
+            to_compare = self._tolerances is not None and self._shapes(given) not in self._compared
+            plain = compiled.plain and self._placement.inputs is None and not to_compare
+            if likeness is not None and plain:
                 self._befriend(likeness, (*args, *kwargs.values()), given)
             if not direct:
-                return self._run(self._arrays(given), direct=False)
+                return self._run(self._arrays(given), compiled.traced)
             given |= donation.copies(self._program, self._donated, given, self.bindings.values())
-            return self._run(self._arrays(given), direct=True)
+            if to_compare:
+                return self._run_and_compare(given)
+            return self._run(self._arrays(given), compiled.direct)
+
+    def _shapes(self, given: Mapping[str, Any]) -> object:
+        return tuple([given[name].shape if name in given else None for name in self._positions])
+
+    def _run_and_compare(self, given: Mapping[str, Any]) -> Any:
+        assert self._tolerances is not None
+        arrays, call = self._arrays(given), self._compiled.direct
+        if not all(getattr(x, "is_fully_addressable", True) for x in arrays):
+            raise LoweringError.InvalidPlacement("the program", "check= needs a single process")
+        inputs = [read_only(_private(x)) for x in arrays]  # Donation may delete the originals.
+        comparison = Comparison(self._program, inputs, self._signature.check(given))
+        if self._compiled.uses_host:
+            call = partial(call, effects=comparison.effects)
+        outputs = self._run(arrays, call)
+        comparison.require_same(list(map(np.asarray, outputs)), self._tolerances)
+        _remember(self._compared, self._shapes(given))
+        return outputs
 
     # A function that pads overrides the next four.
 
@@ -176,8 +209,8 @@ class LoweredFunction:
         """What the compiled code takes, for inputs of these shapes and dtypes."""
         return arrays
 
-    def _run(self, arrays: list[Any], *, direct: bool) -> Any:
-        return (self._compiled.direct if direct else self._compiled.traced)(*arrays)
+    def _run(self, arrays: list[Any], call: Callable[..., Any]) -> Any:
+        return call(*arrays)
 
     def _befriend(self, likeness: object, flat: tuple[Any, ...], given: Mapping[str, Any]) -> None:
         """Lets later calls skip the checks, if each argument was one input just as it came."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
 from typing import Any, ClassVar
 
 import jax
@@ -11,6 +10,7 @@ from jax import lax
 
 from semprog.backends.host import blaming, check_results, expected_results, running
 from semprog.backends.jax.callbacks import call_host
+from semprog.backends.jax.workarounds.batching import batched_together, divisions_before_steps
 from semprog.backends.jax.workarounds.table import RULES
 from semprog.backends.rules import Rules
 from semprog.ir.copying import walk
@@ -45,7 +45,7 @@ class Tracer:
         self.for_caller = for_caller
         """Whether a caller may transform the trace, so that it must carry typed refusals."""
         self.status: Any = status
-        """In a direct call with host callbacks: 0, or the ticket of the one that failed."""
+        """In a direct call with host callbacks, what orders them; see `callbacks`."""
         self._symbolic = not all(isinstance(size, int) for size in sizes.values())
 
     def size(self, extent: Extent) -> Any:
@@ -53,7 +53,13 @@ class Tracer:
 
     def call(self, program: Program, inputs: Iterable[jax.Array]) -> list[jax.Array]:
         """The outputs of a program or a body."""
-        values = walk(program, inputs, partial(self._step, program))
+        exact = divisions_before_steps(program) if self.for_caller else ()
+
+        def step(index: int, node: Node, operands: tuple[jax.Array, ...]) -> Sequence[jax.Array]:
+            operands = batched_together(*operands) if index in exact else operands
+            return self._step(program, index, node, operands)
+
+        values = walk(program, inputs, step)
         return [values[output] for output in program._outputs]
 
     def thread(self, body: Program, status: Any, inputs: Iterable[jax.Array]) -> tuple[Any, Any]:

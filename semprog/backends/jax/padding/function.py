@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -11,12 +11,13 @@ import jax
 import numpy as np
 from jax import lax
 
-from semprog.backends.jax.compiled import Compiled, compile_program
+from semprog.backends.jax.compiled import Compiled, compile_program, is_direct
 from semprog.backends.jax.function import LoweredFunction
 from semprog.backends.jax.padding.plan import Buckets
 from semprog.backends.jax.padding.step import fit
 from semprog.backends.jax.padding.tracer import PaddedTracer
 from semprog.backends.jax.placement import Placement
+from semprog.backends.tolerances import Tolerances
 from semprog.errors import LoweringError
 from semprog.ir import Program
 from semprog.ir.arrays import concrete
@@ -65,13 +66,18 @@ class PaddedFunction(LoweredFunction):
     """A compiled program in which some extents vary without a new compilation."""
 
     def __init__(
-        self, program: Program, placement: Placement, donated: Sequence[str], buckets: Buckets
+        self,
+        program: Program,
+        placement: Placement,
+        donated: Sequence[str],
+        tolerances: Tolerances | None,
+        buckets: Buckets,
     ) -> None:
         if buckets and placement.inputs and len(placement.inputs[0].device_set) > 1:
             raise LoweringError.InvalidPlacement("the program", "pad= needs one device")
         self._buckets, self._returned = buckets, _returned_dims(program)
         self._plan = lru_cache(_PLANS)(self._make_plan)
-        super().__init__(program, placement, donated)
+        super().__init__(program, placement, donated, tolerances)
 
     def _compile(self, donated: tuple[int, ...]) -> Compiled:
         return compile_program(
@@ -96,12 +102,12 @@ class PaddedFunction(LoweredFunction):
         padded = map(jax.ShapeDtypeStruct, plan.rooms, (x.dtype for x in arrays))
         return [*padded, plan.true_sizes]
 
-    def _run(self, arrays: list[Any], *, direct: bool) -> list[Any]:
-        if self._returned and not direct:
+    def _run(self, arrays: list[Any], call: Callable[..., Any]) -> list[Any]:
+        if self._returned and not is_direct():
             raise LoweringError.DataDependentOutput(str(self._returned[0]))
         plan = self._plan(tuple([x.shape for x in arrays]))
         padded = [*map(_pad, arrays, plan.rooms), plan.true_sizes]
-        results = super()._run(padded, direct=direct)
+        results = call(*padded)
         outputs, found = self._program.outputs, results[len(self._program._outputs) :]
         sizes = plan.sizes | {
             d.name or "": int(n) for d, n in zip(self._returned, found, strict=True)

@@ -8,7 +8,7 @@ a fault has been seen, with the axes that a caller's `vmap` adds.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax
 from jax import lax
@@ -77,7 +77,7 @@ def _sides(node: Node) -> list[Extent]:
 def _bounded(extent: Extent) -> Extent:
     """An extent with each cut at its bound, which is the size of the array that holds it."""
     while found := cuts([extent]):
-        extent = substitute(extent, {cut.name or "": cut.max or 0 for cut in found})
+        extent = substitute(extent, {cut.name or "": cast(Extent, cut.max) for cut in found})
     return extent
 
 

@@ -52,10 +52,7 @@ def hide_sign(rule: Rule, op: Any, *operands: jax.Array) -> Any:
 
 def hide_quotient(rule: Rule, op: ops.Div, x: jax.Array, y: jax.Array) -> Any:
     """A division that is rounded once, whatever its operands are made from."""
-    if not _is_float(x):
-        return rule(op, x, y)
-    # If a caller's `vmap` batches only `x`, selecting broadcasts `y` before the barrier, not after.
-    return rule(op, _hide(x), _hide(lax.select(True, y, lax.stop_gradient(x))))
+    return rule(op, _hide(x), _hide(y)) if _is_float(x) else rule(op, x, y)
 
 
 def select_atan2_of_zeros(rule: Rule, op: ops.Atan2, y: jax.Array, x: jax.Array) -> Any:
@@ -153,7 +150,8 @@ def limit_steps(rule: Rule, op: Any, *operands: Any) -> Any:
     if max((step for each in steps.values() for step in each), default=0) <= _LONG_STEP:
         return rule(op, *operands)
     arrays = operands[bool(op.bodies) :]
-    return rule(op._replace(_LIMITS.get(type(op), _limit_windows)(op, *arrays)), *operands)
+    limit: Callable[..., dict[str, Any]] = _LIMITS.get(type(op)) or _limit_windows
+    return rule(op._replace(limit(op, *arrays)), *operands)
 
 
 _STEPS = ("strides", "interior", "base_dilation", "window_dilation", "lhs_dilation", "rhs_dilation")

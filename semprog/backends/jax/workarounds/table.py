@@ -94,7 +94,7 @@ FAULTS = (
         rewrites.hide_source,
     ),
     Fault(
-        "a signed integer that has wrapped is taken for non-negative (xla 46628)",
+        "a signed integer that has wrapped is taken for non-negative (tensorflow 118178)",
         (0, 11, 2),
         None,
         _WRAPPING,
