@@ -47,6 +47,7 @@ __all__ = [
     "Neg",
     "Nextafter",
     "Not",
+    "OptimizationBarrier",
     "Or",
     "PopulationCount",
     "Pow",
@@ -342,3 +343,7 @@ class Nextafter(Elementwise):
 
 class StopGradient(Elementwise):
     """The operand, taken to be a constant by differentiation."""
+
+
+class OptimizationBarrier(Elementwise):
+    """The operand, which no pass or compiler may look through."""

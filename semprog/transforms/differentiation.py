@@ -179,7 +179,7 @@ def _refusing(program: Program) -> Iterator[None]:
 
 
 def _trace(program: Program, function: Any, arguments: Sequence[Any]) -> Any:
-    with _refusing(program):
+    with _refusing(program), jax.default_matmul_precision(None):  # It is for calls to decide.
         jaxpr = jax.make_jaxpr(function)(*arguments)
     if "custom_lin" in _primitives(open_jaxpr(jaxpr)[0]):  # JAX would fail only when this ran.
         raise LoweringError.NotDifferentiable(program.name, "a custom_vjp has no forward mode")

@@ -23,6 +23,7 @@ from semprog.transforms.passes import Pass
 from semprog.types import TensorType
 
 _MAX_BYTES = 16384
+_NEVER_FOLDED = (ops.Constant, ops.OptimizationBarrier, ops.Require)
 
 
 def constant_of(table: Table, value: int) -> Array | None:
@@ -82,7 +83,7 @@ class _Fold(Pass):
             if (array := constant_of(self.table, operand)) is None:
                 return None
             arrays.append(array)
-        foldable = isinstance(op, CoreOp) and not isinstance(op, ops.Constant | ops.Require)
+        foldable = isinstance(op, CoreOp) and not isinstance(op, _NEVER_FOLDED)
         exact = not op._extents and all(map(_is_exact, node.result_types))
         return tuple(arrays) if foldable and exact and not op.bodies else None
 

@@ -75,3 +75,27 @@ def test_mixed_and_preferred_dtypes():
 def test_what_no_core_op_says_is_carried(keywords):
     program = sp.from_jax(lambda x: lax.dot(x, x, **keywords), sp.f32[2, 2])
     assert [isinstance(operation.op, CoreOp) for operation in program.operations] == [False]
+
+
+@pytest.mark.parametrize(
+    "product", [jnp.dot, jnp.convolve, lambda x, y, **named: jnp.einsum("i,i", x, y, **named)]
+)
+def test_a_product_that_names_no_precision_follows_the_callers(product):
+    x = whole((3,))
+    unnamed = sp.from_jax(lambda x: product(x, x).sum(), x)
+    named = sp.lower(sp.from_jax(lambda x: product(x, x, precision="high"), x))
+    with jax.default_matmul_precision("highest"):
+        gradient = sp.apply(unnamed, sp.transforms.grad())
+        assert "HIGHEST" not in named.stablehlo()
+    for fn in map(sp.lower, (unnamed, gradient)):
+        assert "HIGHEST" not in fn.stablehlo()
+        with jax.default_matmul_precision("highest"):
+            assert "HIGHEST" in fn.stablehlo()
+            assert "HIGHEST" in jax.jit(fn).lower(x).as_text()
+
+    def within(x):
+        with jax.default_matmul_precision("highest"):
+            return product(x, x)
+
+    text = sp.lower(sp.from_jax(within, x)).stablehlo()
+    assert ("HIGHEST" in text) == ("HIGHEST" in jax.jit(within).lower(x).as_text())

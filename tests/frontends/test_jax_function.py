@@ -180,3 +180,13 @@ def test_importing_within_a_jax_transformation():
 
 def test_a_lowered_program_imports_again():
     round_trip(sp.lower(sp.from_jax(lambda x: CONTROL["while"](jax.nn.relu(x) + X), X)), X)
+
+
+def test_a_failure_to_expand_a_primitive_is_typed():
+    line = next_line()
+    function = lambda x, bins: jnp.digitize(x, bins)  # noqa: E731
+    with pytest.raises(FrontendError.TracingFailed) as caught:
+        sp.from_jax(function, sp.i32[3], sp.i32["n"])
+    assert caught.value.location.line == line
+    with pytest.raises(FrontendError.TracingFailed):
+        sp.from_jax(jnp.digitize, sp.i32[3], sp.i32["n"])

@@ -98,3 +98,33 @@ def test_a_plain_gather_is_one_op():
 def test_a_mode_that_jax_cannot_run_stays_opaque():
     program = sp.from_jax(lambda x, i: lax.gather(x, i, GATHER, (2, 1), mode="one_hot"), X, INDICES)
     assert not isinstance(program.operations[0].op, CoreOp)
+
+
+READS = {
+    "elements": lambda x, i: x[i[:, 0], i[:, 1]],
+    "rows": lambda x, i: x[i[:, 1]],
+    "windows": lambda x, i: lax.gather(x, i, GATHER, (x.shape[0] // 2, 1)),
+    "clipped": lambda x, i: x.at[i[:, 1]].get(mode="clip"),
+    "filled": lambda x, i: x.at[i[:, 1]].get(mode="fill", fill_value=1),
+    "batched": lambda x, i: jax.vmap(lambda j: x[j] + lax.dynamic_slice(x[0], [j], [2])[0])(
+        i[:, 1]
+    ),
+}
+
+
+@pytest.mark.parametrize("name", READS)
+@pytest.mark.parametrize("rows", [5, "n"])
+def test_a_read_out_of_range_has_the_gradient_that_jax_gives(name, rows):
+    def loss(x, i):
+        return (READS[name](x, i) ** 2).sum()
+
+    program = sp.from_jax(loss, sp.f32[rows, 4], type_of(INDICES))
+    value, gradient = jax.value_and_grad(loss)(X, INDICES)
+    assert_close(run_both(program, X, INDICES), value)
+    assert_close(jax.grad(sp.lower(program))(X, INDICES), gradient)
+    assert_close(sp.evaluate(sp.apply(program, sp.transforms.grad()), X, INDICES)["x"], gradient)
+
+
+def test_an_index_past_the_end_gets_no_gradient():
+    program = sp.from_jax(lambda v: v[jnp.array([1, 4])].sum(), sp.f32[4])
+    assert jax.grad(sp.lower(program))(X[0]).tolist() == [0, 1, 0, 0]

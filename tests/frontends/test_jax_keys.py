@@ -75,3 +75,33 @@ def test_another_generator_runs_as_opaque_ops():
     assert_same_tree((sp.lower(program)(key), sp.evaluate(program, key)), (jax.jit(draw)(key),) * 2)
     with pytest.raises(ProgramBindingError.NestMismatch):
         sp.evaluate(program, random.wrap_key_data(random.key_data(key), impl="unsafe_rbg"))
+
+
+@pytest.mark.parametrize("outside", [False, True])
+def test_each_draw_keeps_its_own_threefry_setting(outside):
+    def draws(key):
+        return jax.random.bits(key, (5,)), jax.random.split(key, 3), jax.random.gamma(key, 2.0)
+
+    def function(key):
+        with jax.threefry_partitionable(not outside):
+            inside = draws(key)
+        return inside, draws(key)
+
+    with jax.threefry_partitionable(outside):
+        program = sp.from_jax(function, key := jax.random.key(3))
+        expected = jax.jit(function)(key)
+    assert expected[0][0].tolist() != expected[1][0].tolist()
+    for each in (program, sp.optimize(program)):
+        assert_same_tree(sp.lower(each)(key), expected)
+        assert_same_tree(sp.evaluate(each, key), expected)
+
+
+def test_opaque_draws_with_different_settings_are_not_merged():
+    def function(key):
+        with jax.threefry_partitionable(False):
+            inside = jax.random.split(key)
+        return inside, jax.random.split(key)
+
+    key = jax.random.key(3, impl="rbg")
+    program = sp.optimize(sp.from_jax(function, key))
+    assert_same_tree(sp.evaluate(program, key), jax.jit(function)(key))

@@ -141,3 +141,28 @@ def test_a_family_may_be_defined_again_only_in_the_same_way():
         with pytest.raises(FrontendError.FamilyRedefined):
             redefine()
     assert first(X)[0] == second(X)[0] == 2
+
+
+def stacked():
+    stack = sp.Primitive("test.stack.v1", pure=True)
+    stack.def_abstract_eval(lambda x, y: x.dtype[x.shape[0] + y.shape[0], 2])
+    stack.def_lowering(lambda x, y: jnp.concatenate([x, 2 * y]))
+    return stack
+
+
+def test_a_primitive_runs_on_symbolic_tracers():
+    stack, x = stacked(), np.arange(6, dtype=np.float32).reshape(3, 2)
+
+    def function(x):
+        return stack(stack(x, x), x[1:]) + stack(x, x)[0]
+
+    rows = jax.ShapeDtypeStruct(jax.export.symbolic_shape("b, 2"), np.float32)
+    assert_close(jax.export.export(jax.jit(function))(rows).call(x), function(x))
+    assert_close(run_both(sp.from_jax(function, sp.f32["n", 2]), x), function(x))
+
+
+def test_a_primitive_runs_on_tracers_while_a_builder_is_current():
+    stack, x = stacked(), np.ones((1, 2), np.float32)
+    with sp.Builder():
+        program = sp.from_jax(lambda x: stack(x, x), sp.f32["n", 2])
+    assert run_both(program, x).tolist() == [[1, 1], [2, 2]]

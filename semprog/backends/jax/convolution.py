@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from semprog import ops
-from semprog.backends.jax.contraction import dot_general
+from semprog.backends.jax.contraction import PRECISIONS, dot_general
 from semprog.backends.rules import Rules
 from semprog.ops.convolution import Geometry, plain_geometry
 
@@ -62,7 +62,7 @@ def _convolution(op: ops.Convolution, lhs: jax.Array, rhs: jax.Array) -> jax.Arr
         dimension_numbers=lax.ConvDimensionNumbers(g.lhs_layout, g.rhs_layout, g.result_layout),
         feature_group_count=op.feature_groups,
         batch_group_count=op.batch_groups,
-        precision=lax.Precision[op.precision.upper()],
+        precision=PRECISIONS[op.precision],
         preferred_element_type=op.dtype.storage if op.dtype else None,
     )
     result = jax.eval_shape(convolve, lhs, rhs)

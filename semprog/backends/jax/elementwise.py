@@ -174,6 +174,7 @@ RULES: Rules = {
     ops.Sinh: plain(lax.sinh),
     ops.Sqrt: plain(lax.sqrt),
     ops.StopGradient: plain(lax.stop_gradient),
+    ops.OptimizationBarrier: plain(lax.optimization_barrier),
     ops.Sub: plain(lax.sub),
     ops.Tan: plain(lax.tan),
     ops.Tanh: plain(lax.tanh),

@@ -1,7 +1,4 @@
-"""The translation of `dot_general`, and what `conv_general_dilated` shares with it.
-
-`out_sharding` only says where a result goes, for which `sp.lower` has its own options.
-"""
+"""The translation of `dot_general`, and what `conv_general_dilated` shares with it."""
 
 from collections.abc import Callable
 from functools import partial

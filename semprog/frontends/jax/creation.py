@@ -21,8 +21,8 @@ def _zeros(e: Equation) -> Value:
 
 
 _HINTS = (
-    *("device_put", "sharding_constraint", "layout_constraint", "reshard", "mesh_cast"),
-    *("optimization_barrier", "name", "pvary"),
+    *("device_put", "sharding_constraint", "layout_constraint"),
+    *("reshard", "mesh_cast", "name", "pvary"),
 )
 """Primitives that say where or when to compute. `sp.lower` has its own options for that."""
 

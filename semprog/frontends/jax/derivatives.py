@@ -9,8 +9,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NoReturn
 
-import jax
-
 from semprog import ops
 from semprog.errors import LoweringError
 from semprog.frontends.jax import versions
@@ -57,7 +55,7 @@ def _gamma(e: Equation, *operands: Value) -> Sequence[Value]:
 def _defined_by(
     e: Equation, function: Callable[..., Any], operands: Sequence[Value]
 ) -> Sequence[Value]:
-    jaxpr = jax.make_jaxpr(function)(*(abstract(v.aval) for v in e._eqn.invars))
+    jaxpr = e.trace(function, [abstract(v.aval) for v in e._eqn.invars])
     return with_rule(e, partial(e.call, jaxpr), operands)
 
 
@@ -90,5 +88,7 @@ TRANSLATIONS: Translations = {
     "random_gamma": _gamma,
     "linear_call": _linear_call,
     versions.HIGH_LEVEL: _high_level,
-    **dict.fromkeys(versions.UNTRANSPOSED, _untransposed),
 }
+
+REFUSALS: Translations = dict.fromkeys(versions.UNTRANSPOSED, _untransposed)
+"""The primitives that cannot run, whatever their parameters."""

@@ -15,16 +15,10 @@ from semprog.numpy._promotion import broadcast
 from semprog.types.dtypes import INEXACT, as_dtype
 
 
-def pointwise(translate: Translation, *understood: str) -> Translation:
-    """Gives `translate` operands of the result's shape, to which `lax` stretches them.
-
-    Declines if a parameter is set that is not among those `understood`, such as an `accuracy`.
-    """
+def pointwise(translate: Translation) -> Translation:
+    """Gives `translate` operands of the result's shape, to which `lax` stretches them."""
 
     def translation(e: Equation, *operands: Value) -> Value | Sequence[Value]:
-        for name, value in e.params.items():
-            if value is not None and name not in understood:
-                e.refuse(f"no op honours {name}={value}")
         return translate(e, *(broadcast(x, e.result_types[0].shape) for x in operands))
 
     return translation
@@ -133,7 +127,7 @@ def _in_half_turns(function: Callable[..., Value]) -> Translation:
 
 def _with_attributes(op: Callable[..., Op], *names: str) -> Translation:
     """The translation of a primitive whose parameters are an op's attributes."""
-    return pointwise(lambda e, x: e.emit(op(*(e.params[name] for name in names)), x), *names)
+    return pointwise(lambda e, x: e.emit(op(*(e.params[name] for name in names)), x))
 
 
 _OPS: dict[str, Op] = {
@@ -205,8 +199,8 @@ TRANSLATIONS: Translations = {
     "atan2pi": _in_half_turns(snp.atan2),
     "atanpi": _in_half_turns(snp.atan),
     "bitcast_convert_type": _bitcast,
-    "conj": pointwise(lambda e, x: _as_result(e, snp.conj(x)), "input_dtype", "_input_dtype"),
-    "convert_element_type": pointwise(_convert, "new_dtype", "weak_type", "sharding"),
+    "conj": pointwise(lambda e, x: _as_result(e, snp.conj(x))),
+    "convert_element_type": pointwise(_convert),
     "copy": pointwise(lambda e, x: x),
     "cospi": _formula(_cospi),
     "exp2m1": _formula(_exp2m1),
@@ -215,13 +209,14 @@ TRANSLATIONS: Translations = {
     "log2p1": _formula(lambda x: snp.log1p(x) / math.log(2)),
     "max": pointwise(partial(_extreme, ops.Maximum(), snp.greater)),
     "min": pointwise(partial(_extreme, ops.Minimum(), snp.less)),
-    "mul": pointwise(_mul, "out_dtype"),
+    "mul": pointwise(_mul),
     "mulhi": pointwise(_mulhi),
     "one_minus_square": pointwise(lambda e, x: (1 + x) * (1 - x)),
-    "polynomial": pointwise(_polynomial, "unroll"),
+    "optimization_barrier": lambda e, *xs: [e.emit(ops.OptimizationBarrier(), x) for x in xs],
+    "polynomial": pointwise(_polynomial),
     "pow": pointwise(_pow),
     "reduce_precision": _with_attributes(ops.ReducePrecision, "exponent_bits", "mantissa_bits"),
-    "round": pointwise(_round, "rounding_method"),
+    "round": pointwise(_round),
     "select_n": pointwise(_select_n),
     "sinpi": _formula(_sinpi),
     "stage": pointwise(lambda e, x: x),

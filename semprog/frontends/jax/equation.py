@@ -6,11 +6,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
+import jax
+
 from semprog.errors import FrontendError
 from semprog.frontends.importers import JaxEquation
+from semprog.frontends.jax.failures import typed_errors
 from semprog.frontends.regions import add_region
 from semprog.ir import Builder, Op, Program, Value
 from semprog.types import Extent, Shape, TensorType
+from semprog.types.dtypes import WIDE
 
 if TYPE_CHECKING:
     from semprog.frontends.jax.importer import Importer
@@ -25,7 +29,7 @@ Untranslatable = FrontendError.Untranslatable
 
 
 class Equation(JaxEquation):
-    """What users' translations see of an equation, and two shortcuts for semprog's own."""
+    """What users' translations see of an equation, and shortcuts for semprog's own."""
 
     def __init__(self, importer: Importer, eqn: Any) -> None:
         self._importer, self._eqn = importer, eqn
@@ -52,7 +56,16 @@ class Equation(JaxEquation):
         return self._importer.call(jaxpr, operands)
 
     def expand(self, function: Callable[..., Any], *operands: Value) -> list[Value]:
-        return self._importer.expand(function, operands)
+        avals = [self._importer.dims.abstract(x.type) for x in operands]
+        return self.call(self.trace(function, avals), *operands)
+
+    def trace(self, function: Callable[..., Any], avals: Sequence[Any]) -> Any:
+        """A function's jaxpr, under the settings that JAX had where it met this equation."""
+        dtypes = [*(x.dtype for x in avals), *(type.dtype.storage for type in self.result_types)]
+        wide = jax.enable_x64.value or not WIDE.isdisjoint(dtypes)
+        with typed_errors(self.name, self.builder._table.here()):
+            with self._eqn.ctx.manager, jax.enable_x64(wide):
+                return jax.make_jaxpr(function)(*avals)
 
     def region(
         self,

@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
-from semprog.errors import FrontendError, ProgramBuildError, SemprogError
 from semprog.frontends.jax import trees
 from semprog.frontends.jax.dimensions import Dimensions
+from semprog.frontends.jax.failures import typed_errors
 from semprog.frontends.jax.importer import Importer
-from semprog.frontends.jax.locations import error_site
 from semprog.frontends.jax.table import TRANSLATIONS
+from semprog.frontends.jax.widths import import_function
 from semprog.frontends.jax.words import generator, is_key
 from semprog.frontends.tracing import add_parameters, function_name
 from semprog.ir import Builder, Program, Value
 from semprog.ir.copying import require_guards
 from semprog.ir.nests import Nest
-from semprog.types import Guard, TensorType
-from semprog.types.dtypes import WIDE, u32
+from semprog.types import DType, Guard, TensorType
+from semprog.types.dtypes import u32
 
 
 def from_jax(function: Callable[..., Any], args: Sequence[Any]) -> Program:
@@ -43,17 +42,19 @@ def from_jax(function: Callable[..., Any], args: Sequence[Any]) -> Program:
         nests.append(nest)
         return leaves
 
-    examples = (leaf for leaves, _ in flattened for leaf in leaves)
-    abstract = [
-        dims.abstract(value.type).update(weak_type=_is_weak(leaf))
-        for leaf, value in zip(examples, flat, strict=True)
-    ]
-    wide = jax.enable_x64.value or any(value.dtype in WIDE for value in flat)
-    with jax.core.eval_context(), jax.enable_x64(wide):
-        with _typed_errors(builder.name):
-            jaxpr = jax.make_jaxpr(flat_function)(*abstract)
-        outputs = Importer(builder, dims, TRANSLATIONS).run(jaxpr, flat)
-    return builder._freeze(outputs, nests[-1])._with(_parameters=parameters)
+    examples = [leaf for leaves, _ in flattened for leaf in leaves]
+
+    def trace(dtypes: Sequence[DType]) -> Any:
+        abstract = [
+            dims.abstract(TensorType(dtype, x.shape)).update(weak_type=_is_weak(leaf))
+            for dtype, x, leaf in zip(dtypes, flat, examples, strict=True)
+        ]
+        with typed_errors(builder.name):
+            return jax.make_jaxpr(flat_function)(*abstract)
+
+    with jax.core.eval_context():
+        outputs = import_function(Importer(builder, dims, TRANSLATIONS), trace, flat, examples)
+    return builder._freeze(outputs, nests[0])._with(_parameters=parameters)
 
 
 def _type_of(leaf: Any) -> TensorType:
@@ -70,17 +71,3 @@ def _is_weak(leaf: object) -> bool:
     """Whether an example yields to the dtype of what it meets, as a Python number does."""
     number = isinstance(leaf, int | float | complex) and not isinstance(leaf, bool | np.generic)
     return number or getattr(leaf, "weak_type", False)
-
-
-@contextmanager
-def _typed_errors(name: str) -> Iterator[None]:
-    try:
-        yield
-    except SemprogError:
-        raise
-    except jax.errors.TracerBoolConversionError as error:
-        construct, fix = "a Python branch on a JAX array", "use jax.lax.cond or jnp.where"
-        refusal = ProgramBuildError.UnsupportedControlFlow(construct, fix=fix)
-        raise refusal._at(error_site(error)) from error
-    except Exception as error:
-        raise FrontendError.TracingFailed(name, error)._at(error_site(error)) from error

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,7 +12,7 @@ from jax.extend.core import Literal
 
 from semprog.errors import FrontendError, ProgramBuildError
 from semprog.errors.location import Site
-from semprog.frontends.jax import derivatives, keys, opaque
+from semprog.frontends.jax import cures, derivatives, keys, opaque
 from semprog.frontends.jax.dimensions import Dimensions
 from semprog.frontends.jax.equation import Equation, Translations, Untranslatable
 from semprog.frontends.jax.locations import equation_site
@@ -50,7 +50,7 @@ class Importer:
         """Imports a whole function. The arrays that it closes over become bindings."""
         self._keeps_location = not locations
         with self.builder:
-            self._bind_constants(jaxpr, set())
+            self._bind_constants(jaxpr, set(), dict(self.arrays))
             return self.call(jaxpr, operands)
 
     def detached(self) -> Importer:
@@ -66,10 +66,6 @@ class Importer:
         types = map(self.dims.type_of, jaxpr.in_avals)
         inputs = [other.builder.input(f"arg{i}", type) for i, type in enumerate(types)]
         other.arrays.update({inputs[position]: array for position, array in shared.items()})
-        for constant in jaxpr.consts:
-            same = (x for x, array in other.arrays.items() if _same(array, _contents(constant)))
-            if (found := next(same, None)) is not None:
-                other._bound[id(constant)] = found
         with jax.core.eval_context(), other.builder._table.pinned(site):
             outputs = other.run(jaxpr, inputs)
         table = other.builder._table
@@ -85,10 +81,6 @@ class Importer:
             yield
         finally:
             self._bound = outer
-
-    def expand(self, function: Callable[..., Any], operands: Sequence[Value]) -> list[Value]:
-        jaxpr = jax.make_jaxpr(function)(*(self.dims.abstract(x.type) for x in operands))
-        return self.call(jaxpr, operands)
 
     def call(self, jaxpr: Any, operands: Sequence[Value]) -> list[Value]:
         inner, variables, constants = open_jaxpr(jaxpr)
@@ -118,11 +110,15 @@ class Importer:
     def _site_of(self, eqn: Any) -> Site | None:
         return None if self._keeps_location else equation_site(eqn)
 
-    def _bind_constants(self, jaxpr: Any, seen: set[int]) -> None:
+    def _bind_constants(self, jaxpr: Any, seen: set[int], earlier: Mapping[Value, Array]) -> None:
+        """Binds each closed-over array, unless one of the `earlier` inputs has its contents."""
         inner, _, constants = open_jaxpr(jaxpr)
         for constant in constants:
-            if id(constant) not in self._bound and (array := _contents(constant)).ndim:
-                name = f"constant.{len(self._bound)}"
+            same = (x for x, array in earlier.items() if _same(array, _contents(constant)))
+            if (found := next(same, None)) is not None:
+                self._bound[id(constant)] = found
+            elif id(constant) not in self._bound and (array := _contents(constant)).ndim:
+                name = f"constant.{len(self.arrays)}"
                 while name in self.builder._table.inputs:
                     name += "'"
                 value = self.builder.input(name, TensorType(array.dtype, array.shape))
@@ -135,7 +131,7 @@ class Importer:
                 for nested in _jaxprs_in(tuple(eqn.params.values())):
                     if id(nested) not in seen:
                         seen.add(id(nested))
-                        self._bind_constants(nested, seen)
+                        self._bind_constants(nested, seen, earlier)
 
     def _literal(self, constant: Any, dtype: Any = None) -> Value:
         array = _contents(constant)
@@ -144,7 +140,9 @@ class Importer:
 
     def _translate(self, eqn: Any, operands: list[Value]) -> Sequence[Value]:
         e = Equation(self, eqn)
-        translate = self._translations.get(e.name)
+        translate = (cures.TRANSLATIONS if cures.only_hides(eqn) else self._translations).get(
+            e.name
+        )
         if e.name in keys.WORD_BY_WORD and any(is_key(v.aval.dtype) for v in eqn.invars):
             translate = keys.word_by_word
         if translate is None:

@@ -1,7 +1,7 @@
 """Translations of the primitives that read or write windows.
 
-`Gather` clamps and `Scatter` drops, which also serves where the indices are promised to be in
-range. The opposite modes take a few more ops. Hints about order and sharding change no result.
+`Gather` clamps and `Scatter` drops, and the other modes take a few more ops. Where indices are
+promised to be in range and are not, JAX clamps a read, but drops its gradient.
 """
 
 from collections.abc import Sequence
@@ -19,6 +19,7 @@ from semprog.numpy._indices import widened
 from semprog.numpy._promotion import asvalue
 from semprog.ops.indexing import Combine, Layout
 from semprog.types import Shape
+from semprog.types.dtypes import INEXACT
 
 _Mode = lax.GatherScatterMode
 _Axes: TypeAlias = tuple[int, ...]
@@ -48,13 +49,17 @@ def _gather(e: Equation, x: Value, indices: Value) -> Value:
     sizes = tuple(1 if axis in batching else size for axis, size in given)
     op = ops.Gather(*numbers[:3], sizes, *numbers[3:])
     result = e.emit(op, x, indices)
-    if _mode(e) != _Mode.FILL_OR_DROP:
+    promised = _mode(e) == _Mode.PROMISE_IN_BOUNDS
+    if _mode(e) == _Mode.CLIP or (promised and x.dtype.kind not in INEXACT):
         return result
 
     indices = widened(indices)
     fits = snp.all((indices >= 0) & (indices <= _last_starts(op._layout, x, indices, sizes)), -1)
     batch_axes = tuple(axis for axis in range(result.ndim) if axis not in op.offset_dims)
-    (fill,) = e.expand(lambda: lax.full((), e.params["fill_value"], x.dtype.storage))
+    if promised:
+        fill = e.emit(ops.StopGradient(), result)
+    else:
+        (fill,) = e.expand(lambda: lax.full((), e.params["fill_value"], x.dtype.storage))
     return snp.where(e.emit(ops.BroadcastInDim(result.shape, batch_axes), fits), result, fill)
 
 

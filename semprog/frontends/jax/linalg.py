@@ -10,13 +10,6 @@ from semprog.numpy._applying import widened
 from semprog.types import Extent, min_dim
 
 
-def _require_default(e: Equation, parameter: str) -> None:
-    """The ops leave the method to the backend, so a primitive that names one stays as it is."""
-    choice = e.params.get(parameter)
-    if choice and getattr(choice, "name", None) != "DEFAULT":
-        e.refuse(f"it asks for {parameter}={choice}")
-
-
 def _require_all_values(e: Equation, count: Extent) -> None:
     subset = e.params["subset_by_index"]
     if subset is not None and e.shape(subset) != (0, count):
@@ -28,12 +21,10 @@ def _pivots_to_permutation(e: Equation, pivots: Value) -> Value:
 
 
 def _qr(e: Equation, a: Value) -> Sequence[Value]:
-    _require_default(e, "pivoting")
     return e.builder.add_op(ops.Qr(bool(e.params["full_matrices"])), a)
 
 
 def _svd(e: Equation, a: Value) -> Sequence[Value]:
-    _require_default(e, "algorithm")
     _require_all_values(e, min_dim(*a.shape[-2:]))
     if not e.params["compute_uv"]:
         return e.builder.add_op(ops.Svd(compute_uv=False), a)
@@ -42,14 +33,12 @@ def _svd(e: Equation, a: Value) -> Sequence[Value]:
 
 
 def _eigh(e: Equation, a: Value) -> Sequence[Value]:
-    _require_default(e, "algorithm")
     _require_all_values(e, a.shape[-1])
     values, vectors = e.builder.add_op(ops.Eigh(bool(e.params["lower"])), a)
     return vectors, values
 
 
 def _eig(e: Equation, a: Value) -> Sequence[Value]:
-    _require_default(e, "implementation")
     sides = (bool(e.params[f"compute_{side}_eigenvectors"]) for side in ("left", "right"))
     return e.builder.add_op(ops.Eig(*sides), a)
 
@@ -57,11 +46,6 @@ def _eig(e: Equation, a: Value) -> Sequence[Value]:
 def _triangular_solve(e: Equation, a: Value, b: Value) -> Value:
     op = ops.TriangularSolve(**{k: bool(flag) for k, flag in e.params.items()})
     return snp.astype(e.emit(op, widened(a), widened(b)), b.dtype)
-
-
-def _tridiagonal_solve(e: Equation, *operands: Value) -> Value:
-    _require_default(e, "perturb_singular")
-    return e.emit(ops.TridiagonalSolve(), *operands)
 
 
 TRANSLATIONS: Translations = {
@@ -74,5 +58,5 @@ TRANSLATIONS: Translations = {
     "qr": _qr,
     "svd": _svd,
     "triangular_solve": _triangular_solve,
-    "tridiagonal_solve": _tridiagonal_solve,
+    "tridiagonal_solve": lambda e, *operands: e.emit(ops.TridiagonalSolve(), *operands),
 }

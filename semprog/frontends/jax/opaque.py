@@ -64,7 +64,9 @@ class Opaque(ExtensionOp):
 
 def carry(e: Equation, operands: Sequence[Value], reason: str) -> Sequence[Value]:
     """Adds the equation as an opaque op, with a remark that says why."""
-    parameters = re.sub(r" at 0x[0-9a-f]+", "", str(dict(sorted(e.params.items()))))
+    with e._eqn.ctx.manager:  # The one setting that JAX keeps with an equation and that shows.
+        settings = {} if jax.threefry_partitionable.value else {"threefry_partitionable": False}
+    parameters = re.sub(r" at 0x[0-9a-f]+", "", str(dict(sorted(e.params.items())) | settings))
     if e._importer.dims.occur_in(parameters):
         e.refuse(f"{reason}, and its parameters hold symbolic sizes; import it at exact sizes")
     results = tuple((type.dtype, type.shape) for type in e.result_types)

@@ -34,8 +34,6 @@ def fold(
     e: Equation, make_op: Callable[[tuple[Program, ...]], Op], operands: Sequence[Value]
 ) -> Sequence[Value]:
     """Adds a general reduction, whose operands are tensors and then their initial values."""
-    if e.params.get("consts"):
-        e.refuse("its combiner closes over an array")
     scalars = [initial.type for initial in operands[len(operands) // 2 :]]
     return e.region(make_op, operands, scalars * 2, e.params["jaxpr"])
 

@@ -44,6 +44,7 @@ class Rule:
         self._operands = [abstract(var.aval) for var in eqn.invars]
         self._results = [abstract(var.aval) for var in eqn.outvars]
         self._closed_over: int = eqn.params.get("num_consts", 0)
+        self._x64 = jax.enable_x64.value
         self._check_once = cache(self._check)
         self.reverse_only = needs_reverse_mode(eqn)
 
@@ -73,7 +74,7 @@ class Rule:
     def _trace(self, function: Callable[..., Any], avals: Sequence[Any]) -> Any:
         """The jaxpr of a function that uses the rule."""
         try:
-            with jax.core.eval_context():
+            with jax.core.eval_context(), jax.enable_x64(self._x64):
                 jaxpr = jax.make_jaxpr(function)(*avals)
         except jax.errors.UnexpectedTracerError as error:
             raise self._refusal(_CLOSURE) from error

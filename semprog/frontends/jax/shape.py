@@ -1,7 +1,4 @@
-"""Translations of the primitives that rearrange elements.
-
-None needs its `sharding` parameter, which says where elements are kept and not what they are.
-"""
+"""Translations of the primitives that rearrange elements."""
 
 from collections.abc import Iterable
 from itertools import accumulate, pairwise

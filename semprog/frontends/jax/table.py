@@ -12,6 +12,7 @@ from semprog.frontends.jax import (
     indexing,
     keys,
     linalg,
+    parameters,
     random,
     reduction,
     shape,
@@ -21,7 +22,7 @@ from semprog.frontends.jax import (
 )
 from semprog.frontends.jax.equation import Translations
 
-TRANSLATIONS: Translations = {
+_BUILT_IN: Translations = {
     **control.TRANSLATIONS,
     **creation.TRANSLATIONS,
     **derivatives.TRANSLATIONS,
@@ -39,4 +40,9 @@ TRANSLATIONS: Translations = {
     **special.TRANSLATIONS,
     **window.TRANSLATIONS,
     **complex_order.TRANSLATIONS,
+}
+
+TRANSLATIONS: Translations = {
+    **{name: parameters.ruled(name, translate) for name, translate in _BUILT_IN.items()},
+    **derivatives.REFUSALS,
 }

@@ -19,12 +19,12 @@ from semprog.errors import (
 from semprog.errors.argument import checked_call, require_type
 from semprog.errors.base import describe
 from semprog.errors.location import caller_site
-from semprog.frontends.primitive.eager import any_from_jax, arrays_in, prepare
+from semprog.frontends.primitive.eager import any_from_jax, any_traced, arrays_in, prepare, types_of
 from semprog.frontends.primitive.op import PrimitiveOp
 from semprog.frontends.primitive.sameness import same_rule
 from semprog.frontends.tracing import as_value, values_in
 from semprog.ir import Alias, Builder, Effect, ExtensionOp, Value
-from semprog.ir.arrays import as_literal, is_array, type_of
+from semprog.ir.arrays import as_literal, is_array
 from semprog.ir.builder import ENTERED, builder_for
 from semprog.ir.extension import validate
 from semprog.ir.transaction import Transaction
@@ -124,7 +124,7 @@ class Primitive(Generic[_Result_co]):
             if values_in(attribute):
                 expected = "fixed when it is recorded (pass a value by position)"
                 raise ArgumentError.WrongType(f"attribute {name!r}", expected, describe(attribute))
-        if (values := values_in(operands)) or ENTERED.get():
+        if (values := values_in(operands)) or (ENTERED.get() and not any_traced(operands)):
             return self._record(builder_for(values, self.family), operands, attributes)
         return self._run(operands, attributes)
 
@@ -149,7 +149,7 @@ class Primitive(Generic[_Result_co]):
             return prepare(self.family, record, operands)(*arrays_in(operands))
         arrays = [x if is_array(x) else as_literal(x) for x in operands]
         op = self.op(**attributes)
-        key = op, repr(op.attributes), tuple(map(type_of, arrays)), any_from_jax(arrays)
+        key = op, repr(op.attributes), types_of(arrays), any_from_jax(arrays)
         if (call := self._calls.get(key)) is None:
             if len(self._calls) >= _KEPT_CALLS:
                 self._calls.clear()

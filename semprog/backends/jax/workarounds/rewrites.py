@@ -8,6 +8,7 @@ and before it fuses.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -22,7 +23,16 @@ from semprog.backends.jax.window import window_sum
 from semprog.backends.reference.reduction import MAX, MIN, SUM
 from semprog.backends.rules import Rule
 
-_hide: Callable[[Any], jax.Array] = lax.optimization_barrier
+HIDING = "semprog_hiding"
+"""The scope of the equations that only hide a value, by which `from_jax` knows to drop them."""
+
+
+def _hiding(function: Callable[..., Any], *args: Any) -> Any:
+    with jax.named_scope(HIDING):
+        return function(*args)
+
+
+_hide: Callable[[Any], jax.Array] = partial(_hiding, lax.optimization_barrier)
 
 
 def _is_float(x: jax.Array) -> bool:
@@ -66,7 +76,7 @@ def materialize_update(rule: Rule, op: Any, x: jax.Array, *rest: jax.Array) -> A
     position = 1 if isinstance(op, ops.Scatter) else 0
     if (update := rest[position]).size in (0, 1):
         return rule(op, x, *rest)
-    whole = lax.cond(_hide(np.True_), lambda u: u, jnp.zeros_like, update)
+    whole = _hiding(lax.cond, _hide(np.True_), lambda u: u, jnp.zeros_like, update)
     return rule(op, x, *rest[:position], whole, *rest[position + 1 :])
 
 
