@@ -238,6 +238,21 @@ def test_loop_over_a_symbolic_axis():
     agrees(model, *({"x": floats(n), "s": np.float32(1)} for n in (1, 4)))
 
 
+@pytest.mark.parametrize(("counter", "condition"), [("[1]", ""), ("", "[1]"), ("[1]", "[1]")])
+def test_a_loops_counter_and_condition_have_their_declared_ranks(counter, condition):
+    body = f"""body = b (int64{counter} i, bool{condition} go, int64[2] v)
+        => (bool{condition} on, int64[2] w %s) {{
+        on = Identity(go) a = Shape(i) b = Shape(go) c = Shape(a) d = Shape(b)
+        w = Concat<axis = 0>(c, d) o = Identity(i)
+    }}"""
+    counted = f"""g (int64[2] x) => (int64[2] y, int64[] steps) <int64 n = {{3}}, bool t = {{1}}>
+        {{ y, steps = Loop(n, t, x) <{body % f", int64{counter} o"}> }}"""
+    conditional = f"""g (int64 n, bool t, int64[2] x) => (int64[2] y)
+        {{ y = Loop(n, t, x) <{body % ""}> }}"""
+    agrees(parse(counted), {"x": [7, 7]})
+    agrees(parse(conditional), {"n": 2, "t": True, "x": [7, 7]})
+
+
 def test_scan_with_axes_and_directions():
     model = parse("""g (float[2] s, float[2, n] x) => (float[2] y, float[2, n] sums) {
         y, sums = Scan<num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1],

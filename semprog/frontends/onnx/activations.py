@@ -1,12 +1,14 @@
-"""The activations whose function bodies are missing, need 64 bits or have NaN for a derivative."""
+"""The activations whose function bodies are missing, round, need 64 bits or have NaN derivatives."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from math import inf, prod
+from math import ceil, floor, inf, prod
+
+import numpy as np
 
 import semprog.numpy as snp
-from semprog.frontends.onnx.layers import placed, widened
+from semprog.frontends.onnx.layers import exceeds, placed, widened
 from semprog.frontends.onnx.node import Node
 from semprog.frontends.onnx.table import LATER_BODY, translates
 from semprog.ir import Value
@@ -32,6 +34,30 @@ _SMOOTH: dict[str, Callable[[Node, Value], Value]] = {
 def smooth(node: Node, x: Value) -> Value:
     node.attr("consumed_inputs")  # A hint about memory in opset 1, with no effect on results.
     return _SMOOTH[node.op_type](node, widened(x)).astype(x.dtype)
+
+
+@translates("ThresholdedRelu", since=10)
+def thresholded(node: Node, x: Value) -> Value:
+    return snp.where(exceeds(x, node.attr("alpha")), x, 0)
+
+
+@translates("Shrink")
+def shrink(node: Node, x: Value) -> Value:
+    threshold, bias = node.attr("lambd"), node.attr("bias")
+    below = widened(x) < -threshold if x.dtype.kind == "float" else _below(x, -threshold)
+    return snp.where(below, _plus(x, bias), snp.where(exceeds(x, threshold), _plus(x, -bias), 0))
+
+
+def _below(integers: Value, threshold: float) -> Value:
+    return ~exceeds(integers, ceil(threshold) - 1 if abs(threshold) < inf else threshold)
+
+
+def _plus(x: Value, number: float) -> Value:
+    """The sum in the type of `x`. An integer's is rounded toward zero, and wraps."""
+    if x.dtype.kind == "float":
+        return (widened(x) + number).astype(x.dtype)
+    down, up = (np.uint64(to(number) % 2**64).astype(x.dtype.storage) for to in (floor, ceil))
+    return snp.where(exceeds(x, -number), x + down, x + up)
 
 
 @translates("PRelu", until=6)

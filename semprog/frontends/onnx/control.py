@@ -72,10 +72,13 @@ def loop(node: Node, trips: Tensor | None, going: Tensor | None, *initial: Tenso
     node.check(trips is not None or going is not None, "it never ends")
     with _steady_types(node):
         count = _count(trips) if going is None or _is_true(going) else None
-        if count is not None:
+        body = node.attr("body")
+        # To try again whenever an outer loop does would double the work at each level.
+        if count is not None and id(body) not in node.exiting:
             with suppress(_MayExit):
                 return _counted(node, count, _values(initial), conditional=going is not None)
-        if len(node.attr("body").output) == 1 + len(initial):
+            node.exiting[id(body)] = body
+        if len(body.output) == 1 + len(initial):
             return _conditional(node, trips, going, _values(initial))
     reason = "the length of its scan outputs is not known until the model runs"
     raise NotKnown(0 if isinstance(trips, Value) else 1, reason)
@@ -89,10 +92,18 @@ def _count(trips: Tensor | None) -> Extent | None:
     return None if isinstance(count, int) and count >= 2**31 - 1 else count
 
 
+def _trip(node: Node, number: Value, carried: list[Value]) -> list[Tensor]:
+    """Adds a loop's body. Its counter and its condition have the ranks that it declares."""
+    body = node.attr("body")
+    node.check(len(body.input) >= 2, "its body must take a counter and a condition")
+    counter, going = ((1,) * len(x.type.tensor_type.shape.dim) for x in body.input[:2])
+    return node.run(body, [number.reshape(counter), Known.of(np.full(going, True)), *carried])
+
+
 def _counted(node: Node, count: Extent, initial: list[Value], *, conditional: bool) -> list[Value]:
     def step(state: tuple[Value, list[Value]], _: None) -> tuple[Any, list[Value]]:
         trip, carried = state
-        going, *results = node.run(node.attr("body"), [trip, _TRUE, *carried])
+        going, *results = _trip(node, trip, carried)
         if conditional and not _is_true(going):
             raise _MayExit
         return (trip + 1, _values(results[: len(carried)])), _values(results[len(carried) :])
@@ -110,7 +121,7 @@ def _conditional(
 
     def step(state: tuple[Value, Value, list[Value]]) -> tuple[Value, Value, list[Value]]:
         trip, alive, carried = state
-        again, *results = node.run(node.attr("body"), [trip, _TRUE, *carried])
+        again, *results = _trip(node, trip, carried)
         return trip + 1, alive if going is None else _scalar(again), _values(results)
 
     start = snp.zeros((), snp.int64), _scalar(_TRUE if going is None else going), initial

@@ -13,6 +13,7 @@ from semprog.ir import Value
 @translates("RoiAlign")
 def roi_align(node: Node, x: Value, regions: Value, images: Value) -> Value:
     node.check(x.ndim == 4 and regions.ndim == 2, "X must have rank 4, and rois rank 2")
+    node.check(regions.shape[1] == 4, "a region must have 4 coordinates")
     averages = node.choice("mode", {"avg": True, "max": False})
     shifts = {"half_pixel": 0.5, "output_half_pixel": 0.0}
     shift = node.choice("coordinate_transformation_mode", shifts, "output_half_pixel")

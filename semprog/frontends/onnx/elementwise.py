@@ -7,6 +7,7 @@ from functools import reduce
 
 import semprog.numpy as snp
 from semprog import ops
+from semprog.frontends.onnx.layers import exceeds
 from semprog.frontends.onnx.node import Node, NotKnown
 from semprog.frontends.onnx.table import translates
 from semprog.frontends.onnx.tensors import Array, Known, Tensor, value_of
@@ -107,11 +108,28 @@ def power(node: Node, base: Tensor, exponent: Tensor) -> Value:
     if literal in (2, 3) and not node.unread:
         return x ** int(literal)
     y = _aligned(node, x, value_of(exponent))
-    if x.dtype == y.dtype or "float" not in (x.dtype.kind, y.dtype.kind):
-        return x ** snp.astype(y, x.dtype)
-    exact = x.dtype.kind == "float" and snp.float64 not in (x.dtype, y.dtype)
-    wide = snp.float32 if exact else snp.float64
-    return snp.astype(snp.astype(x, wide) ** snp.astype(y, wide), x.dtype)
+    if x.dtype == y.dtype:
+        return x**y
+    if "float" not in (x.dtype.kind, y.dtype.kind):
+        return _integer_power(x, y)
+    narrow = x.dtype.kind == "float" and snp.float64 not in (x.dtype, y.dtype)
+    wide_x, wide_y = (snp.astype(each, snp.float32 if narrow else snp.float64) for each in (x, y))
+    z = wide_x**wide_y
+    if y.dtype.kind != "float":  # A large odd exponent rounds to an even one.
+        rounded = snp.equal(y & 1, 1) & snp.equal(snp.fmod(wide_y, 2), 0)
+        z = snp.where(rounded & snp.signbit(wide_x), -z, z)
+    return snp.astype(z, x.dtype)
+
+
+def _integer_power(x: Value, y: Value) -> Value:
+    """In a type that holds every exponent. The base may wrap, as the result does."""
+    signed, unsigned = (
+        (snp.int32, snp.uint32)
+        if x.dtype.itemsize < 8 and y.dtype.itemsize < 8
+        else (snp.int64, snp.uint64)
+    )
+    dtype = signed if y.dtype.kind == "signed" else unsigned
+    return snp.astype(snp.astype(x, dtype) ** snp.astype(y, dtype), x.dtype)
 
 
 @translates("Mod")
@@ -182,4 +200,4 @@ def dropout(
 
 @translates("ai.onnx.ml.Binarizer")
 def binarize(node: Node, x: Value) -> Value:
-    return snp.astype(x > node.attr("threshold"), x.dtype)
+    return snp.astype(exceeds(x, node.attr("threshold")), x.dtype)

@@ -1,4 +1,4 @@
-"""Reads a model, with its external data, and writes out the calls of its own functions."""
+"""Reads a model, with its external data."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
-from onnx import ModelProto, inliner
+from onnx import ModelProto
 from onnx.checker import ValidationError
 
 from semprog.errors import FileError, OnnxError
@@ -30,13 +30,3 @@ def read(path: str | os.PathLike[str]) -> ModelProto:
     except (OSError, RuntimeError, TypeError, ValidationError, ValueError) as error:
         raise OnnxError.InvalidModel(f"its external data cannot be read: {error}") from error
     return model
-
-
-def inlined(model: ModelProto) -> ModelProto:
-    """The model with each call of a function that it defines replaced by that function's nodes."""
-    if not model.functions:
-        return model
-    try:
-        return inliner.inline_local_functions(model)
-    except (RuntimeError, ValidationError, ValueError) as error:
-        raise OnnxError.InvalidModel(f"its functions cannot be expanded: {error}") from error

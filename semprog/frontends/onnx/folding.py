@@ -15,17 +15,23 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import semprog.numpy as snp
+from semprog import ops
 from semprog.backends.reference import evaluate
 from semprog.frontends.onnx.node import Node
 from semprog.frontends.onnx.tensors import Known, Tensor, value_of
-from semprog.ir import Builder
+from semprog.ir import Builder, Operation
 from semprog.types import Extent, Guard, Shape, max_dim, min_dim
 
 LARGEST = 4096
 """The most elements that a folded node's inputs and results may have, each."""
 
+_LARGEST_STEP = 2**20
+"""The most elements of any value on the way to those results."""
+
 Operands: TypeAlias = Sequence[Known | None]
 Translate: TypeAlias = Callable[[Builder, Operands], list[Tensor | None]]
+
+_WINDOWED = (ops.Convolution, ops.ReduceWindowMax, ops.ReduceWindowSum)
 
 _FIRST = slice(1)
 _MOVED = {"Concat": slice(None), "Where": slice(1, None)} | dict.fromkeys(
@@ -76,11 +82,18 @@ def fold(node: Node, operands: Operands, translate: Translate) -> Sequence[Tenso
     return None if result is None else [result]
 
 
-def _is_small(shape: Shape) -> bool:
+def _is_small(shape: Shape, limit: int = LARGEST) -> bool:
     """Whether a shape is sure to hold few elements. An extent that depends on data has a bound."""
     bounds = (extent if isinstance(extent, int) else extent.max for extent in shape)
     sizes = [bound for bound in bounds if isinstance(bound, int)]
-    return len(sizes) == len(shape) and math.prod(sizes) <= LARGEST
+    return len(sizes) == len(shape) and math.prod(filter(None, sizes)) <= limit
+
+
+def _is_cheap(operation: Operation) -> bool:
+    """Whether its types bound its work. Those of windows and loops do not."""
+    if operation.op.bodies or isinstance(operation.op, _WINDOWED):
+        return False
+    return all(_is_small(result.shape, _LARGEST_STEP) for result in operation.results)
 
 
 def _evaluated(operands: Operands, translate: Translate) -> list[Known | None] | None:
@@ -89,7 +102,10 @@ def _evaluated(operands: Operands, translate: Translate) -> list[Known | None] |
         values = {i: value_of(result) for i, result in enumerate(results) if result is not None}
     if not all(_is_small(value.shape) for value in values.values()):
         return None
-    arrays = dict(zip(values, evaluate(scratch.freeze(list(values.values()))), strict=True))
+    program = scratch.freeze(list(values.values()))
+    if not all(map(_is_cheap, program.operations)):
+        return None
+    arrays = dict(zip(values, evaluate(program), strict=True))
     return [Known.of(np.asarray(arrays[i])) if i in arrays else None for i in range(len(results))]
 
 
@@ -122,6 +138,8 @@ def _computed(node: Node, operands: Sequence[Known]) -> Known | None:
         return Known.of_extents([product] if node.attr("keepdims") else product, first.dtype)
     function = _ARITHMETIC.get(node.op_type) or _COMPARISONS.get(node.op_type)
     if function is None or node.unread - {"fmod"}:
+        return None
+    if not _is_small(np.broadcast_shapes(*(operand.array.shape for operand in operands))):
         return None
     arrays = (operand.array.astype(object) for operand in operands)
     elements: Any = np.array(np.frompyfunc(function, len(operands), 1)(*arrays), object)

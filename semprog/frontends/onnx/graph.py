@@ -34,11 +34,19 @@ from semprog.frontends.onnx.tensors import Known, Tensor, array_of, value_of
 from semprog.ir import Builder, Value
 
 
+@dataclass(frozen=True, eq=False, repr=False, slots=True)
+class Sources:
+    """One graph input, or those behind some tensors. A set for each tensor would be quadratic."""
+
+    parents: Sequence[Sources] = ()
+    name: str | None = None
+
+
 class Slot(NamedTuple):
     """What a name stands for: a tensor, or None if it is blocked, and the inputs behind it."""
 
     tensor: Tensor | None
-    sources: frozenset[str] = frozenset()
+    sources: Sources | None = None
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,8 @@ class Walk:
         self.builder, self.file = builder, file
         self.needed: set[str] = set()
         """The graph inputs whose elements must be known at import."""
+        self.searched: set[Sources] = set()
+        self.exiting: dict[int, GraphProto] = {}
 
     def outputs(self, graph: GraphProto, scope: Scope) -> list[Slot]:
         """Adds a graph's nodes, given a scope that holds its inputs and initializers."""
@@ -90,8 +100,9 @@ class Walk:
     def add_node(self, proto: NodeProto, label: str, scope: Scope) -> None:
         if (schema := schema_of(proto, scope.opsets)) is None:
             raise OnnxError.UnsupportedOps((op_name(proto),))
-        captured: set[str] = set()
-        node = Node(proto, schema, label, self.builder, partial(self.run, scope, captured))
+        captured: list[Slot] = []
+        run = partial(self.run, scope, captured)
+        node = Node(proto, schema, label, self.builder, run, self.exiting)
         check_form(node)
         for name in filter(None, proto.input):
             node.check(name in scope.names, f"nothing before it defines its input {name!r}")
@@ -100,9 +111,7 @@ class Walk:
             check_dtypes(node, _tensors(slots))
         if translation := translation_for(op_name(proto), node.version):
             tensors = self.translate(node, translation, slots)
-            sources = _sources(slots) | captured
-            if node.op_type in ("Shape", "Size"):
-                sources = frozenset()
+            sources = None if node.op_type in ("Shape", "Size") else _sources([*slots, *captured])
             results = [Slot(t) if isinstance(t, Known) else Slot(t, sources) for t in tensors]
         else:
             results = self.expand(node, slots, scope)
@@ -112,9 +121,9 @@ class Walk:
                 scope.names[name] = result
 
     def run(
-        self, outer: Scope, captured: set[str], graph: GraphProto, inputs: Sequence[Tensor]
+        self, outer: Scope, captured: list[Slot], graph: GraphProto, inputs: Sequence[Tensor]
     ) -> list[Tensor]:
-        """Adds a subgraph, and notes in `captured` the sources of its outputs."""
+        """Adds a subgraph, and notes its outputs in `captured`."""
         if len(inputs) != len(graph.input):
             raise OnnxError.InvalidModel(f"graph {graph.name!r} must take {len(inputs)} inputs")
         own: dict[str, Slot | None] = {
@@ -123,7 +132,7 @@ class Walk:
         }
         own |= {formal.name: Slot(x) for formal, x in zip(graph.input, inputs, strict=True)}
         slots = self.outputs(graph, replace(outer, names=ChainMap(own, outer.names)))
-        captured |= _sources(slots)
+        captured += slots
         if _any_blocked(slots):
             raise _Blocked
         return [slot.tensor for slot in slots if slot.tensor is not None]
@@ -174,7 +183,13 @@ class Walk:
         """Notes the inputs that would make a tensor known, or refuses if there are none."""
         if slot is None or (not slot.sources and slot.tensor is not None):
             node.refuse(reason)
-        self.needed |= slot.sources
+        pending = [slot.sources] if slot.sources else []
+        while pending:
+            if (sources := pending.pop()) not in self.searched:
+                self.searched.add(sources)
+                pending += sources.parents
+                if sources.name is not None:
+                    self.needed.add(sources.name)
 
 
 _NEVER_FOLDED = frozenset({"Constant", "Identity", "If", "Loop", "Scan", "Shape", "Size"})
@@ -203,8 +218,9 @@ def _tensors(slots: Iterable[Slot | None]) -> list[Tensor | None]:
     return [slot.tensor if slot else None for slot in slots]
 
 
-def _sources(slots: Iterable[Slot | None]) -> frozenset[str]:
-    return frozenset(name for slot in slots if slot for name in slot.sources)
+def _sources(slots: Iterable[Slot | None]) -> Sources | None:
+    parents = [slot.sources for slot in slots if slot and slot.sources]
+    return Sources(parents) if parents else None
 
 
 def _any_blocked(slots: Iterable[Slot | None]) -> bool:

@@ -9,8 +9,8 @@ from typing import Any
 from onnx import GraphProto, ModelProto, defs
 
 from semprog.errors import ArgumentError, OnnxError
-from semprog.frontends.onnx import files
-from semprog.frontends.onnx.graph import Scope, Slot, Walk
+from semprog.frontends.onnx import files, functions
+from semprog.frontends.onnx.graph import Scope, Slot, Sources, Walk
 from semprog.frontends.onnx.interface import Interface, declared_dtype
 from semprog.frontends.onnx.schemas import Opsets, all_nodes, op_name, opsets_of, schema_of
 from semprog.frontends.onnx.tensors import Array, Known, value_of
@@ -31,7 +31,7 @@ def from_onnx(
     else:
         expected = "an onnx.ModelProto or a path"
         raise ArgumentError.WrongType("the model", expected, type(model_or_path).__name__)
-    model = files.inlined(model)
+    model = functions.inlined(model)
     opsets = opsets_of(model.opset_import)
     _require_supported(model.graph, opsets)
     return _translate(model.graph, opsets, Interface(model.graph, fixed or {}, bounds or {}), file)
@@ -73,7 +73,7 @@ def _translate(graph: GraphProto, opsets: Opsets, interface: Interface, file: st
 
 def _slots(inputs: Mapping[str, Value], fixed: Mapping[str, Array]) -> dict[str, Slot | None]:
     return {
-        **{name: Slot(value, frozenset([name])) for name, value in inputs.items()},
+        **{name: Slot(value, Sources(name=name)) for name, value in inputs.items()},
         **{name: Slot(Known.of(array)) for name, array in fixed.items()},
     }
 

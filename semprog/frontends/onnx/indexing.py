@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import nan
 from typing import Any
 
 import semprog.numpy as snp
@@ -64,13 +65,16 @@ def gather_elements(node: Node, x: Value, indices: Value) -> Value:
 @translates("GatherND")
 def gather_nd(node: Node, x: Value, indices: Value) -> Value:
     batches = [_positions(node, indices.shape[:-1], a) for a in range(node.attr("batch_dims", 0))]
-    return x[_subscript(node, indices, batches)]
+    return x[_subscript(node, indices, x.ndim, batches)]
 
 
-def _subscript(node: Node, indices: Value, batches: Sequence[Value] = ()) -> tuple[Value, ...]:
+def _subscript(
+    node: Node, indices: Value, rank: int, batches: Sequence[Value] = ()
+) -> tuple[Value, ...]:
     """The subscript for the index vectors along the last axis of `indices`."""
     if not isinstance(indices.shape[-1], int) or indices.shape[-1] == 0:
         node.refuse(f"its index vectors have {indices.shape[-1]} components")
+    node.check(indices.shape[-1] <= rank, f"its index vectors must have at most {rank} components")
     return (*batches, *snp.unstack(indices, axis=-1))
 
 
@@ -96,7 +100,7 @@ def scatter_elements(node: Node, x: Value, indices: Value, updates: Value) -> Va
 
 @translates("ScatterND")
 def scatter_nd(node: Node, x: Value, indices: Value, updates: Value) -> Value:
-    return _combined(node, x, _subscript(node, indices), updates)
+    return _combined(node, x, _subscript(node, indices, x.ndim), updates)
 
 
 @translates("TensorScatter")
@@ -189,13 +193,18 @@ def triangle(node: Node, x: Value, k: Value | None = None) -> Value:
 
 @translates("TopK", extents=[1])
 def top_k(node: Node, x: Value, k: Array | None = None) -> tuple[Value, Value]:
-    """The results are always sorted, which `sorted=0` allows."""
+    """Always sorted, which `sorted=0` allows. Both zeros are equal, and any NaN is greatest."""
     node.attr("sorted")
     count, axis = node.attr("k") if k is None else k.item(), node.axis(node.attr("axis"), x.ndim)
     reverse = snp.negative if x.dtype.kind == "float" else snp.invert
     largest = node.attr("largest", 1)
-    values, indices = snp.top_k(x if largest else reverse(x), count, axis=axis)
-    return values if largest else reverse(values), snp.astype(indices, snp.int64)
+    keys = x if largest else reverse(x)
+    if x.dtype.kind == "float":
+        keys = snp.where(
+            snp.isnan(x), nan if largest else -nan, snp.where(snp.equal(x, 0), 0, keys)
+        )
+    _, indices = snp.top_k(keys, count, axis=axis)
+    return snp.take_along_axis(x, indices, axis), snp.astype(indices, snp.int64)
 
 
 @translates("ReverseSequence")

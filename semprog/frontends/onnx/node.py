@@ -28,7 +28,13 @@ class Node:
     """A node's attributes and version. An attribute that is never read makes the import fail."""
 
     def __init__(
-        self, proto: NodeProto, schema: OpSchema, label: str, builder: Builder, run: Runner
+        self,
+        proto: NodeProto,
+        schema: OpSchema,
+        label: str,
+        builder: Builder,
+        run: Runner,
+        exiting: dict[int, GraphProto],
     ) -> None:
         self.op_type = proto.op_type
         self.version = schema.since_version
@@ -40,6 +46,8 @@ class Node:
         self.builder = builder
         self.run = run
         """Adds a subgraph's nodes, given its inputs, and gives its outputs."""
+        self.exiting = exiting
+        """The bodies of loops that this walk has found may stop early, by their `id`."""
         self.proto, self.schema = proto, schema
         self.unread = {attribute.name for attribute in proto.attribute}
 

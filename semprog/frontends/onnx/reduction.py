@@ -26,8 +26,23 @@ def _core(op: Callable[[Axes], Op], node: Node, x: Value, axes: Axes) -> Value:
 def _mean(node: Node, x: Value, axes: Axes) -> Value:
     if x.dtype.kind == "float":
         return snp.mean(x, axes)
-    total = snp.sum(x, axes)
-    return node.emit(ops.Div(), total, snp.full_like(total, prod(x.shape[i] for i in axes)))
+    # Quotients and remainders are summed apart, since the elements' own sum may overflow.
+    count = snp.full((), prod(x.shape[i] for i in axes), x.dtype)
+    rest = snp.sum(parts := snp.fmod(x, count), axes)
+    floor = snp.sum((x - parts) // count, axes) + rest // count
+    return snp.where((floor < 0) & snp.not_equal(rest % count, 0), floor + 1, floor)
+
+
+def _length(node: Node, x: Value, axes: Axes) -> Value:
+    """The Euclidean norm. That of integers is rounded down, and exact if it is below 2**53."""
+    root = snp.sqrt(snp.sum(snp.square(widened(x)), axes))
+    if x.dtype.kind == "float":
+        return root
+    # The squares wrap, but their differences from that of a root so near do not.
+    total, guess = snp.sum(snp.square(x.astype(snp.int64)), axes), root.astype(snp.int64)
+    guess += (total - guess * guess) // snp.maximum(2 * guess, 1)
+    exact = snp.where(total - guess * guess < 0, guess - 1, guess)
+    return snp.where(root <= 2.0**53, exact.astype(x.dtype), root.astype(x.dtype))
 
 
 _REDUCERS: dict[str, Reducer] = {
@@ -37,9 +52,9 @@ _REDUCERS: dict[str, Reducer] = {
     "ReduceProd": partial(_core, ops.ReduceProd),
     "ReduceSum": partial(_core, ops.ReduceSum),
     "ReduceL1": lambda node, x, axes: snp.sum(abs(x), axes),
-    "ReduceL2": lambda node, x, axes: snp.sqrt(snp.sum(snp.square(widened(x)), axes)),
+    "ReduceL2": _length,
     "ReduceLogSum": lambda node, x, axes: snp.log(snp.sum(widened(x), axes)),
-    "ReduceLogSumExp": lambda node, x, axes: snp.special.logsumexp(x, axes),
+    "ReduceLogSumExp": lambda node, x, axes: snp.special.logsumexp(widened(x), axes),
     "ReduceSumSquare": lambda node, x, axes: snp.sum(snp.square(x), axes),
 }
 """Several have a function body, but one that overflows or rounds to 32 bits on the way."""

@@ -22,7 +22,13 @@ from semprog.frontends.onnx.sampling import LINEAR, Filter, cubic
 from semprog.frontends.onnx.table import translates
 from semprog.frontends.onnx.tensors import Array
 from semprog.ir import Value
-from semprog.types import DType, Extent, max_dim, min_dim
+from semprog.types import Dim, DType, Extent, max_dim, min_dim
+
+_SHORT = 2**14
+"""The most elements of an axis whose sources are always listed at import."""
+
+_LONGEST = 2**20
+"""The most that are listed because the program's 64 bits could not compute them."""
 
 
 @dataclass(frozen=True)
@@ -50,23 +56,38 @@ class _Sources:
     start: Extent
     unit: Extent
 
+    @property
+    def peak(self) -> int | None:
+        """A bound on every integer on the way to an index, if all extents are known."""
+        count, step, start, unit = self.count, self.step, self.start, self.unit
+        if isinstance(count, Dim) or isinstance(step, Dim):
+            return None
+        if isinstance(start, Dim) or isinstance(unit, Dim):
+            return None
+        return 2 * (count * abs(step) + abs(start) + unit)
+
     def numerators(self) -> Any:
-        """Python's integers where all extents are known, and otherwise a value."""
-        known = all(isinstance(n, int) for n in (self.step, self.start, self.unit))
-        if known and isinstance(self.count, int):
-            return np.arange(self.count).astype(object) * self.step + self.start
-        return snp.arange(self.count, dtype=snp.int64) * self.step + self.start
+        """Python's integers for a short axis or where 64 bits are too few, or else a value."""
+        peak, count = self.peak, self.count
+        if peak is not None and isinstance(count, int) and (count <= _SHORT or peak >= 2**63):
+            return np.arange(count).astype(object) * self.step + self.start
+        dtype = snp.int32 if peak is not None and peak < 2**31 else snp.int64
+        return snp.arange(count, dtype=dtype) * self.step + self.start
 
     def rounded(self, mode: str) -> Value:
         """The coordinates as indices."""
-        return _as_value((2 * self.numerators() + _BIASES[mode](self.unit)) // (2 * self.unit))
+        far = (
+            self.peak is not None and isinstance(self.unit, int) and self.peak >= 2**32 * self.unit
+        )
+        indices = (2 * self.numerators() + _BIASES[mode](self.unit)) // (2 * self.unit)
+        return _as_value(indices, snp.int64 if far else snp.int32)
 
     def fractions(self, dtype: DType) -> Value:
         """How far each coordinate is past the index before it."""
         return _as_value(self.numerators() % self.unit, dtype) / snp.asarray(self.unit, dtype)
 
 
-def _as_value(numbers: Any, dtype: DType = snp.int32) -> Value:
+def _as_value(numbers: Any, dtype: DType) -> Value:
     return snp.asarray(numbers.astype(dtype.storage))
 
 
@@ -219,6 +240,8 @@ def _resized(node: Node, x: Value, stretches: list[_Stretch], roi: Array | None 
         stretches = _with_crops(node, stretches, roi)
     y, moved = x, [(s, transform(s)) for s in stretches if s.changes]
     for stretch, sources in moved:
+        if (sources.peak or 0) >= 2**63 and sources.count > _LONGEST:
+            node.refuse(f"its coordinates need over 64 bits, for more than {_LONGEST:,} elements")
         y = resample(y, stretch, sources)
     for stretch, sources in moved if transform is _cropped else ():
         inside = (sources.rounded("floor") >= 0) & (sources.rounded("ceil") < stretch.old)

@@ -1,4 +1,4 @@
-"""Reading an image between its pixels: interpolation filters, borders, and `GridSample`."""
+"""Reading an image between its pixels: interpolation filters, borders, and grids."""
 
 from __future__ import annotations
 
@@ -8,9 +8,11 @@ from functools import partial
 from typing import TypeAlias
 
 import semprog.numpy as snp
+from semprog import ops
 from semprog.frontends.onnx.layers import placed, widened
 from semprog.frontends.onnx.node import Node
 from semprog.frontends.onnx.table import translates
+from semprog.frontends.onnx.tensors import Array
 from semprog.ir import Value
 from semprog.types import Extent, max_dim
 
@@ -115,6 +117,7 @@ def grid_sample(node: Node, x: Value, grid: Value) -> Value:
     }
     border = node.choice("padding_mode", borders)
     node.check(grid.ndim == x.ndim >= 3, "the input and the grid must have one rank, of 3 or more")
+    node.check(grid.shape[-1] == x.ndim - 2, "a point must have a coordinate for each spatial axis")
     if filter is not None and x.dtype.kind != "float":
         node.refuse(f"ONNX does not say how interpolated {x.dtype} elements are rounded")
 
@@ -124,3 +127,23 @@ def grid_sample(node: Node, x: Value, grid: Value) -> Value:
         for unit, extent in zip(coordinates, x.shape[2:], strict=True)
     ]
     return interpolate(x, points, filter, border)
+
+
+@translates("AffineGrid", extents=[1])
+def affine_grid(node: Node, theta: Value, size: Array) -> Value:
+    """Written out, because its function body squeezes the batch and divides by `extent - 1`."""
+    node.check(size.shape in ((4,), (5,)), "size must have 4 or 5 items")
+    (batch, _, *extents), aligned = size.tolist(), node.attr("align_corners")
+    rank = len(extents)
+    node.check(theta.ndim == 3, "theta must have rank 3")
+    for actual, expected in zip(theta.shape, (batch, rank, rank + 1), strict=True):
+        if actual != expected:
+            node.builder.add_op(ops.Require(actual, "==", expected))
+    matrices = placed(widened(theta), [0, rank + 1, rank + 2], rank + 3)
+    grid = matrices[..., rank]
+    for axis, extent in enumerate(extents):
+        gaps = max_dim(extent - 1 if aligned else extent, 1)
+        steps = 2 * snp.arange(extent, dtype=grid.dtype) + int(not aligned)
+        units = placed(steps / snp.asarray(gaps, grid.dtype) - 1, [1 + axis], rank + 2)
+        grid = grid + matrices[..., rank - 1 - axis] * units
+    return grid.astype(theta.dtype)

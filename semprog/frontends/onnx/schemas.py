@@ -28,22 +28,22 @@ _UNTRANSLATABLE_BODIES = frozenset({"Bernoulli", "SequenceMap"})
 _OPTION = OpSchema.FormalParameterOption
 
 
-def _domain(name: str) -> str:
+def domain_of(name: str) -> str:
     return "" if name == "ai.onnx" else name
 
 
 def opsets_of(imports: Iterable[OperatorSetIdProto]) -> Opsets:
-    return {_domain(opset.domain): opset.version for opset in imports}
+    return {domain_of(opset.domain): opset.version for opset in imports}
 
 
 def op_name(proto: NodeProto) -> str:
     """The op's type, after its domain if that is not the standard one."""
-    return f"{proto.domain}.{proto.op_type}" if _domain(proto.domain) else proto.op_type
+    return f"{proto.domain}.{proto.op_type}" if domain_of(proto.domain) else proto.op_type
 
 
 def schema_of(proto: NodeProto, opsets: Opsets) -> OpSchema | None:
     """The op's definition in these opsets, if there is a translation or a body for it."""
-    domain = _domain(proto.domain)
+    domain = domain_of(proto.domain)
     if not defs.has(proto.op_type, opsets.get(domain, 0), domain):
         return None
     schema = defs.get_schema(proto.op_type, opsets[domain], domain)

@@ -21,6 +21,9 @@ _TRANSFORMS = {
 }
 """By whether the transform is the inverse, and whether its spectrum is one-sided."""
 
+_MOST_BANDS = 2**16
+"""The corners of mel filters are listed at import."""
+
 
 def _numbers(node: Node, x: Value) -> Value:
     node.check(x.ndim >= 2 and x.shape[-1] in (1, 2), "the last axis must have 1 or 2 elements")
@@ -66,11 +69,15 @@ def mel_weights(node: Node, *settings: Array) -> Value:
     """Triangular filters, whose corners are evenly spaced in mels and then rounded down to bins."""
     bands, length, rate, *hertz = (setting.item() for setting in settings)
     node.check(min(bands, length, rate) > 0, "the counts and the sample rate must be positive")
+    if bands > _MOST_BANDS:
+        node.refuse(f"it has more than {_MOST_BANDS:,} mel bins")
     low, high = np.log1p(np.array(hertz) / 700)
     corners = 700 * np.expm1(np.linspace(low, high, bands + 2, endpoint=False))
     corners = (length + 1) * corners // rate
-    left, peak, right = corners[:-2], corners[1:-1], corners[2:]
-    bins = np.arange(length // 2 + 1)[:, None]
-    slope = np.maximum(np.where(bins < peak, peak - left, right - peak), 1)
-    weights = np.maximum(1 - abs(bins - peak) / slope, 0)
-    return snp.asarray(weights.astype(node.dtype("output_datatype").storage))
+    dtype = node.dtype("output_datatype")
+    exact = dtype != snp.float64 and max(length, abs(corners).max()) <= 2**24
+    wide = snp.float32 if exact else snp.float64
+    left, peak, right = (snp.asarray(corners[i : i + bands].astype(wide.storage)) for i in range(3))
+    bins = snp.arange(length // 2 + 1, dtype=wide)[:, None]
+    slope = snp.maximum(snp.where(bins < peak, peak - left, right - peak), 1)
+    return (snp.maximum(slope - abs(bins - peak), 0) / slope).astype(dtype)
