@@ -245,12 +245,13 @@ def test_a_loops_counter_and_condition_have_their_declared_ranks(counter, condit
         on = Identity(go) a = Shape(i) b = Shape(go) c = Shape(a) d = Shape(b)
         w = Concat<axis = 0>(c, d) o = Identity(i)
     }}"""
-    counted = f"""g (int64[2] x) => (int64[2] y, int64[] steps) <int64 n = {{3}}, bool t = {{1}}>
+    counted = f"""g (int64[2] x) => (int64[2] y, int64[] steps)
+        <int64 n = {{3}}, bool{condition} t = {{1}}>
         {{ y, steps = Loop(n, t, x) <{body % f", int64{counter} o"}> }}"""
-    conditional = f"""g (int64 n, bool t, int64[2] x) => (int64[2] y)
+    conditional = f"""g (int64 n, bool{condition} t, int64[2] x) => (int64[2] y)
         {{ y = Loop(n, t, x) <{body % ""}> }}"""
     agrees(parse(counted), {"x": [7, 7]})
-    agrees(parse(conditional), {"n": 2, "t": True, "x": [7, 7]})
+    agrees(parse(conditional), {"n": 2, "t": [True] if condition else True, "x": [7, 7]})
 
 
 def test_scan_with_axes_and_directions():

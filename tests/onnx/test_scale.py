@@ -117,7 +117,7 @@ def test_a_long_axis_is_resized_exactly(old, new, mode):
     places = np.arange(new) * old
     expected = places // new if mode == "nearest" else np.minimum(places / new, old - 1)
     for result in (sp.evaluate(program, x), sp.lower(program)(x)):
-        np.testing.assert_allclose(result["y0"], expected, 1e-6)
+        np.testing.assert_allclose(result["y0"], expected, 1e-6, 2**-24)  # A weight's last bit.
 
 
 def test_resize_reads_beyond_the_range_of_32_bits():

@@ -131,6 +131,11 @@ CASES = {
     "cropped sums": (of(ops.ReduceWindowSum((1,), padding=((-1, 0),))), [f32(1, 2, 3)], [2, 3]),
     "cropped minima": (of(ops.ReduceWindowMin((1,), padding=((0, -1),))), [i32(1, 2, 3)], [1, 2]),
     "cropped general windows": (general_windows, [f32(1, 2, 3)], [2, 2, 3]),
+    "scattering to no window": (
+        of(ops.SelectAndScatterAdd((2, 1), padding=((-2, 0), (0, 0)))),
+        [ones(0, 500), ones(3, 500)],
+        0 * ones(3, 500),
+    ),
     "long stride": (lambda x: x[::HUGE], [i32(7, 1, 2, 3, 4)], [7]),
     "long stride of three": (lambda x: x[::HUGE], [i32(7, 1, 2)], [7]),
     "long stride backward": (lambda x: x[::-HUGE], [i32(7, 1, 2)], [2]),

@@ -50,8 +50,6 @@ def _select_and_gather_add(op: Any, tangents: jax.Array, x: jax.Array) -> Any:
 
 
 def _select_and_scatter_add(op: Any, source: jax.Array, x: jax.Array) -> jax.Array:
-    if not op.window:  # XLA's CPU compiler ends the process on scalars.
-        return source
     monoid, comparison = _SELECTIONS[op.select]
     # The primitive's own padding cannot be negative, so it is done here, and undone afterwards.
     padding = op._geometry.padding

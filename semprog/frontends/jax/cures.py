@@ -1,6 +1,6 @@
 """Undoes what `sp.lower` adds to keep XLA from seeing through a value, as it will add that again.
 
-Those equations are barriers, and branches and selections whose predicate is always true.
+Those equations are barriers, and branches whose predicate is always true.
 """
 
 from typing import Any
@@ -17,5 +17,4 @@ def only_hides(eqn: Any) -> bool:
 TRANSLATIONS: Translations = {
     "cond": lambda e, _, *operands: e.call(e.params["branches"][-1], *operands),
     "optimization_barrier": lambda e, *operands: operands,
-    "select_n": lambda e, *operands: operands[-1],
 }

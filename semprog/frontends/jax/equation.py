@@ -63,9 +63,9 @@ class Equation(JaxEquation):
         """A function's jaxpr, under the settings that JAX had where it met this equation."""
         dtypes = [*(x.dtype for x in avals), *(type.dtype.storage for type in self.result_types)]
         wide = jax.enable_x64.value or not WIDE.isdisjoint(dtypes)
-        with typed_errors(self.name, self.builder._table.here()):
-            with self._eqn.ctx.manager, jax.enable_x64(wide):
-                return jax.make_jaxpr(function)(*avals)
+        site = self.builder._table.here()
+        with typed_errors(self.name, site), self._eqn.ctx.manager, jax.enable_x64(wide):
+            return jax.make_jaxpr(function)(*avals)
 
     def region(
         self,

@@ -47,7 +47,7 @@ def import_function(
     narrowed = [_NARROW.get(dtype, dtype) for dtype in dtypes]
     if jax.enable_x64.value or narrowed == dtypes:
         return importer.run(trace(dtypes), inputs)
-    trace_wide, run_wide = map(_with_x64, (trace, importer.run))
+    trace_wide, run_wide = _with_x64(trace), _with_x64(importer.run)
     if (narrow := _attempt(trace, narrowed)) is None:  # A literal may need 64 bits.
         return run_wide(trace_wide(dtypes), inputs)  # type: ignore[no-any-return]
 

@@ -1,4 +1,4 @@
-"""The activations whose function bodies are missing, round, need 64 bits or have NaN derivatives."""
+"""Activations whose function bodies are missing, round, need 64 bits or have NaN derivatives."""
 
 from __future__ import annotations
 

@@ -1,7 +1,8 @@
-"""Every numeric node case passes or is a typed refusal."""
+"""Every numeric node case passes, but for those in `refused.txt`, which are typed refusals."""
 
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from onnx.reference import ReferenceEvaluator
 
 from tests.onnx import cases
 
-LEAST_PASSED = 1920
+REFUSED = set(Path(__file__).with_name("refused.txt").read_text().split())
 SAMPLE = 250
 
 MISSED_BY_ONNX = re.compile(r"test_logsoftmax_small_log_probability_.*_expanded(_ver18)?")
@@ -20,26 +21,22 @@ NOISY = ("test_dft_inverse", "test_dft_inverse_opset19")
 
 
 def check(chosen, backend):
-    """How many of the cases pass. None may be wrong or crash."""
     held = [case for case in chosen if not MISSED_BY_ONNX.fullmatch(case.name)]
     if backend == "jax":
         held = [case for case in held if case.name not in NOISY]
     outcomes = {case.name: cases.outcome(case, backend) for case in held}
-    assert not {name: o for name, o in outcomes.items() if o[0] in ("wrong", "crashed")}
-    return sum(result == "passed" for result, _ in outcomes.values())
+    expected = {name: "refused" if name in REFUSED else "passed" for name in outcomes}
+    assert not {name: outcome for name, outcome in outcomes.items() if outcome[0] != expected[name]}
 
 
 def test_reference_backend():
-    assert check(cases.load(), "reference") >= LEAST_PASSED
+    assert {case.name for case in cases.load()} > REFUSED
+    check(cases.load(), "reference")
 
 
 def test_jax_backend(pytestconfig):
-    if pytestconfig.getoption("all_on_jax"):
-        assert check(cases.load(), "jax") >= LEAST_PASSED
-    else:
-        chosen = cases.sample(cases.load(), SAMPLE, pytestconfig.getoption("onnx_seed"))
-        chosen = [case for case in chosen if case.name not in NOISY]
-        assert check(chosen, "jax") == check(chosen, "reference")
+    sample = cases.sample(cases.load(), SAMPLE, pytestconfig.getoption("onnx_seed"))
+    check(cases.load() if pytestconfig.getoption("all_on_jax") else sample, "jax")
 
 
 @pytest.mark.parametrize("backend", cases.BACKENDS)

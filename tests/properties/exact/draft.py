@@ -1,7 +1,7 @@
 """A random program while it is drawn.
 
 Nothing in it rounds. Integers wrap, and floats hold whole numbers: each float value has a bound on
-its magnitude, and an op is rejected if its dtype could not hold every whole number up to that bound.
+its magnitude, and an op is rejected if its dtype could not hold every whole number up to that.
 So the backends must agree exactly, in whatever order they add.
 """
 

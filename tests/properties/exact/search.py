@@ -1,6 +1,6 @@
 """Runs cases on both backends, and narrows each difference to a few ops.
 
-Starting a compilation costs more than a small program does, so many cases are compiled side by side.
+Starting a compilation costs more than a small program does, so many are compiled side by side.
 XLA may end the process or never return, so that happens in a worker.
 """
 
@@ -63,7 +63,7 @@ def _is_wide(program):
 
 def _setting(case):
     """What a case would impose on a whole batch, and so might hide the faults of others with."""
-    return _is_wide(case.program), repr(getattr(sp.lower(case.program), "compiler_options", 0))
+    return _is_wide(case.program), repr(sp.lower(case.program).compiler_options)
 
 
 def _difference(actual, expected):
@@ -94,9 +94,9 @@ def _compare(call, cases):
 
 def _warns(case):
     """In the worker: whether a caller's trace of the case gets a warning."""
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        with jax.enable_x64(_is_wide(case.program)):
-            jax.make_jaxpr(sp.lower(case.program))(*case.arguments)
+    widths = jax.enable_x64(_is_wide(case.program))
+    with warnings.catch_warnings(record=True, action="always") as caught, widths:
+        jax.make_jaxpr(sp.lower(case.program))(*case.arguments)
     return bool(caught)
 
 

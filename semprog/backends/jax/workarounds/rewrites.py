@@ -139,6 +139,13 @@ def pad_before_windows(rule: Rule, op: Any, *operands: Any) -> Any:
     return rule(op, *before, *map(_hide, xs), *after)
 
 
+def skip_trivial_windows(rule: Rule, op: Any, source: jax.Array, x: jax.Array) -> Any:
+    """No window adds nothing, and the one window of a scalar adds the source."""
+    if source.size == 0:
+        return jnp.zeros_like(x)
+    return rule(op, source, x) if op.window else source
+
+
 def pad_before_convolution(rule: Rule, op: ops.Convolution, lhs: jax.Array, rhs: jax.Array) -> Any:
     """Padding beyond the kernel's span is done first too: in the gradient it would be negative."""
     g = op._geometry(lhs.ndim)

@@ -66,6 +66,13 @@ FAULTS = (
         rewrites.pad_before_windows,
     ),
     Fault(
+        "scattering to no window leaves stray memory, and to a scalar ends the process",
+        None,
+        None,
+        (ops.SelectAndScatterAdd,),
+        rewrites.skip_trivial_windows,
+    ),
+    Fault(
         "a convolution with negative low padding reads stray memory (xla 48713)",
         (0, 12, 0),
         "cpu",
