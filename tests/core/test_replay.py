@@ -12,6 +12,7 @@ import semprog as sp
 import semprog.numpy as snp
 from semprog.errors import ProgramBuildError, SemprogError
 from semprog.numpy import _recording
+from tests.core.support import log
 
 MATRIX = sp.f32[4, 4]
 
@@ -224,3 +225,45 @@ def test_memory_is_bounded_and_shared_safely_by_threads(monkeypatch):
     assert 0 < max(map(len, memories())) <= 8
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(build, range(8))) == alone
+
+
+def guards_its_operand(x):
+    x.builder.guard(x, x.shape[0] >= 2)
+    return -x
+
+
+def reads_an_earlier_value(x):
+    return x.producer.operands[0] + x
+
+
+def names_a_dimension(x):
+    return snp.zeros(sp.dim("m"))
+
+
+def makes_a_cut(x):
+    return x.builder.add_op(sp.ops.DynamicTruncate(0), x, x.astype(sp.i32).sum())[0]
+
+
+def has_effects(x):
+    return x.builder.add_op(log(), x)[0]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [guards_its_operand, reads_an_earlier_value, names_a_dimension, makes_a_cut, has_effects],
+)
+def test_a_call_that_does_more_than_append_rows_is_worked_out_each_time(function):
+    calls = []
+    counted = _recording.recorded(lambda x: (calls.append(x), function(x))[1])
+    sp.trace(lambda x, _: [counted(snp.sin(x)) for _ in range(3)], sp.f32["n"], sp.f32["m"])
+    assert len(calls) == 3
+
+
+def test_a_guard_from_a_body_is_not_replayed_outside_it():
+    guarded = _recording.recorded(guards_its_operand)
+
+    def function(x):
+        y = snp.sin(x)
+        return sp.cond(y.sum() > 0, lambda: guarded(y), lambda: y), guarded(y)
+
+    assert sp.trace(function, sp.f32["n"]).operations[0].guards == (sp.dim("n") >= 2,)

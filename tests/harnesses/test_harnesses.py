@@ -1,7 +1,7 @@
 """Imports JAX's primitive harnesses, and compares both backends with JAX.
 
 A wrong result fails its group's test. A group is *translated* if none of its cases needs an opaque
-op or is refused, and nine groups in ten must be.
+op or is refused, and each must be but those in `UNTRANSLATED`.
 """
 
 import random
@@ -20,6 +20,7 @@ from semprog.errors import FrontendError
 
 SAMPLE = 6
 TOLERANCE = {"bfloat16": 4e-2, "float16": 5e-3, "float32": 1e-4, "complex64": 1e-4}
+UNTRANSLATED = set()
 
 GROUPS = defaultdict(list)
 for harness in all_harnesses:
@@ -139,9 +140,7 @@ def test_no_result_is_wrong(run_group, group):
     assert not wrong, "\n".join(wrong)
 
 
-def test_nine_groups_in_ten_are_translated(run_group, capsys):
-    short = [group for group in sorted(GROUPS) if any(run_group(group))]
-    passed = len(GROUPS) - len(short)
-    with capsys.disabled():
-        print(f"\nJAX {jax.__version__}: {passed} of {len(GROUPS)} groups translated; not {short}")
-    assert passed >= 0.9 * len(GROUPS)
+@pytest.mark.parametrize("group", sorted(GROUPS.keys() - UNTRANSLATED))
+def test_the_group_is_translated(run_group, group):
+    untranslated, _ = run_group(group)
+    assert not untranslated

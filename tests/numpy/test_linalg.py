@@ -237,3 +237,21 @@ def test_undecided_extents_are_guarded(function, types, shapes):
 def test_bad_input(function, error):
     with pytest.raises(error):
         build(function, sp.f32[3, 3])
+
+
+def pinv_gradient(a):
+    program = sp.trace(lambda a: la.pinv(a).sum(), type_of(a))
+    ours = sp.evaluate(sp.apply(program, sp.transforms.grad(["a"])), a)
+    assert_close(jax.grad(sp.lower(program))(a), jax.tree.leaves(ours)[0], 1e-4)
+    return jax.tree.leaves(ours)[0]
+
+
+def test_pinv_has_a_gradient_where_singular_values_repeat():
+    assert_close(pinv_gradient(np.float32([[1, 1], [1, -1]])), np.float32([[-1, 0], [0, 0]]))
+    assert_close(pinv_gradient(np.eye(3, dtype=np.float32)), -np.ones((3, 3), np.float32))
+
+
+@pytest.mark.parametrize("shape", [(2, 4), (4, 2), (2, 3, 3)])
+def test_the_gradient_of_pinv_is_jaxs(shape):
+    a = sample(shape, np.float32)
+    assert_close(pinv_gradient(a), jax.grad(lambda a: jax.numpy.linalg.pinv(a).sum())(a), 1e-3)

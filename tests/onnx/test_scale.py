@@ -96,11 +96,13 @@ def test_no_table_is_made_at_import(node):
 
 
 def test_arithmetic_on_extents_is_not_folded_to_a_large_table():
-    model = parse("""g (float[n] x) => (int64[a, b] y)
-        <int64[2] wide = {1, 1024}, int64[2] tall = {1024, 1}> {
-        n = Shape(x) row = Expand(n, wide) column = Expand(n, tall) y = Add(row, column)
-    }""")
-    assert calls(model) < 1024**2
+    def table(side):
+        return parse(f"""g (float[n] x) => (int64[a, b] y)
+            <int64[2] wide = {{1, {side}}}, int64[2] tall = {{{side}, 1}}> {{
+            n = Shape(x) row = Expand(n, wide) column = Expand(n, tall) y = Add(row, column)
+        }}""")
+
+    assert calls(table(512)) < 5 * calls(table(128))
 
 
 def test_resize_to_a_billion_rows():

@@ -1,6 +1,7 @@
 """Extents that depend on data, on both backends and through every tool that copies a program."""
 
 import pickle
+import sys
 
 import jax
 import numpy as np
@@ -176,3 +177,20 @@ def test_any_integer_is_clamped(k):
     x = np.zeros(300, np.float32)
     for run in (sp.lower(program), lambda *args: sp.evaluate(program, *args)):
         assert run(x, k)[0].shape == x[: int(k)].shape
+
+
+@pytest.mark.parametrize("extreme", [snp.max, snp.min])
+@pytest.mark.parametrize("derivative", [jax.jacfwd, jax.jacrev])
+def test_the_extreme_of_nothing_has_no_derivative(extreme, derivative):
+    fn = sp.lower(sp.trace(lambda x: extreme(x[x > 0], initial=0.0) + x.sum(), sp.f32[3]))
+    assert_close(derivative(fn)(np.float32([-1, -1, -1])), np.ones(3, np.float32))
+
+
+@pytest.mark.parametrize(
+    "subscript", [np.s_[: sys.maxsize], np.s_[-sys.maxsize :], np.s_[:: sys.maxsize]]
+)
+def test_a_slice_far_beyond_a_cut(subscript):
+    x = np.float32([-1, 2, -3])
+    for type in (sp.f32[3], sp.f32["n"]):
+        fn = sp.lower(sp.trace(lambda x: x[x < 0][subscript], type))
+        assert_close(fn(x), x[x < 0][subscript])

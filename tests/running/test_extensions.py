@@ -190,6 +190,13 @@ def test_an_overwriting_op_changes_nothing_that_is_still_seen(backend):
 
 
 @backends
+def test_an_output_is_not_overwritten_by_its_only_user(backend):
+    op = unary(evaluate=increment, alias=sp.Alias.must_alias(0, 0))
+    fn = backend(sp.trace(lambda x: (y := add(op, x), add(op, y)), VECTOR))
+    assert [float(y[0]) for y in fn(X)] == [2, 3]
+
+
+@backends
 def test_an_undeclared_write_fails(backend):
     with pytest.raises(ExecutionError.OpFailed, match="read-only"):
         backend(program_of(unary(evaluate=increment)))(X.copy())

@@ -1,6 +1,7 @@
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from semprog.errors import (
 )
 from semprog.remarks import Reason
 from semprog.types.dtypes import BY_NAME
-from tests.support import build
+from tests.support import Unary, build
 from tests.transforms.support import MATRIX, X, names, touch
 
 
@@ -289,3 +290,39 @@ def test_passes_keep_extents_that_depend_on_data():
     result = sp.optimize(sp.apply(program, copy_and_decline, transforms.specialize(n=3)))
     assert names(result).count("dynamic_truncate") == 1
     assert sp.evaluate(result, [1, -1, 3]) == 6
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+@pytest.mark.parametrize("summed", range(3))
+def test_a_transpose_folds_into_a_dot_only_if_the_free_axes_keep_their_order(order, summed):
+    cube, row = np.arange(27, dtype=np.float32).reshape(3, 3, 3), np.float32([1, 10, 100])
+    program = build(
+        lambda x, y: snp.tensordot(x.transpose(order), y, (summed, 0)), sp.f32[3, 3, 3], sp.f32[3]
+    )
+    result = sp.optimize(program)
+    np.testing.assert_array_equal(sp.evaluate(result, cube, row), sp.evaluate(program, cube, row))
+    free = [axis for position, axis in enumerate(order) if position != summed]
+    assert ("transpose" in names(result)) == (free != sorted(free))
+
+
+@dataclass(frozen=True)
+class Scale(Unary):
+    family = "test.scale.v1"
+    factor: list = field(compare=False)
+
+    def evaluate(self, x):
+        return [x * self.factor[0]]
+
+
+@pytest.mark.parametrize("depth", [0, 1, 2])
+def test_cse_tells_extension_ops_apart_by_their_state(depth):
+    def scaled(op, x, depth):
+        if depth == 0:
+            return x.builder.add_op(op, x)[0]
+        return sp.scan(lambda c, _: (scaled(op, c, depth - 1), None), x, length=1)[0]
+
+    two, three = Scale([2]), Scale([3])
+    program = build(lambda x: [scaled(op, x, depth) for op in (two, three, two)], MATRIX)
+    result = sp.apply(program, transforms.cse)
+    assert [y[0, 0] for y in sp.evaluate(result, X)] == [2, 3, 2]
+    assert len(result.operations) == 2

@@ -31,7 +31,7 @@ def draw(seed):
     d = Draft(seed)
     d.steps = [step for family in d.sample(_FAMILIES, d.randint(1, 3)) for step in family]
     with d.builder:
-        x = d.operand(d.choice(d.dtypes), d.shape())
+        x = _until_accepted(lambda: d.operand(d.choice(d.dtypes), d.shape()))
         y = _chain(d, x, d.randint(2, 5))
         outputs = [y, d.choice(d.values)] if d.chance(0.15) else [y]
     whole = d.builder.freeze(outputs)
@@ -47,16 +47,20 @@ def pruned(program, roots, arguments):
 
 def _chain(d, x, length):
     for _ in range(length):
-        x = _step(d, x)
+        x = _until_accepted(_step, d, x)
     return x
 
 
-def _step(d, x):
+def _until_accepted(attempt, *args):
     while True:
         with suppress(Rejected):
-            y = d.choice(d.steps if d.chance(0.8) else _ALL)(d, x)
-            require(0 not in y.shape or d.chance(0.05) or 0 in x.shape)
-            return y
+            return attempt(*args)
+
+
+def _step(d, x):
+    y = d.choice(d.steps if d.chance(0.8) else _ALL)(d, x)
+    require(0 not in y.shape or d.chance(0.05) or 0 in x.shape)
+    return y
 
 
 def _beside(d, x):
