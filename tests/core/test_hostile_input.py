@@ -6,7 +6,7 @@ import pytest
 import semprog as sp
 import semprog.numpy as snp
 from semprog import ops
-from semprog.errors import ArgumentError, SemprogError
+from semprog.errors import SemprogError
 from tests.core.support import Custom, run_python
 from tests.support import build_op
 

@@ -160,5 +160,13 @@ def test_a_decided_comparison_is_a_truth_value():
 @pytest.mark.parametrize("divisor", [2, 3, 4, 7])
 def test_the_bounds_of_a_remainder_are_tight(divisor):
     rest = sp.dim("n") % divisor
-    assert [(rest <= k).decide() for k in range(-1, divisor)] == [False, *[None] * (divisor - 1), True]
-    assert [(rest >= k).decide() for k in range(divisor + 1)] == [True, *[None] * (divisor - 1), False]
+    assert [(rest <= k).decide() for k in range(-1, divisor)] == [
+        False,
+        *[None] * (divisor - 1),
+        True,
+    ]
+    assert [(rest >= k).decide() for k in range(divisor + 1)] == [
+        True,
+        *[None] * (divisor - 1),
+        False,
+    ]

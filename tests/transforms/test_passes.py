@@ -306,8 +306,8 @@ def test_a_transpose_folds_into_a_dot_only_if_the_free_axes_keep_their_order(ord
 
 
 @dataclass(frozen=True)
-class Scale(Unary):
-    family = "test.scale.v1"
+class Stateful(Unary):
+    family = "test.stateful.v1"
     factor: list = field(compare=False)
 
     def evaluate(self, x):
@@ -321,7 +321,7 @@ def test_cse_tells_extension_ops_apart_by_their_state(depth):
             return x.builder.add_op(op, x)[0]
         return sp.scan(lambda c, _: (scaled(op, c, depth - 1), None), x, length=1)[0]
 
-    two, three = Scale([2]), Scale([3])
+    two, three = Stateful([2]), Stateful([3])
     program = build(lambda x: [scaled(op, x, depth) for op in (two, three, two)], MATRIX)
     result = sp.apply(program, transforms.cse)
     assert [y[0, 0] for y in sp.evaluate(result, X)] == [2, 3, 2]
