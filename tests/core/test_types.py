@@ -79,6 +79,10 @@ def test_the_strongest_guards_say_what_all_do(expression, bounds):
         ("k * n <= 5 * n", True),
         ("n % 4 < 4", True),
         ("n // 2 <= n", True),
+        ("n // 2 + (n + 1) // 2 >= n - 1", True),
+        ("n // 2 >= n // 3", True),
+        ("(n // 2) * m <= n * m", True),
+        ("(n // 2) * (k - 2) >= 0", None),
         ("min(n, m) <= max(n, 3)", True),
         ("min(1, m * n) <= n", True),
         ("min(1, k * n) <= k", True),
@@ -98,6 +102,7 @@ def test_forms_are_canonical():
     assert n != m and n != 3 and k != sp.dim("k")
     assert len({n >= 1, n > 0, sp.Guard(1, "<=", "n"), 2 * n >= 1}) == 1
     assert sp.Guard(2 * n, "==", 2 * m + 1).decide() is False
+    assert [sp.Guard(n + 1, "==", size).decide() for size in (0, 1)] == [False, None]
     assert strongest([n <= 6, m >= 1, n <= 5, sp.Guard(m, "==", 2)]) == [
         n <= 5,
         sp.Guard(m, "==", 2),
@@ -170,3 +175,33 @@ def test_the_bounds_of_a_remainder_are_tight(divisor):
         *[None] * (divisor - 1),
         False,
     ]
+
+
+SMALL = ["n", "k", "n + m", "n - 3", "2*n + 3", "3*n - k", "n*m", "n // 2", "n // (m + 1)"]
+STEPS = [
+    "{} // 3",
+    "{} // 4",
+    "{} % 3",
+    "{} // (k + 2)",
+    "max({}, 2)",
+    "max({} - 2, 0)",
+    "{} * (k - 2)",
+]
+
+
+@pytest.mark.parametrize("inner", SMALL)
+def test_every_small_expression_is_exact_and_its_proofs_are_sound(inner):
+    for first, second in itertools.product(STEPS, repeat=2):
+        text = second.format(f"({first.format(f'({inner})')})")
+        extent, expected = eval(text, {}, DIMS), values(text)
+        assert values(str(extent)) == expected
+        assert "." not in str(extent)
+        for bound, relation in [(min(expected) + 1, ">="), (max(expected) - 1, "<=")]:
+            assert sp.Guard(extent, relation, bound).decide() is not True
+        assert sp.Guard(extent, "==", expected[-1]).decide() is not False
+
+
+def test_quotients_of_quotients_and_nested_maxima_have_one_form():
+    assert n // 2 // 3 == n // 6
+    assert (n // 2 + m) // 3 == (n + 2 * m) // 6
+    assert sp.max_dim(sp.max_dim(n - 1, 0) - 2, 0) == sp.max_dim(n - 3, 0)

@@ -136,6 +136,15 @@ CASES = {
         [ones(0, 500), ones(3, 500)],
         0 * ones(3, 500),
     ),
+    "widening product": (
+        lambda x, y: apply(
+            ops.DotGeneral((0,), (0,), dtype=sp.f32),
+            apply(ops.DotGeneral((), ()), x.min(2), snp.asarray(2, sp.bf16)),
+            y,
+        ),
+        [ones(6, 9, 17).astype(sp.bf16.storage), ones(6, 5, 65).astype(sp.bf16.storage)],
+        12 * ones(9, 5, 65),
+    ),
     "long stride": (lambda x: x[::HUGE], [i32(7, 1, 2, 3, 4)], [7]),
     "long stride of three": (lambda x: x[::HUGE], [i32(7, 1, 2)], [7]),
     "long stride backward": (lambda x: x[::-HUGE], [i32(7, 1, 2)], [2]),

@@ -138,6 +138,9 @@ CUBE = sp.f32["n", 3, 4]
         (lambda x: x.astype(sp.f16).astype(sp.f32), CUBE, ["convert", "convert"]),
         (lambda x: x.astype(sp.f32).astype(sp.u8), sp.i8[2], ["convert", "convert"]),
         (lambda x: x.conj().conj(), sp.c64[2], []),
+        (lambda x: x.conj(), sp.c64[2], ["conj"]),
+        (lambda x: x.builder.add_op(ops.Conj(), x), sp.f32[2], []),
+        (lambda x: x.astype(sp.f32).astype(sp.bf16), sp.bf16[2], []),
         (lambda x: snp.negative(-x), CUBE, []),
         (lambda x: x.T @ x, MATRIX, ["dot_general"]),
         (lambda x: snp.tensordot(x.T, x, ([2], [0])), CUBE, ["transpose", "dot_general"]),
@@ -326,3 +329,22 @@ def test_cse_tells_extension_ops_apart_by_their_state(depth):
     result = sp.apply(program, transforms.cse)
     assert [y[0, 0] for y in sp.evaluate(result, X)] == [2, 3, 2]
     assert len(result.operations) == 2
+
+
+def test_a_summary_counts_each_decision_in_bodies_too():
+    def f(x):
+        -x, x.T.T, x.T.T
+        return sp.cond(x.sum() > 0, lambda: (-x, x)[1], lambda: x)
+
+    first, second = sp.apply(sp.trace(f, MATRIX), transforms.simplify, transforms.dce).remarks
+    assert (first.args["Simplified"], second.args["Removed"]) == (2, 4)
+
+
+def test_dce_removes_an_unused_cut():
+    program = sp.trace(lambda x, k: (x[:k], x)[1], MATRIX, sp.i32[()])
+    assert "dynamic_truncate" not in names(sp.apply(program, transforms.dce))
+
+
+def test_folding_never_runs_an_extension_op():
+    program = sp.trace(lambda: touch(snp.asarray(1.0), "a"))
+    assert names(sp.optimize(program)) == ["constant", "test.touch.v1"]

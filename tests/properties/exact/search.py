@@ -86,6 +86,7 @@ def _compare(call, cases):
     try:
         with warnings.catch_warnings(action="ignore"):
             results = call(b.freeze(outputs), [x for case in cases for x in case.arguments])
+            jax.block_until_ready(results)
     except Exception as error:
         return [f"{type(error).__name__}: {error}"[:400]] * len(cases)
     expected = (sp.evaluate(case.program, *case.arguments) for case in cases)

@@ -80,6 +80,13 @@ def materialize_update(rule: Rule, op: Any, x: jax.Array, *rest: jax.Array) -> A
     return rule(op, x, *rest[:position], whole, *rest[position + 1 :])
 
 
+def widen_bfloat16(rule: Rule, op: ops.DotGeneral, lhs: jax.Array, rhs: jax.Array) -> Any:
+    """Converts first, which is exact."""
+    if lhs.dtype == jnp.bfloat16 and op.dtype == jnp.float32:
+        lhs, rhs = lhs.astype(jnp.float32), rhs.astype(jnp.float32)
+    return rule(op, lhs, rhs)
+
+
 def _with_nan(extreme: jax.Array, covers_nan: jax.Array) -> jax.Array:
     # Adding, unlike selecting, leaves the gradient as it is; and -0.0 changes no number.
     nan, nothing = lax.full_like(extreme, jnp.nan), lax.full_like(extreme, -0.0)

@@ -115,6 +115,13 @@ FAULTS = (
         rewrites.select_atan2_of_zeros,
     ),
     Fault(
+        "some products of bfloat16 that are summed in float32 compile, and then cannot run",
+        (0, 12, 2),
+        "cpu",
+        (ops.DotGeneral,),
+        rewrites.widen_bfloat16,
+    ),
+    Fault(
         "a division becomes a product with the reciprocal, so that 41 / 41 is less than 1",
         None,
         "cpu",
