@@ -11,7 +11,19 @@ from semprog.frontends.control import cond, fori_loop, scan, switch, while_loop
 from semprog.frontends.importers import from_jax, from_onnx, register_jax_primitive
 from semprog.frontends.primitive import Primitive, primitive
 from semprog.frontends.tracing import trace
-from semprog.ir import Alias, Builder, Effect, ExtensionOp, Op, Operation, Program, Resource, Value
+from semprog.ir import (
+    Alias,
+    Builder,
+    Effect,
+    ExtensionOp,
+    Op,
+    Operation,
+    Program,
+    Resource,
+    Trait,
+    Value,
+)
+from semprog.ir.facts import traits
 from semprog.transforms.pipeline import optimize
 from semprog.transforms.rewriting import rewrite
 from semprog.transforms.transaction import apply
@@ -78,6 +90,7 @@ __all__ = [
     "ProgramSpec",
     "Resource",
     "TensorType",
+    "Trait",
     "Value",
     "apply",
     "bf16",
@@ -117,6 +130,7 @@ __all__ = [
     "switch",
     "testing",
     "trace",
+    "traits",
     "transforms",
     "typing",
     "u8",

@@ -19,7 +19,10 @@ from semprog.backends.tolerances import Tolerances, mismatch, outside
 from semprog.errors import ExecutionError, SemprogError
 from semprog.ir import ExtensionOp, Program
 from semprog.ir.arrays import Array
-from semprog.ir.extension import has_rule
+from semprog.ir.block import Block
+from semprog.ir.extension import has_rule, lowers_effects
+from semprog.ir.facts import unspecified_results
+from semprog.ir.internal import block_of
 from semprog.ir.nodes import Node
 from semprog.remarks import Reason, RemarkKind, emit
 from semprog.types.dtypes import BY_STORAGE
@@ -67,7 +70,7 @@ class _Playback(Interpreter):
         return [*outputs, *self._observed]
 
     def step(
-        self, program: Program, index: int, node: Node, operands: tuple[Array, ...]
+        self, block: Block, index: int, node: Node, operands: tuple[Array, ...]
     ) -> Sequence[Array]:
         self.steps += 1
         if self.steps > self._limit:
@@ -77,8 +80,8 @@ class _Playback(Interpreter):
                 raise _Diverged
             self._observed += operands
             return effect.results
-        results = super().step(program, index, node, operands)
-        unspecified = node.op._unspecified_results()
+        results = super().step(block, index, node, operands)
+        unspecified = unspecified_results(node.op)
         self.chose |= bool(unspecified)
         if (noise := self._noise) is None:
             self.overflowed = self.overflowed or overflows(operands, results)
@@ -91,9 +94,9 @@ class _Playback(Interpreter):
 
 def is_comparable(program: Program) -> bool:
     """Whether the reference can follow a run of the program. If not, a remark says why."""
-    for _, _, node in program._all_operations() if program._extensions else ():
+    for _, _, node in block_of(program).all_operations() if block_of(program).extensions else ():
         if isinstance(op := node.op, ExtensionOp):
-            if node.effects and op._lowers_effects:
+            if node.effects and lowers_effects(op):
                 return _not_compared(program, f"the effects of {op.name} would happen twice")
             if not has_rule(op, "evaluate"):
                 return _not_compared(program, f"{op.name} has no evaluate or decompose rule")

@@ -10,11 +10,13 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from semprog.errors import CheckError, ExecutionError, LoweringError, SemprogError
-from semprog.errors.base import describe
+from semprog.errors.base import blame, describe
 from semprog.ir.arrays import Array, is_array, read_only
+from semprog.ir.block import Block
 from semprog.ir.builder import ENTERED
 from semprog.ir.effects import Alias
 from semprog.ir.extension import ExtensionOp, has_rule
+from semprog.ir.internal import block_of
 from semprog.ir.nodes import Node
 from semprog.ir.program import Program
 from semprog.types.dtypes import BY_STORAGE
@@ -29,23 +31,25 @@ def expected_results(node: Node, size: Callable[[Any], Any]) -> Expected:
 
 def require_rules(program: Program, runs: Callable[[Node], bool], needs: str) -> None:
     """Refuses a program that has an extension op which the backend cannot run."""
-    for holder, index, node in program._all_operations() if program._extensions else ():
+    for block, index, node in (
+        block_of(program).all_operations() if block_of(program).extensions else ()
+    ):
         if isinstance(node.op, ExtensionOp) and not (has_rule(node.op, "evaluate") or runs(node)):
             needed = "evaluate, since it has effects" if node.effects else needs
-            raise LoweringError.MissingRule(node.op.name, needed)._at(holder._table.sites[index])
+            raise blame(LoweringError.MissingRule(node.op.name, needed), block.locs[index])
 
 
-_RAISED_BY: WeakKeyDictionary[BaseException, tuple[Program, int]] = WeakKeyDictionary()
+_RAISED_BY: WeakKeyDictionary[BaseException, tuple[Block, int]] = WeakKeyDictionary()
 
 
 @contextmanager
-def running(holder: Program, index: int) -> Iterator[None]:
+def running(block: Block, index: int) -> Iterator[None]:
     """Gives a typed error the line of the operation that is running."""
     try:
         yield
     except SemprogError as error:
-        _RAISED_BY[error] = holder, index
-        error._at(holder._table.sites[index])
+        _RAISED_BY[error] = block, index
+        blame(error, block.locs[index])
         raise
 
 
@@ -53,10 +57,10 @@ def relocate(error: BaseException, ran: Program, twin: Program) -> None:
     """Moves an error from an operation of `ran` to the same operation of an equal program."""
     if isinstance(error, SemprogError) and error in _RAISED_BY:
         raiser, at = _RAISED_BY[error]
-        pairs = zip(ran._all_operations(), twin._all_operations(), strict=True)
-        for (holder, index, _), (own, _, _) in pairs:
-            if index == at and holder._table is raiser._table:
-                error._at(own._table.sites[index])
+        pairs = zip(block_of(ran).all_operations(), block_of(twin).all_operations(), strict=True)
+        for (block, index, _), (own, _, _) in pairs:
+            if index == at and block is raiser:
+                blame(error, own.locs[index])
 
 
 @contextmanager

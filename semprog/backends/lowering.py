@@ -9,6 +9,7 @@ from semprog.backends.tolerances import require_tolerances
 from semprog.errors import ArgumentError
 from semprog.errors.argument import checked_call, require_type
 from semprog.ir.decomposition import expand
+from semprog.ir.internal import block_of
 from semprog.ir.program import Program, as_program
 
 if TYPE_CHECKING:
@@ -54,6 +55,6 @@ def lower(
     plan.require_maskable(program)
     buckets = plan.choose_buckets(program, pad)
     donated = donation.choose(program, donate, buckets)
-    if buckets or program._cuts:
+    if buckets or block_of(program).cut_count:
         return padded.PaddedFunction(program, where, donated, tolerances, buckets)
     return function.LoweredFunction(program, where, donated, tolerances)

@@ -23,6 +23,7 @@ from semprog.errors import FileError, ProgramBindingError
 from semprog.errors.escaping import printable
 from semprog.ir import Program
 from semprog.ir.arrays import Array, type_of
+from semprog.ir.internal import block_of, signature_of
 from semprog.types import DType
 from semprog.types.dtypes import BY_NAME, bf16, c128
 
@@ -31,7 +32,7 @@ Named = Mapping[str, Array]
 
 def read_arguments(words: Iterable[str], program: Program) -> dict[str, Any]:
     """A call's arguments by name. Those without one go to the unbound inputs that are left."""
-    inputs = program._table.inputs
+    inputs = block_of(program).inputs
     named, unnamed = read_named(words, inputs)
     left = [name for name in inputs if name not in named and name not in program.bindings]
     if len(unnamed) > len(left):
@@ -144,7 +145,10 @@ ARRAY_SUFFIXES = tuple(_FORMATS)
 
 def _output_names(program: Program) -> list[str]:
     """Each output's path in its nest: `output` alone, `output.0` in a tuple, or a dict's key."""
-    paths = (p if p and isinstance(p[0], str) else ("output", *p) for p in program._nest.paths())
+    paths = (
+        p if p and isinstance(p[0], str) else ("output", *p)
+        for p in signature_of(program).nest.paths()
+    )
     return [".".join(map(str, path)) for path in paths]
 
 

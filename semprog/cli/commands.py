@@ -33,6 +33,7 @@ from semprog.errors import SemprogError
 from semprog.errors.escaping import printable
 from semprog.ir import Program, Value
 from semprog.ir.nests import flat_tuple
+from semprog.ir.program import revised
 
 
 def optimize(ctx: transforms.Context, program: Program) -> tuple[Value, ...]:
@@ -142,7 +143,7 @@ def opt(
 def run(program: Program, arrays: Sequence[str], backend: str, output: str) -> None:
     """Run a program, and print or save its outputs."""
     write, inputs = output_writer(output, program), read_arguments(arrays, program)
-    flat = program._with(_nest=flat_tuple(len(program.outputs)))
+    flat = revised(program, nest=flat_tuple(len(program.outputs)))
     with progress("Compiling and running" if backend == "jax" else "Running"):
         function = sp.lower(flat) if backend == "jax" else partial(sp.evaluate, flat)
         results = list(map(np.asarray, function(**inputs)))

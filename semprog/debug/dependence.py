@@ -8,36 +8,43 @@ element is computed from, as an array that broadcasts to the result's shape.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from semprog import ops
 from semprog.backends.reference.table import RULES
-from semprog.ir import Op
+from semprog.ir import ExtensionOp, Op
 from semprog.ir.arrays import Array
+from semprog.ir.facts import axes_of, traits
+from semprog.ir.nodes import Node
 from semprog.ir.op import CoreOp, fields
-from semprog.ops._elementwise import Elementwise
-from semprog.ops.reduction import Cumulative, Reduction
+from semprog.ir.traits import SELECTING, Axes, Labels
+from semprog.ops.reduction import Cumulative
 from semprog.ops.window import WindowReduction
 
 Arrays: TypeAlias = Sequence[Array]
-_Rule: TypeAlias = Callable[[Any, Arrays, Arrays], Any]
+_Dependence: TypeAlias = Callable[[Any, Arrays, Arrays], Any]
 
 
-def carry_marks(op: Op, operands: Arrays, marks: Arrays, results: Arrays) -> list[Array]:
-    """The marks of an op's results. Without a rule, each element depends on every other."""
-    rule = next((_RULES[cls] for cls in type(op).__mro__ if cls in _RULES), _everything)
-    given = rule(op, operands, marks)
+def carry_marks(
+    node: Node, op: Op, operands: Arrays, marks: Arrays, results: Arrays
+) -> list[Array]:
+    """The marks of an operation's results. `op` is its op, with sizes in place of extents."""
+    axes, stated = axes_of(node), traits(op)
+    if rule := next((_RULES[cls] for cls in type(op).__mro__ if cls in _RULES), None):
+        given = rule(op, operands, marks)
+    elif isinstance(op, CoreOp) and stated >= SELECTING:
+        given = _moved(op, operands, marks)
+    elif axes and not any(None in labels for labels in axes.operands):
+        given = _along(axes, marks)
+    elif stated & SELECTING and not node.effects and not op.bodies:
+        given = _probed(op, operands, marks, results)
+    else:
+        given = _along(axes, marks) if axes else _everything(op, operands, marks)
     each = given if isinstance(given, list | tuple) else [given] * len(results)
-    return [_spread(np.asarray(m), result) for m, result in zip(each, results, strict=True)]
-
-
-def _spread(marks: Array, result: Array) -> Array:
-    """Marks for the leading axes, repeated along the others."""
-    padded = marks.reshape(marks.shape + (1,) * (result.ndim - marks.ndim))
-    return np.broadcast_to(padded, result.shape)
+    return [np.broadcast_to(m, result.shape) for m, result in zip(each, results, strict=True)]
 
 
 def _greatest(marks: Arrays, axes: Sequence[int] = ()) -> Any:
@@ -70,36 +77,38 @@ def _scatter(op: Any, operands: Arrays, marks: Arrays) -> Any:
     return np.maximum(scattered, _everything(op, (), marks[3:]))
 
 
-def _reduce(op: ops.Reduce, operands: Arrays, marks: Arrays) -> Any:
-    count = len(marks) // 2
-    return np.maximum(_greatest(marks[:count], op.axes), _everything(op, (), marks[count:]))
-
-
 def _window(op: Op, operands: Arrays, marks: Arrays) -> Any:
     count = max(len(marks) // 2, 1)
     windows = _run(_like(ops.ReduceWindowMax, op), _greatest(marks[:count]))
     return np.maximum(windows, _everything(op, (), marks[count:]))
 
 
-def _dot(op: ops.DotGeneral, operands: Arrays, marks: Arrays) -> Any:
-    def rows(m: Array, batch: tuple[int, ...], free: Sequence[int], summed: tuple[int, ...]) -> Any:
-        return _greatest([m.transpose(*batch, *free, *summed)], range(-len(summed), 0))
+def _along(axes: Axes, marks: Arrays) -> list[Array]:
+    """An element depends on those that have its index along each label that they share."""
 
-    lhs_free, rhs_free = op._free_axes(marks[0].ndim, marks[1].ndim)
-    lhs = rows(marks[0], op.lhs_batch, lhs_free, op.lhs_contracting)
-    rhs = rows(marks[1], op.rhs_batch, rhs_free, op.rhs_contracting)
-    return np.maximum(
-        np.expand_dims(lhs, tuple(range(-len(rhs_free), 0))),
-        np.expand_dims(rhs, tuple(range(len(op.rhs_batch), lhs.ndim))),
-    )
+    def aligned(m: Array, labels: Labels, result: Labels) -> Array:
+        kept = [label for label in result if label is not None and label in labels]
+        others = [axis for axis, label in enumerate(labels) if label not in kept]
+        moved = m.transpose(*map(labels.index, kept), *others)
+        greatest = moved.max(tuple(range(len(kept), m.ndim)), initial=0)
+        return np.expand_dims(greatest, [a for a, label in enumerate(result) if label not in kept])
+
+    pairs = list(zip(marks, axes.operands, strict=True))
+    return [
+        reduce(np.maximum, [aligned(*pair, result) for pair in pairs]) for result in axes.results
+    ]
 
 
-def _convolution(op: ops.Convolution, operands: Arrays, marks: Arrays) -> Any:
-    """Convolves NaN in the place of each mark in turn, and sees where it lands."""
-    plain, found = op._replace({"dtype": None}), np.zeros((), np.int64)
-    for mark in np.union1d(*marks):
-        reached = np.isnan(_run(plain, *(np.where(m == mark, np.nan, 0.0) for m in marks)))
-        found = np.where(reached, mark, found)
+def _probed(op: Op, operands: Arrays, marks: Arrays, results: Arrays | None = None) -> Any:
+    """Runs the op with the elements of each mark in turn, and sees where they land."""
+    found: Any = [np.int64(0)] * len(results or [0])
+    for mark in np.unique(np.concatenate([[0], *map(np.ravel, marks)]))[1:]:
+        pairs = zip(operands, marks, strict=True)
+        arrays = [np.where((m == mark) | np.isfinite(x), x, np.zeros_like(x)) for x, m in pairs]
+        with np.errstate(all="ignore"):
+            given = op.evaluate(*arrays) if isinstance(op, ExtensionOp) else _run(op, *arrays)
+        ys: Any = given if isinstance(given, list | tuple) else [given]
+        found = [np.where(np.isfinite(y), m, mark) for y, m in zip(ys, found, strict=True)]
     return found
 
 
@@ -111,48 +120,14 @@ def _top_k(op: ops.TopK, operands: Arrays, marks: Arrays) -> Any:
     return np.take_along_axis(marks[0], _run(op, *operands)[1], op.axis)
 
 
-def _batched(rank: int, op: Op, operands: Arrays, marks: Arrays) -> Any:
-    """Each problem of a batch is apart from the others. `rank` is that of its first operand."""
-    batch = marks[0].ndim - rank
-    return _greatest([_greatest([m], range(batch, m.ndim)) for m in marks])
-
-
-_MOVING = (
-    ops.BroadcastInDim,
-    ops.Concatenate,
-    ops.DynamicSlice,
-    ops.DynamicTruncate,
-    ops.DynamicUpdateSlice,
-    ops.EmbedDiagonal,
-    ops.ExtractDiagonal,
-    ops.Gather,
-    ops.Pad,
-    ops.PadToMatch,
-    ops.Reshape,
-    ops.Reverse,
-    ops.Select,
-    ops.Slice,
-    ops.Transpose,
-    ops.Tril,
-    ops.Triu,
-)
-_ON_MATRICES = (ops.Cholesky, ops.Eig, ops.Eigh, ops.Lu, ops.Qr, ops.Svd, ops.TriangularSolve)
-
-_RULES: dict[type, _Rule] = {
-    **dict.fromkeys(_MOVING, _moved),
-    **dict.fromkeys(_ON_MATRICES, partial(_batched, 2)),
+_RULES: dict[type, _Dependence] = {
     Cumulative: lambda op, operands, marks: _run(_like(ops.CumMax, op), *marks),
-    Elementwise: lambda op, operands, marks: _greatest(marks),
-    Reduction: lambda op, operands, marks: _greatest(marks, op.axes),
     WindowReduction: _window,
-    ops.Convolution: _convolution,
-    ops.DotGeneral: _dot,
-    ops.Fft: lambda op, operands, marks: _batched(len(op.lengths), op, operands, marks),
-    ops.Reduce: _reduce,
+    ops.Convolution: _probed,
     ops.ReduceWindow: _window,
     ops.Scatter: _scatter,
     ops.ScatterWith: _scatter,
     ops.Sort: _sort,
     ops.TopK: _top_k,
-    ops.TridiagonalSolve: partial(_batched, 1),
 }
+"""For the ops whose facts say less than is known."""

@@ -17,6 +17,7 @@ from semprog.errors.argument import as_path, checked_call
 from semprog.errors.escaping import printable
 from semprog.formats.disk import replacing, writing
 from semprog.ir import Operation, Program, Value
+from semprog.ir.internal import block_of, index_of, signature_of
 from semprog.ir.printer import write_attributes
 from semprog.ir.program import as_program
 from semprog.types.tensor import write_types
@@ -102,7 +103,7 @@ class _Block:
 
     def __init__(self, graph: graphviz.Digraph, program: Program, ids: Iterable[int]) -> None:
         self._graph, self._program, self._ids = graph, program, iter(ids)
-        self._numbers = program._table.numbering()
+        self._numbers = block_of(program).numbering()
         self._nodes: dict[Value, str] = {}
         self._literals: dict[Value, str] = {}
         """Values that are written in their users' boxes, and have none of their own."""
@@ -123,13 +124,13 @@ class _Block:
                 self._operation(operation)
             else:
                 self._literals[operation.results[0]] = self._names[operation.results[0]] = literal
-        for path, y in zip(program._nest.paths(), program.outputs, strict=True):
+        for path, y in zip(signature_of(program).nest.paths(), program.outputs, strict=True):
             title = ".".join(map(str, ("result" if body else "output", *path)))
             self._connect([y], self._node("output", f"{title} = {self._name(y)}", str(y.type)))
         return top
 
     def _name(self, value: Value) -> str:
-        return self._names.get(value, f"%{self._numbers[value._index]}")
+        return self._names.get(value, f"%{self._numbers[index_of(value)]}")
 
     def _node(self, role: str, *lines: str, **style: str) -> str:
         id = f"n{next(self._ids)}"

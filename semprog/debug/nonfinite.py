@@ -26,8 +26,12 @@ from semprog.errors import Location
 from semprog.errors.argument import checked_call
 from semprog.ir import Op, Operation, Program
 from semprog.ir.arrays import Array, read_only
+from semprog.ir.block import Block
+from semprog.ir.facts import flow_of, monoid_of
+from semprog.ir.internal import block_of, node_of
 from semprog.ir.nodes import Node
-from semprog.ops.control import Branch
+from semprog.ir.op import map_extents
+from semprog.ir.traits import Flow, Monoid
 from semprog.types.dims import measure
 
 _LITERAL = 2**40
@@ -37,14 +41,8 @@ _FAULT = 2 * _LITERAL
 _NAN = 2 * _FAULT
 """Added to a NaN's mark within an op, since a NaN needs no infinity's help to spread."""
 
-_TRANSPARENT = (Branch, ops.CustomDerivative, ops.While)
-"""Ops that hand arrays to and from their bodies as they are, and so with their marks."""
-_LOSER: dict[type[Op], float] = {
-    **dict.fromkeys([ops.Maximum, ops.ReduceMax, ops.CumMax, ops.ReduceWindowMax], -np.inf),
-    **dict.fromkeys([ops.Minimum, ops.ReduceMin, ops.CumMin, ops.ReduceWindowMin], np.inf),
-    ops.CumLogSumExp: -np.inf,
-}
-"""The infinity that an op passes over, unless it has nothing else to choose."""
+_LOSING = (Monoid.MAX, Monoid.MIN, Monoid.LOG_SUM_EXP)
+"""The monoids whose identity is an infinity, which they pass over."""
 
 
 @dataclass(frozen=True)
@@ -117,28 +115,27 @@ class _Tracker(Interpreter):
         return self.marked(array, np.where(finite, 0, mark))
 
     def step(
-        self, program: Program, index: int, node: Node, operands: tuple[Array, ...]
+        self, block: Block, index: int, node: Node, operands: tuple[Array, ...]
     ) -> Sequence[Array]:
-        op = node.op._map_dims(lambda dim: measure(dim, self.sizes))
+        op = map_extents(node.op, lambda dim: measure(dim, self.sizes))
         if isinstance(op, CheckFinite):
             return []
-        if isinstance(op, _TRANSPARENT):
-            return super().step(program, index, node, operands)
-        if isinstance(op, ops.Scan):
-            return _Scan(self, op, operands).step(program, index, node, operands)
+        if op.bodies and not (flow := flow_of(op)).on_elements:
+            run: Any = super() if flow.steps is None else _Rows(self, flow, operands)
+            return list(run.step(block, index, node, operands))
         # Read-only operands are never overwritten, so their statistics can wait until needed.
-        plain = Interpreter(self.sizes)
-        results = plain.step(program, index, node, (*map(read_only, operands),))
-        self.sizes = plain.sizes  # The op may have found the size of a cut.
+        plain = Interpreter({})
+        plain.sizes = self.sizes  # The op may find the size of a cut.
+        results = plain.step(block, index, node, (*map(read_only, operands),))
         if all(np.isfinite(result).all() for result in results):
             return [result.view() for result in results]
-        return self._blame(Operation(program._table, index), op, operands, results)
+        return self._blame(block.operation(index), op, operands, results)
 
     def _blame(
         self, operation: Operation, op: Op, operands: Sequence[Array], results: Sequence[Array]
     ) -> list[Array]:
         """The results, marked with what they inherit or else with this operation."""
-        marks = self._inherited(op, operands, results)
+        marks = self._inherited(node_of(operation), op, operands, results)
         fresh = [
             np.where(np.isnan(result), m <= _LITERAL, np.isinf(result) & (m == 0))
             for result, m in zip(results, marks, strict=True)
@@ -152,44 +149,45 @@ class _Tracker(Interpreter):
         return list(map(self.marked, results, marks))
 
     def _inherited(
-        self, op: Op, operands: Sequence[Array], results: Sequence[Array]
+        self, node: Node, op: Op, operands: Sequence[Array], results: Sequence[Array]
     ) -> list[Array]:
         if not any(id(x) in self._marks for x in operands):
             return [self.marks(result) for result in results]
         weighed = [np.asarray(self.marks(x) + _NAN * np.isnan(x)) for x in operands]
-        if (loser := _LOSER.get(type(op))) is not None:
+        if (monoid := monoid_of(op)) and monoid in _LOSING:
+            loser = monoid.identity(np.dtype(float))
             # Every other mark is raised above the loser's, by a multiple of `_NAN`.
             pairs = zip(operands, weighed, strict=True)
             weighed = [np.asarray(m + _NAN * ((m > 0) & (x != loser))) for x, m in pairs]
-        pairs = zip(results, carry_marks(op, operands, weighed, results), strict=True)
+        pairs = zip(results, carry_marks(node, op, operands, weighed, results), strict=True)
         return [np.where(np.isfinite(result), 0, m % _NAN) for result, m in pairs]
 
 
-class _Scan(Interpreter):
-    """Runs one scan for a tracker, and slices and stacks marks as the scan does arrays."""
+class _Rows(Interpreter):
+    """Runs one op for a tracker, and slices and stacks marks as the op does arrays."""
 
-    def __init__(self, tracker: _Tracker, op: ops.Scan, operands: Sequence[Array]) -> None:
+    def __init__(self, tracker: _Tracker, flow: Flow, operands: Sequence[Array]) -> None:
         super().__init__(tracker.sizes)
         self.iterations = tracker.iterations
-        self._tracker, self._op = tracker, op
-        self._scanned = dict(list(enumerate(operands))[op.carry_count : op._parameter_count])
+        self._tracker, self._flow = tracker, flow
+        self._scanned = dict(list(enumerate(operands))[flow.carried : flow.parameters])
         self._given: list[list[Array]] = []
 
     def call(self, program: Program, inputs: Iterable[Array]) -> list[Array]:
         tracker, arrays, done = self._tracker, list(inputs), self.iterations[-1]
-        row = -1 - done if self._op.reverse else done
+        row = -1 - done if self._flow.backward else done
         for position, whole in self._scanned.items():
             arrays[position] = tracker.marked(arrays[position], tracker.marks(whole)[row, ...])
         results = tracker.call(program, arrays)
-        self._given.append([tracker.marks(y) for y in results[self._op.carry_count :]])
+        self._given.append([tracker.marks(y) for y in results[self._flow.carried :]])
         return results
 
     def step(
-        self, program: Program, index: int, node: Node, operands: tuple[Array, ...]
+        self, block: Block, index: int, node: Node, operands: tuple[Array, ...]
     ) -> Sequence[Array]:
-        results = list(super().step(program, index, node, operands))
-        rows = self._given[::-1] if self._op.reverse else self._given
-        for position, marks in enumerate(zip(*rows, strict=True), self._op.carry_count):
+        results = list(super().step(block, index, node, operands))
+        rows = self._given[::-1] if self._flow.backward else self._given
+        for position, marks in enumerate(zip(*rows, strict=True), self._flow.carried):
             if any(m.any() for m in marks):
                 results[position] = self._tracker.marked(results[position], np.stack(marks))
         return results
@@ -204,5 +202,5 @@ def find_nonfinite(program: Program, /, *args: Any, **kwargs: Any) -> Origin | N
     """
     program, inputs, sizes = prepare(program, args, kwargs)
     tracker = _Tracker(sizes)
-    outputs = tracker.call(program, list(map(tracker.enter, program._table.inputs, inputs)))
+    outputs = tracker.call(program, list(map(tracker.enter, block_of(program).inputs, inputs)))
     return tracker.origins.get(max((tracker.marks(y).max(initial=0) for y in outputs), default=0))

@@ -8,11 +8,13 @@ from typing import Any
 
 from semprog.backends.lowering import lower
 from semprog.backends.reference.interpreter import Interpreter, prepare
-from semprog.debug.timings import Profile, Timing, Timings
+from semprog.debug.timings import Profile, Timing, Timings, merged
 from semprog.errors import LoweringError
 from semprog.errors.argument import checked_call
 from semprog.ir import Program
 from semprog.ir.arrays import Array
+from semprog.ir.block import Block
+from semprog.ir.internal import block_of
 from semprog.ir.nodes import Node
 
 _COMPILED_CALLS = 5
@@ -29,16 +31,16 @@ class _Timer(Interpreter):
         """The time so far in keeping these records, which is charged to no op."""
 
     def step(
-        self, program: Program, index: int, node: Node, operands: tuple[Array, ...]
+        self, block: Block, index: int, node: Node, operands: tuple[Array, ...]
     ) -> Sequence[Array]:
         outer, self._nested, start = self._nested, 0.0, perf_counter() - self._overhead
-        results = super().step(program, index, node, operands)
+        results = super().step(block, index, node, operands)
         end = perf_counter()
         spent = end - self._overhead - start
-        key = node.op.name, program._table.sites[index]
+        key = node.op.name, block.locs[index]
         for timings, time in ((self.whole, spent), (self.own, spent - self._nested)):
             once = Timing(1, time, time, time)
-            timings[key] = timings[key]._merged(once) if key in timings else once
+            timings[key] = merged(timings[key], once) if key in timings else once
         self._nested = outer + spent
         self._overhead += perf_counter() - end
         return results
@@ -56,7 +58,7 @@ def _time_compiled(program: Program, inputs: Sequence[Array]) -> float:
 
     function = lower(program.with_bindings(dict.fromkeys(program.bindings)))
     with jax.enable_x64(True):
-        placed = jax.device_put(dict(zip(program._table.inputs, inputs, strict=True)))
+        placed = jax.device_put(dict(zip(block_of(program).inputs, inputs, strict=True)))
 
     def time() -> float:
         start = perf_counter()
@@ -75,7 +77,7 @@ def profile(program: Program, /, *args: Any, **kwargs: Any) -> Profile:
     effects runs once in all, so it has no compiled total.
     """
     expanded, inputs, sizes = prepare(program, args, kwargs)
-    if program._effects:
+    if block_of(program).effects:
         timer = _timed(expanded, inputs, sizes)
         return Profile(None, "that would repeat the program's effects", timer.whole, timer.own)
     _timed(expanded, inputs, sizes)

@@ -14,6 +14,7 @@ from semprog.errors.base import describe
 from semprog.errors.escaping import printable
 from semprog.ir import Value
 from semprog.ir.arrays import Array, as_literal, is_array, type_of
+from semprog.ir.internal import table_of
 from semprog.types import DType, Extent, Shape, TensorType
 
 
@@ -95,7 +96,7 @@ def inspect(x: np.typing.ArrayLike, /) -> ArraySummary: ...
 def inspect(x: object, /) -> ValueSummary | ArraySummary:
     """The statistics of an array, or the number and type of a value. It adds no op."""
     if isinstance(x, Value):
-        return ValueSummary(x.type, x._table.number(x._table.require_own(x)), x.name)
+        return ValueSummary(x.type, table_of(x).number(table_of(x).require_own(x)), x.name)
     array = _as_array(x)
     finite = array[np.isfinite(array)]
     nan_count = int(np.count_nonzero(np.isnan(array)))

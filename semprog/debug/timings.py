@@ -16,7 +16,7 @@ from rich.text import Text
 from semprog.errors import ArgumentError, Location
 from semprog.errors.argument import checked_call
 from semprog.errors.base import describe
-from semprog.errors.location import Site, resolve
+from semprog.errors.location import Loc, resolve
 
 _UNITS = (("s", 1.0), ("ms", 1e-3), ("us", 1e-6))
 _Key = TypeVar("_Key", bound=Hashable)
@@ -42,13 +42,13 @@ class Timing:
         """The time of an average execution."""
         return self.total / self.count
 
-    def _merged(self, other: Timing) -> Timing:
-        extremes = min(self.min, other.min), max(self.max, other.max)
-        return Timing(self.count + other.count, self.total + other.total, *extremes)
+
+def merged(a: Timing, b: Timing) -> Timing:
+    return Timing(a.count + b.count, a.total + b.total, min(a.min, b.min), max(a.max, b.max))
 
 
-Timings: TypeAlias = dict[tuple[str, Site], Timing]
-"""The times of each op name at each site."""
+Timings: TypeAlias = dict[tuple[str, Loc], Timing]
+"""The times of each op name at each location."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -105,12 +105,12 @@ class Profile:
 
     def _grouped(self, key: Callable[[str, Location], _Key]) -> dict[_Key, Timing]:
         groups = defaultdict(list)
-        for (name, site), timing in self._timings.items():
-            groups[key(name, resolve(site))].append(timing)
-        merged = [(group, reduce(Timing._merged, timings)) for group, timings in groups.items()]
-        merged.sort(key=lambda row: -row[1].total)
+        for (name, loc), timing in self._timings.items():
+            groups[key(name, resolve(loc))].append(timing)
+        totals = [(group, reduce(merged, timings)) for group, timings in groups.items()]
+        totals.sort(key=lambda row: -row[1].total)
         whole = self.total or 1.0
-        return {group: replace(timing, share=timing.total / whole) for group, timing in merged}
+        return {group: replace(timing, share=timing.total / whole) for group, timing in totals}
 
     def __repr__(self) -> str:
         return self.table()

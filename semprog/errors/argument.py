@@ -5,12 +5,12 @@ from __future__ import annotations
 import inspect
 import operator
 import os
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import KW_ONLY, field
 from functools import wraps
-from typing import Any, SupportsIndex, TypeAlias, TypeVar, cast, get_args
+from sys import _getframe
+from typing import Any, TypeAlias, TypeVar, cast, get_args
 
 from semprog.errors.base import SemprogError, describe, variant
 from semprog.errors.escaping import printable
@@ -80,9 +80,9 @@ def require_type(thing: _T, cls: Any, argument: str) -> _T:
 
 def as_int(thing: object, argument: str) -> int:
     """A user's integer, Python's or NumPy's. A bool is not one."""
-    if isinstance(thing, SupportsIndex) and not isinstance(thing, bool):
+    if not isinstance(thing, bool):
         try:
-            return operator.index(thing)
+            return operator.index(thing)  # type: ignore[arg-type]
         except TypeError:
             pass
     raise ArgumentError.WrongType(argument, "an integer", describe(thing))
@@ -142,7 +142,7 @@ def checked_call(function: _Function) -> _Function:
                     require_signature(function, name, args, keywords)
                 raise
         except SemprogError as error:
-            if not is_plumbing(sys._getframe(1).f_globals.get("__name__")):
+            if not is_plumbing(_getframe(1).f_globals.get("__name__")):
                 hide_frames(error)
                 # One that has passed through the user's own code is about a call that it made.
                 if isinstance(error, ArgumentError) and not passed_user_code(error):

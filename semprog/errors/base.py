@@ -4,10 +4,10 @@ import reprlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from types import FunctionType
-from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 from semprog.errors.escaping import printable, printable_lines
-from semprog.errors.location import Location, Site, caller_site, resolve
+from semprog.errors.location import Loc, Location, caller_loc, resolve
 
 
 class SemprogError(Exception):
@@ -20,12 +20,10 @@ class SemprogError(Exception):
     """The line of the user's code that the error is about."""
 
     _template: ClassVar[str] = ""
-    _moved = False
-    """Whether the location is that of a thing at fault, and not just where the error arose."""
 
     def __init__(self, *args: object) -> None:
         super().__init__(*args)
-        self.location = resolve(caller_site())
+        self.location = resolve(caller_loc())
 
     def __init_subclass__(cls) -> None:
         if SemprogError in cls.__bases__ and cls.__module__.startswith("semprog.errors."):
@@ -38,9 +36,9 @@ class SemprogError(Exception):
         if source is not None:
             self.__cause__ = source
         if isinstance(source, SemprogError):
-            self.location, self._moved = source.location, source._moved
+            self.location, self._blamed = source.location, is_blamed(source)
         else:
-            self.location = resolve(caller_site())
+            self.location = resolve(caller_loc())
 
     @property
     def message(self) -> str:
@@ -49,13 +47,6 @@ class SemprogError(Exception):
             return printable_lines(super().__str__())
         parts = [self._template.format(e=self), getattr(self, "fix", "")]
         return printable_lines("; ".join(filter(None, parts)))
-
-    def _at(self, site: Site) -> Self:
-        """Moves the error, and its typed causes, to the line that made the thing at fault."""
-        self.location, self._moved = resolve(site), True
-        if isinstance(source := getattr(self, "source", None), SemprogError):
-            source._at(site)
-        return self
 
     def __str__(self) -> str:
         return f"{self.message}\n  at {self.location}" if self._template else self.message
@@ -69,6 +60,19 @@ class SemprogError(Exception):
 
 _VARIANTS: dict[str, type[SemprogError]] = {}
 _Error = TypeVar("_Error", bound=SemprogError)
+
+
+def blame(error: _Error, loc: Loc) -> _Error:
+    """Moves an error, and its typed causes, to the line that made the thing at fault."""
+    vars(error).update(location=resolve(loc), _blamed=True)
+    if isinstance(source := getattr(error, "source", None), SemprogError):
+        blame(source, loc)
+    return error
+
+
+def is_blamed(error: SemprogError) -> bool:
+    """Whether an error is at the line of a thing at fault, and not just where it arose."""
+    return bool(vars(error).get("_blamed"))
 
 
 def _rebuild(cls: type[SemprogError], given: dict[str, Any]) -> SemprogError:
@@ -99,7 +103,7 @@ def variant(template: str) -> Callable[[type[_Error]], type[_Error]]:
 
 
 class Brief(reprlib.Repr):
-    """Spells a user's object in a few words, with no array's contents and no addresses."""
+    """Writes a user's object in a few words, with no array's contents and no addresses."""
 
     def repr1(self, x: Any, level: int) -> str:
         return _name(x) or super().repr1(x, level)

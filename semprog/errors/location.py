@@ -1,12 +1,12 @@
 """Source locations: where in the user's code something happened.
 
-Recording a location must cost next to nothing, because every op gets one. So a *site* is just the
+Recording a location must cost next to nothing, because every op gets one. So a `Loc` is just the
 caller's code object and bytecode offset, and it becomes a `Location` only when someone looks.
 """
 
-import sys
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from sys import _getframe
 from types import CodeType, FrameType
 from typing import TypeAlias
 
@@ -30,7 +30,7 @@ class Location:
         return printable(f"{self.file}:{self.line}")
 
 
-Site: TypeAlias = tuple[CodeType, int] | Location
+Loc: TypeAlias = tuple[CodeType, int] | Location
 
 
 @cache
@@ -46,17 +46,17 @@ def user_frame(frame: FrameType) -> FrameType:
     return frame
 
 
-def caller_site() -> Site:
+def caller_loc() -> Loc:
     """The place in the user's code that led to this call."""
-    frame = user_frame(sys._getframe(1))
+    frame = user_frame(_getframe(1))
     return frame.f_code, frame.f_lasti
 
 
-def resolve(site: Site) -> Location:
-    """Turns a site into a file, line and column."""
-    if isinstance(site, Location):
-        return site
-    code, offset = site
+def resolve(loc: Loc) -> Location:
+    """Turns a `Loc` into a file, line and column."""
+    if isinstance(loc, Location):
+        return loc
+    code, offset = loc
     line, _, column, _ = _positions(code, code.co_linetable)[offset // 2]
     return Location(
         code.co_filename, line or code.co_firstlineno, 0 if column is None else column + 1

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
+from typing import Any
 
 from semprog.errors import (
     FileError,
@@ -17,69 +19,75 @@ from semprog.errors import (
     ProgramStructuralError,
     SemprogError,
 )
+from semprog.errors.base import blame
 from semprog.errors.escaping import printable
-from semprog.formats.description import Block, Description, Step, plain_nest
+from semprog.formats.description import BlockDescription, Description, OpDescription, plain_nest
 from semprog.formats.extensions import Extensions
+from semprog.formats.written import agree, as_written, twin
 from semprog.ir import Builder, Op, Program
+from semprog.ir.attributes import map_dims
+from semprog.ir.block import Block
 from semprog.ir.bodies import MAX_NESTING, RegionOp
-from semprog.ir.copying import walk
-from semprog.ir.nests import Tree, flat_tuple
+from semprog.ir.builder import freeze
+from semprog.ir.facts import split_captures
+from semprog.ir.internal import block_of, table_of
+from semprog.ir.nests import Tree
 from semprog.ir.nodes import Node, as_op, make_node
 from semprog.ir.op import CORE_OPS
+from semprog.ir.program import make_program, revised
+from semprog.ir.scope import Scope
 from semprog.ir.table import Table
 from semprog.ir.verifier import verify_structure
-from semprog.types import Dim, TensorType
-from semprog.types.dtypes import is_family
-from semprog.types.tensor import same_type, write_types
+from semprog.ir.walking import walk
+from semprog.types import Dim, Extent, TensorType
+from semprog.types.dims import cuts, dimensions, map_guard, substitute
+from semprog.types.dtypes import i32, is_family
+from semprog.types.polynomials import CUT
+from semprog.types.tensor import map_shape, write_types
 
 
 def assemble(description: Description, extensions: Extensions) -> Program:
     """Builds and freezes what is described, with every check that a builder makes."""
     main, builder = description.main, Builder(description.name)
-    table = builder._table
+    table = table_of(builder)
     try:
         _verify_block(main, 0)
     except ProgramStructuralError as error:
         raise ProgramFinishError.StructuralValidation(error) from error
     for dim, origin in description.bounded.items():
-        table.declare([dim], origin or table.here())
-    _Assembler(extensions).fill(builder, main)
+        table.scope.declare([dim], origin or table.here())
+    written = _Assembler(extensions).fill(builder, main)
     _bind(builder, description)
     _verify_parameters(description, table)
     nest = description.nest or plain_nest(len(main.outputs))
     _verify_leaves("the outputs", nest, len(main.outputs))
-    program = builder._freeze(list(map(table.value, main.outputs)), nest)
-    if program._cuts:
-        _verify_cuts(program, [object() for _ in program.inputs], {})
-    return program._with(_parameters=tuple(description.parameters))
+    program = freeze(builder, list(map(table.value, main.outputs)), nest, description.parameters)
+    _verify_counts(block := block_of(program), [object() for _ in block.inputs], {})
+    return revised(program, block=Block(table, block.outputs, twin(block, main, written)))
 
 
-def _verify_cuts(program: Program, inputs: list[object], counts: dict[Dim, object]) -> None:
-    """A cut is made before it is used, and from one count, in every body that can see it.
+def _verify_counts(block: Block, inputs: list[object], counts: dict[Dim, object]) -> None:
+    """A body that makes a cut again, after it has used it, makes it from the same count.
 
     Each value is a token, so that a capture is the value that it captures.
     """
 
     def step(index: int, node: Node, operands: tuple[object, ...]) -> list[object]:
-        site = program._table.sites[index]
-        if (made := node.defines) is not None:
-            rebounded = any(cut.name == made.name and cut != made for cut in counts)
-            if rebounded or counts.setdefault(made, operands[1]) is not operands[1]:
-                raise ProgramBuildError.DuplicateDimension(str(made))._at(site)
-        for cut in set(node.cuts) - counts.keys():
-            raise ProgramBuildError.ForeignValue(value=f"the extent {cut}")._at(site)
-        for body in filter(lambda body: body._cuts, node.op.bodies):
-            assert isinstance(node.op, RegionOp)
-            own = [object() for _ in range(node.op._parameter_count)]
-            captures = operands[len(operands) + len(own) - len(body.inputs) :]
-            outer = {cut: k for cut, k in counts.items() if body._cuts.get(cut) is False}
-            _verify_cuts(body, [*own, *captures], outer)
+        for cut in node.defines:
+            if counts.setdefault(cut, operands[1]) is not operands[1]:
+                raise blame(ProgramBuildError.DuplicateDimension(str(cut)), block.locs[index])
+        for body in node.bodies:
+            captures = split_captures(node.op, operands)[1]
+            own = [object() for _ in range(len(body.inputs) - len(captures))]
+            outer = {cut: counts[cut] for cut, is_own in body.cuts.items() if not is_own}
+            _verify_counts(body, [*own, *captures], outer)
         return [object() for _ in node.result_types]
 
-    walk(program, inputs, step)
+    if block.cut_count:
+        walk(block, inputs, step)
 
 
-def _verify_block(block: Block, depth: int) -> None:
+def _verify_block(block: BlockDescription, depth: int) -> None:
     if depth > MAX_NESTING:
         raise FileError.LimitExceeded("the nesting of bodies", MAX_NESTING)
     counts = (step.result_count for step in block.steps)
@@ -91,13 +99,13 @@ def _verify_block(block: Block, depth: int) -> None:
 
 
 def _bind(builder: Builder, description: Description) -> None:
-    inputs = builder._table.inputs
+    inputs = table_of(builder).inputs
     for number, array in description.bindings:
         if not 0 <= number < len(inputs):
             error = ProgramBindingError.InvalidTarget(input=number, known=list(inputs))
             raise ProgramFinishError.BindingFinalization(error) from error
         if array is not None:
-            builder.bind(builder._table.value(number), array)
+            builder.bind(table_of(builder).value(number), array)
 
 
 def _verify_leaves(what: str, nest: Tree, count: int) -> None:
@@ -126,7 +134,7 @@ def _blaming(origin: Location | None, subject: str) -> Iterator[None]:
         if origin is None:
             error.add_note(f"  in {printable(subject)}")
         else:
-            error._at(origin)
+            blame(error, origin)
         raise
 
 
@@ -135,38 +143,52 @@ class _Assembler:
 
     def __init__(self, extensions: Extensions) -> None:
         self._extensions = extensions
-        self._nodes: dict[tuple[Step, tuple[TensorType, ...]], Node] = {}
+        self._nodes: dict[tuple[OpDescription, tuple[TensorType, ...]], tuple[Node, Node]] = {}
 
-    def fill(self, builder: Builder, block: Block) -> None:
-        """Adds a block to an empty builder, in which a value's index is then its number."""
-        table = builder._table
+    def fill(self, builder: Builder, block: BlockDescription) -> list[Node]:
+        """Adds a block to an empty builder, and gives its nodes as they are written."""
+        table, written = table_of(builder), []
         here, type_of = table.here(), table.types.__getitem__
+        simplified = partial(_simplified, table.scope)
         for input in block.inputs:
             with (
                 _blaming(input.origin, f"input {input.name!r}"),
                 table.pinned(input.origin or here),
             ):
-                builder.input(input.name, input.type)
+                builder.input(input.name, map_shape(input.type, simplified))
         rows = zip(block.steps, block.operands, block.locations, strict=True)
         for index, (step, operands, location) in enumerate(rows):
             key = step, tuple(map(type_of, operands))
-            if (node := self._nodes.get(key)) is None:
-                bodies = tuple(map(self._body, step.bodies))
+            if (nodes := self._nodes.get(key)) is None or not nodes[0].is_plain:
+                bodies = tuple(self._body(body, table.scope) for body in step.bodies)
                 origin = block.origins[index] if block.origins else None
                 with _blaming(origin, f"operation {index} ({step.op}) of {table.name}"):
-                    node = self._nodes[key] = _checked(step, self._op(step, bodies), key[1])
-            elif node.effects:
-                node = replace(node, identity=object())
-            table.append(node, tuple(operands), location or here)
+                    node = _checked(step, self._op(step, bodies, simplified), key[1], table.scope)
+                    table.scope.enter(node, operands, location or here)
+                nodes = self._nodes[key] = node, as_written(node, step)
+            elif nodes[0].effects:
+                node = replace(nodes[0], identity=object())
+                nodes = node, node if nodes[1] is nodes[0] else nodes[1]
+            table.append(nodes[0], tuple(operands), location or here)
+            written.append(nodes[1])
+        return written
 
-    def _body(self, block: Block) -> Program:
+    def _body(self, described: BlockDescription, outer: Scope) -> Program:
         builder = Builder("body")
-        builder._table.builder = None  # It may use outer cuts, which `_verify_cuts` checks.
-        self.fill(builder, block)
-        builder._table.close()  # Not frozen, because its op may be what gives a dimension a size.
-        return Program._of(builder._table, block.outputs, flat_tuple(len(block.outputs)))
+        table = table_of(builder)
+        table.scope = Scope(table.journal, outer)
+        written = self.fill(builder, described)
+        table.close()  # Not frozen, because its op may be what gives a dimension a size.
+        block = Block(table, described.outputs)
+        return make_program(Block(table, block.outputs, twin(block, described, written)))
 
-    def _op(self, step: Step, bodies: tuple[Program, ...]) -> Op:
+    def _op(
+        self,
+        step: OpDescription,
+        bodies: tuple[Program, ...],
+        simplified: Callable[[Extent], Extent],
+    ) -> Op:
+        given = {name: map_dims(value, simplified) for name, value in step.attributes.items()}
         cls = CORE_OPS.get(step.op)
         if cls is None and not is_family(step.op):
             close = difflib.get_close_matches(step.op[:100].lower(), CORE_OPS, n=1)
@@ -175,32 +197,55 @@ class _Assembler:
         if bodies and not holds_bodies:
             raise FileError.DeclarationMismatch(step.op, "a body count of", str(len(bodies)), "0")
         if cls is None:
-            return as_op(self._extensions.make(step.op, step.attributes))
-        attributes = self._extensions.resolve(step.attributes)
+            return as_op(self._extensions.make(step.op, given))
+        attributes = self._extensions.resolve(given)
         op = cls(bodies, **attributes) if holds_bodies else cls(**attributes)  # type: ignore[call-arg]
         for name in attributes.keys() - op.attributes.keys():
             raise FileError.DeclarationMismatch(step.op, "the attribute", repr(name), "no such one")
         return op
 
 
-def _checked(step: Step, op: Op, operand_types: tuple[TensorType, ...]) -> Node:
+def _checked(
+    step: OpDescription, op: Op, operand_types: tuple[TensorType, ...], scope: Scope
+) -> Node:
     """The node that inference gives, if it agrees with all that the step declares."""
     node = make_node(op, operand_types)
     types = node.result_types
     if step.result_count != len(types):
         counts = str(step.result_count), str(len(types))
         raise FileError.DeclarationMismatch(op.name, "a result count of", *counts)
-    if step.types is not None and not _same_types(step.types, types):
+    if step.types is not None and not _same_types(step.types, node, scope):
         raise _mismatch(op, "result types", step.types, types)
     if step.effects is not None and set(step.effects) != set(node.effects):
         raise _mismatch(op, "effects", step.effects, node.effects)
     if step.aliases is not None and set(step.aliases) != set(node.aliases):
         raise _mismatch(op, "aliases", step.aliases, node.aliases)
-    return node.guarded(guard for guard in step.guards if guard not in node.guards)
+    guards = (map_guard(guard, partial(_simplified, scope)) for guard in step.guards)
+    return node.guarded(guard for guard in guards if guard not in node.guards)
 
 
-def _same_types(written: Sequence[TensorType], inferred: Sequence[TensorType]) -> bool:
-    return len(written) == len(inferred) and all(map(same_type, written, inferred))
+def _simplified(scope: Scope, extent: Extent, made: Sequence[Dim] = ()) -> Extent:
+    """A written extent in today's form, with the cuts that its numbers stand for."""
+    if isinstance(extent, int):
+        return extent
+    known: dict[str, Any] = {}
+    for written in (*dimensions([extent]), *cuts([extent])):
+        if (name := written.name or "").startswith(CUT):
+            known[name] = cut = next((c for c in made if c.name == name), scope.find_cut(name))
+            if cut is None or not (written.max is None or _same_bound(written, cut)):
+                raise ProgramBuildError.ForeignValue(value=f"the extent {written}")
+    return substitute(extent, known)
+
+
+def _same_bound(written: Dim, cut: Dim) -> bool:
+    """A bound that names cuts is taken on trust, since it is never used."""
+    assert written.max is not None and cut.max is not None
+    return bool(cuts([cut.max])) or agree(i32[written.max], i32[cut.max])
+
+
+def _same_types(written: Sequence[TensorType], node: Node, scope: Scope) -> bool:
+    types = [map_shape(type, partial(_simplified, scope, made=node.defines)) for type in written]
+    return len(types) == len(node.result_types) and all(map(agree, types, node.result_types))
 
 
 def _mismatch(op: Op, what: str, *lists: Sequence[object]) -> FileError:

@@ -9,10 +9,10 @@ from typing import Any
 
 from semprog.errors import ArgumentError, FileError, SemprogError
 from semprog.errors.base import describe
-from semprog.formats.description import Block, Description, Input, Step
+from semprog.formats.description import BlockDescription, Description, Input, OpDescription
 from semprog.formats.extensions import Extensions
 from semprog.formats.grammar import Source
-from semprog.formats.literals import FRAGMENTS, Scope
+from semprog.formats.literals import FRAGMENTS, Reading
 from semprog.formats.records import AliasSpec, EffectSpec, InputSpec, NestSpec, Outline, StepSpec
 from semprog.ir import Alias, Effect, Resource
 from semprog.ir.arrays import Array
@@ -37,11 +37,13 @@ def encode_outline(description: Description) -> Fields:
     }
 
 
-def encode_inputs(block: Block) -> list[Fields]:
+def encode_inputs(block: BlockDescription) -> list[Fields]:
     return [{"name": input.name, "type": str(input.type)} for input in block.inputs]
 
 
-def encode_step(step: Step, array: Callable[[Array], str], body: Callable[[Block], int]) -> Fields:
+def encode_step(
+    step: OpDescription, array: Callable[[Array], str], body: Callable[[BlockDescription], int]
+) -> Fields:
     """`array` spells an array, and `body` stores a body and gives its position."""
     fields = {
         "op": step.op,
@@ -81,13 +83,15 @@ class Decoder:
     ) -> None:
         self._outline, self._extensions, self._tensors = outline, extensions, tensors
         self._bounded = {name: dim(name, max=size) for name, size in outline.bounds.items()}
-        self._bodies: list[Block | None] = []
+        self._bodies: list[BlockDescription | None] = []
         self._fragments: dict[tuple[str, str], Any] = {}
 
-    def add_body(self, block: Block) -> None:
+    def add_body(self, block: BlockDescription) -> None:
         self._bodies.append(block)
 
-    def description(self, main: Block, bindings: Sequence[tuple[int, Any]]) -> Description:
+    def description(
+        self, main: BlockDescription, bindings: Sequence[tuple[int, Any]]
+    ) -> Description:
         outline = self._outline
         nest = None if outline.nest is None else self._nest(outline.nest)
         parameters = [
@@ -99,8 +103,8 @@ class Decoder:
     def inputs(self, records: Sequence[InputSpec]) -> list[Input]:
         return [Input(record.name, self._read("type", record.type)) for record in records]
 
-    def step(self, record: StepSpec, result_count: int) -> Step:
-        return Step(
+    def step(self, record: StepSpec, result_count: int) -> OpDescription:
+        return OpDescription(
             record.op,
             {name: self._read("literal", text) for name, text in record.attributes.items()},
             result_count,
@@ -111,7 +115,7 @@ class Decoder:
             _each(_alias, record.aliases),
         )
 
-    def _take_body(self, position: int) -> Block:
+    def _take_body(self, position: int) -> BlockDescription:
         if not 0 <= position < len(self._bodies) or (body := self._bodies[position]) is None:
             raise FileError.InvalidSpec(f"body {position} is missing, used early or used twice")
         self._bodies[position] = None
@@ -153,7 +157,7 @@ class Decoder:
 def read_fragment(rule: str, text: str, *names: Any) -> Any:
     """A type, guard or literal. `names` are the bounded dimensions and the stored tensors."""
     try:
-        return Scope(Source(text, "<spec>"), *names).read(FRAGMENTS, rule)
+        return Reading(Source(text, "<spec>"), *names).read(FRAGMENTS, rule)
     except SemprogError as error:
         raise FileError.InvalidSpec(f"in the {rule} {text[:80]!r}, {error.message}") from error
 

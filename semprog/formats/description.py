@@ -10,10 +10,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from semprog.errors import FileError, Location
-from semprog.errors.location import Site, resolve
+from semprog.errors.location import Loc, resolve
 from semprog.ir import Alias, Effect, ExtensionOp, Program
+from semprog.ir.block import Block
+from semprog.ir.extension import why_unsavable
+from semprog.ir.internal import block_of, signature_of
 from semprog.ir.nests import LEAF, Nest, Parameter, Tree, flat_tuple, flatten
 from semprog.ir.nodes import Node
+from semprog.ir.op import stored_attributes
 from semprog.types import Dim, Guard, TensorType
 
 
@@ -26,7 +30,7 @@ class EnumMember:
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class OpDescription:
     """All of an operation but its operands and location. What is None is left to inference."""
 
     op: str
@@ -35,7 +39,7 @@ class Step:
     result_count: int
     types: Sequence[TensorType] | None = None
     guards: Sequence[Guard] = ()
-    bodies: Sequence[Block] = ()
+    bodies: Sequence[BlockDescription] = ()
     effects: Sequence[Effect] | None = None
     aliases: Sequence[Alias] | None = None
 
@@ -49,11 +53,11 @@ class Input:
 
 
 @dataclass(frozen=True)
-class Block:
+class BlockDescription:
     """A program's or a body's operations, as parallel columns."""
 
     inputs: Sequence[Input]
-    steps: Sequence[Step]
+    steps: Sequence[OpDescription]
     operands: Sequence[Sequence[int]]
     locations: Sequence[Location | None]
     outputs: Sequence[int]
@@ -68,7 +72,7 @@ class Description:
     name: str
     bounded: Mapping[Dim, Location | None]
     """The dimensions that have bounds, each with where it is declared in text."""
-    main: Block
+    main: BlockDescription
     nest: Tree | None = None
     """How the outputs are nested; None for `plain_nest`."""
     parameters: Sequence[Parameter] = ()
@@ -83,15 +87,19 @@ def plain_nest(count: int) -> Tree:
 
 def describe_program(program: Program) -> Description:
     """The description from which `assemble` makes this program again."""
-    table, nest = program._table, _as_tree(program._nest)
-    bindings, plain = program.bindings, plain_nest(len(program._outputs))
+    block, nest = block_of(program), _as_tree(signature_of(program).nest)
+    bindings, plain = program.bindings, plain_nest(len(block.outputs))
     return Description(
         program.name,
-        {dim: None for dim in table.dimensions() if dim.max is not None},
-        _Describer().block(program),
+        {dim: None for dim in block.dimensions() if dim.max is not None},
+        _Describer().block(block),
         None if nest == plain else nest,
-        [own for parameter in program._parameters for own in _own_parameters(parameter)],
-        [(i, bindings[name]) for i, name in enumerate(table.inputs) if name in bindings],
+        [
+            own
+            for parameter in signature_of(program).parameters
+            for own in _own_parameters(parameter)
+        ],
+        [(i, bindings[name]) for i, name in enumerate(block.inputs) if name in bindings],
     )
 
 
@@ -115,44 +123,46 @@ def _own_parameters(parameter: Parameter) -> list[Parameter]:
 
 
 class _Describer:
-    """Gives equal operations one step, and equal sites one location."""
+    """Gives equal operations one step, and equal locations one location."""
 
     def __init__(self) -> None:
-        self._steps: dict[bytes, Step] = {}
+        self._steps: dict[bytes, OpDescription] = {}
         self._locations: dict[tuple[int, int], Location] = {}
 
-    def block(self, program: Program) -> Block:
-        table = program._table
-        number = table.numbering().__getitem__
-        return Block(
-            [Input(name, table.types[index]) for name, index in table.inputs.items()],
-            list(map(self._shared_step, table.nodes)),
-            [tuple(map(number, operands)) for operands in table.operands],
-            list(map(self._location, table.sites)),
-            list(map(number, program._outputs)),
+    def block(self, block: Block) -> BlockDescription:
+        block = block.written
+        number = block.numbering().__getitem__
+        return BlockDescription(
+            [Input(name, block.types[index]) for name, index in block.inputs.items()],
+            list(map(self._shared_step, block.nodes)),
+            [tuple(map(number, operands)) for operands in block.operands],
+            list(map(self._location, block.locs)),
+            list(map(number, block.outputs)),
         )
 
-    def _shared_step(self, node: Node) -> Step:
+    def _shared_step(self, node: Node) -> OpDescription:
         if node.op.bodies:
             return self._step(node)
         if node.digest not in self._steps:
             self._steps[node.digest] = self._step(node)
         return self._steps[node.digest]
 
-    def _step(self, node: Node) -> Step:
+    def _step(self, node: Node) -> OpDescription:
         op, types = node.op, node.result_types
         if not isinstance(op, ExtensionOp):
-            bodies = list(map(self.block, op.bodies))
-            return Step(op.name, op.attributes, len(types), types, node.guards, bodies)
-        if op._unsavable:
-            raise FileError.NotSavable(op.name, op._unsavable)
+            bodies = list(map(self.block, node.bodies))
+            return OpDescription(
+                op.name, stored_attributes(op), len(types), types, node.guards, bodies
+            )
+        if why_unsavable(op):
+            raise FileError.NotSavable(op.name, why_unsavable(op))
         declared = node.effects, node.aliases
-        return Step(op.name, op.attributes, len(types), types, node.guards, (), *declared)
+        return OpDescription(op.name, op.attributes, len(types), types, node.guards, (), *declared)
 
-    def _location(self, site: Site) -> Location:
-        if isinstance(site, Location):
-            return site
-        key = id(site[0]), site[1]  # Code objects of different files can be equal.
+    def _location(self, loc: Loc) -> Location:
+        if isinstance(loc, Location):
+            return loc
+        key = id(loc[0]), loc[1]  # Code objects of different files can be equal.
         if key not in self._locations:
-            self._locations[key] = resolve(site)
+            self._locations[key] = resolve(loc)
         return self._locations[key]

@@ -21,7 +21,7 @@ from semprog.formats.description import EnumMember
 from semprog.frontends.primitive import Primitive, PrimitiveOp
 from semprog.ir import ExtensionOp
 from semprog.ir.attributes import digest_array, freeze_attribute, leaves, write_attribute
-from semprog.ir.op import fields
+from semprog.ir.op import fields, state_of
 from semprog.types.dtypes import is_family
 
 ENTRY_POINT_GROUP = "semprog.extensions"
@@ -115,7 +115,7 @@ def _installed(family: str) -> list[Provider]:
 def _behaviour(provider: Provider) -> tuple[int, ...]:
     """Equal for two providers that would make the same op."""
     if isinstance(provider, ExtensionOp):
-        return id(type(provider)), *map(id, provider._state)
+        return id(type(provider)), *map(id, state_of(provider))
     return (id(provider),)
 
 

@@ -22,7 +22,12 @@ from semprog.formats.coding import (
     encode_step,
     read_fragment,
 )
-from semprog.formats.description import Block, Description, Step, describe_program
+from semprog.formats.description import (
+    BlockDescription,
+    Description,
+    OpDescription,
+    describe_program,
+)
 from semprog.formats.extensions import Extension, Extensions
 from semprog.formats.records import InputSpec, Outline, Record, StepSpec
 from semprog.ir import Program
@@ -106,8 +111,8 @@ class _Encoder:
             "tensors": [str(type_of(array)) for array in self.tensors.items],
         }
 
-    def _columns(self, block: Block) -> Fields:
-        steps = _Pool[Step](id)
+    def _columns(self, block: BlockDescription) -> Fields:
+        steps = _Pool[OpDescription](id)
         return {
             "inputs": encode_inputs(block),
             "steps": list(map(steps.add, block.steps)),
@@ -120,7 +125,7 @@ class _Encoder:
     def _array(self, array: Array) -> str:
         return f"@{self.tensors.add(array)}"
 
-    def _body(self, block: Block) -> int:
+    def _body(self, block: BlockDescription) -> int:
         self._bodies.append(self._columns(block))
         return len(self._bodies) - 1
 
@@ -144,7 +149,9 @@ def _decode(manifest: _Manifest, data: memoryview, extensions: Extensions) -> De
     return decoder.description(_decode_block(manifest.main, decoder, locations), bindings)
 
 
-def _decode_block(columns: _Columns, decoder: Decoder, locations: Sequence[Location]) -> Block:
+def _decode_block(
+    columns: _Columns, decoder: Decoder, locations: Sequence[Location]
+) -> BlockDescription:
     if not len(columns.steps) == len(columns.operands) == len(columns.locations):
         raise FileError.InvalidSpec("the columns of a block differ in length")
     table = [decoder.step(record, len(record.types or ())) for record in columns.step_table]
@@ -152,7 +159,9 @@ def _decode_block(columns: _Columns, decoder: Decoder, locations: Sequence[Locat
     if len(holders := [step for step in steps if step.bodies]) != len(set(holders)):
         raise FileError.InvalidSpec("a step with bodies is used twice")
     places = _look_up("location", locations, columns.locations)
-    return Block(decoder.inputs(columns.inputs), steps, columns.operands, places, columns.outputs)
+    return BlockDescription(
+        decoder.inputs(columns.inputs), steps, columns.operands, places, columns.outputs
+    )
 
 
 def _look_up(what: str, table: Sequence[_T], positions: Sequence[int]) -> list[_T]:

@@ -14,6 +14,7 @@ from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedInput
 
 from semprog._threads import AST_LOCK, cached_property
 from semprog.errors import FileError, Location, SemprogError
+from semprog.errors.base import blame
 
 MAX_BRACKETS = 256
 """How deeply brackets of all kinds may nest."""
@@ -46,7 +47,7 @@ type: dtype "[" _list{extent} "]"
 ?factor: natural | "(" extent ")" | "-" factor -> negative
     | dimension_name -> dimension
     | "min" "(" extent ("," extent)+ ")" -> minimum
-    | "cut" "(" natural "," extent ")" -> cut
+    | "cut" "(" natural ["," extent] ")" -> cut
     | "max" "(" extent ("," extent)+ ")" -> maximum
 ?dimension_name: word | "$" string
 
@@ -123,7 +124,7 @@ class Source:
         return f"{margin}{shown}\n{' ' * (len(margin) + place.column - 1 - start)}^"
 
     def syntax_error(self, reason: str, place: Location) -> FileError:
-        return FileError.Syntax(reason, place.line, place.column, self.excerpt(place))._at(place)
+        return blame(FileError.Syntax(reason, place.line, place.column, self.excerpt(place)), place)
 
 
 class Reader:
@@ -155,7 +156,7 @@ class Reader:
         except Fault as fault:
             raise source.syntax_error(fault.reason, source.locate(fault.token or last)) from None
         except SemprogError as error:
-            raise error._at(source.locate(last)) from error.__cause__
+            raise blame(error, source.locate(last)) from error.__cause__
 
     def _listed(self, terminals: Iterable[str]) -> str:
         names = {

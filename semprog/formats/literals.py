@@ -1,4 +1,7 @@
-"""Reads types, extents, guards and attributes: the inverse of how `ir.attributes` spells them."""
+"""Reads types, extents, guards and attributes: the inverse of how `ir.attributes` writes them.
+
+Extents are read in their normal form, and are not simplified until they are assembled.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +10,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,23 +19,25 @@ from lark import Token, Transformer
 from semprog.errors import FileError
 from semprog.formats.description import EnumMember
 from semprog.formats.grammar import Fault, Reader, Source
-from semprog.ir.arrays import Array, as_literal, hold
-from semprog.types import Dim, DType, Extent, Guard, TensorType, dim, max_dim, min_dim, simplify
+from semprog.ir.arrays import Array, as_literal, immutable
+from semprog.types import Dim, DType, Extent, Guard, TensorType, dim
 from semprog.types import polynomials as P
-from semprog.types.dims import cut, from_poly, to_poly
+from semprog.types.cuts import make_cut
+from semprog.types.dims import from_poly, to_poly
 from semprog.types.dtypes import BY_NAME, c128, f64, real_part
+from semprog.types.normal import NORMAL
 
 _ARITHMETIC: Mapping[str, Callable[[P.Poly, P.Poly], P.Poly]] = {
     "+": P.add,
     "-": P.subtract,
     "*": P.multiply,
-    "//": simplify.floor_divide,
-    "%": simplify.remainder,
+    "//": NORMAL.floor_divide,
+    "%": NORMAL.remainder,
 }
 
 
 @dataclass(frozen=True)
-class Scope:
+class Reading:
     """Some text, and what its names refer to."""
 
     source: Source
@@ -40,14 +46,14 @@ class Scope:
     """The arrays that a file stores apart, which `@0` and so on name."""
 
     def read(self, reader: Reader, start: str) -> Any:
-        token = SCOPE.set(self)
+        token = READING.set(self)
         try:
             return reader.read(self.source, start)
         finally:
-            SCOPE.reset(token)
+            READING.reset(token)
 
 
-SCOPE: ContextVar[Scope] = ContextVar("semprog text")
+READING: ContextVar[Reading] = ContextVar("semprog text")
 """What is being read. A parser is slow to make, so all threads share it and its transformer."""
 
 
@@ -86,7 +92,7 @@ class Literals(Transformer[Token, Any]):
         return TensorType(items[0], items[1:])
 
     def dimension(self, items: list[str]) -> Dim:
-        bounded = SCOPE.get().bounded
+        bounded = READING.get().bounded
         return bounded[items[0]] if items[0] in bounded else dim(items[0])
 
     def arithmetic(self, items: list[Any]) -> Extent:
@@ -97,13 +103,16 @@ class Literals(Transformer[Token, Any]):
         return -items[0]
 
     def cut(self, items: list[Any]) -> Extent:
-        return cut(*items)
+        number, bound = items
+        if bound is None:
+            return from_poly(P.of_atom(P.Atom(0, "free", f"{P.CUT}{number}")))
+        return from_poly(make_cut(number, to_poly(bound), abbreviate=False))
 
     def minimum(self, items: list[Extent]) -> Extent:
-        return min_dim(*items)
+        return from_poly(reduce(NORMAL.minimum, map(to_poly, items)))
 
     def maximum(self, items: list[Extent]) -> Extent:
-        return max_dim(*items)
+        return from_poly(reduce(NORMAL.maximum, map(to_poly, items)))
 
     def guard(self, items: list[Any]) -> Guard:
         return Guard(items[0], items[1].value, items[2])
@@ -151,12 +160,12 @@ class Literals(Transformer[Token, Any]):
             raise Fault(f"{type} needs {count} elements, but has {len(elements)}")
         flat = _elements(type.dtype, elements)
         try:
-            return hold(flat.reshape(type.shape))
+            return immutable(flat.reshape(type.shape))
         except (TypeError, ValueError):  # It is empty, with another extent symbolic or too large.
             raise Fault(f"no array can have the type {type}") from None
 
     def stored(self, items: list[int]) -> Array:
-        tensors = SCOPE.get().tensors
+        tensors = READING.get().tensors
         if items[0] >= len(tensors):
             raise Fault(f"there is no stored tensor {items[0]}")
         return tensors[items[0]]

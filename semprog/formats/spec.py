@@ -19,7 +19,7 @@ from semprog.errors import (
 from semprog.errors.argument import checked_call, require_type
 from semprog.formats.assembly import assemble
 from semprog.formats.coding import Decoder, Fields, encode_inputs, encode_outline, encode_step
-from semprog.formats.description import Block, describe_program
+from semprog.formats.description import BlockDescription, describe_program
 from semprog.formats.extensions import Extension, Extensions
 from semprog.formats.records import InputSpec, LocationSpec, Outline, Record, StepSpec
 from semprog.ir import Builder, Program, Value
@@ -109,8 +109,8 @@ def _tensor(tensors: Mapping[str, ArrayLike] | None, key: str) -> ArrayLike | No
     return None if tensors is None else tensors[key]
 
 
-def _encode(block: Block, bodies: list[Fields]) -> Fields:
-    def store(body: Block) -> int:
+def _encode(block: BlockDescription, bodies: list[Fields]) -> Fields:
+    def store(body: BlockDescription) -> int:
         bodies.append(_encode(body, bodies))
         return len(bodies) - 1
 
@@ -122,11 +122,11 @@ def _encode(block: Block, bodies: list[Fields]) -> Fields:
     return {"inputs": encode_inputs(block), "operations": operations, "outputs": block.outputs}
 
 
-def _decode(block: BlockSpec, decoder: Decoder) -> Block:
+def _decode(block: BlockSpec, decoder: Decoder) -> BlockDescription:
     _verify_results(block)
     operations = block.operations
     places = (operation.location for operation in operations)
-    return Block(
+    return BlockDescription(
         decoder.inputs(block.inputs),
         [decoder.step(operation, len(operation.results)) for operation in operations],
         [operation.operands for operation in operations],

@@ -11,10 +11,10 @@ from lark import Token
 from semprog.errors import FileError, Location, SemprogError
 from semprog.errors.argument import checked_call, require_type
 from semprog.formats.assembly import assemble
-from semprog.formats.description import Block, Description, Input, Step
+from semprog.formats.description import BlockDescription, Description, Input, OpDescription
 from semprog.formats.extensions import Extension, Extensions
 from semprog.formats.grammar import Fault, Reader, Source
-from semprog.formats.literals import SCOPE, Literals, Scope, unquote
+from semprog.formats.literals import READING, Literals, Reading, unquote
 from semprog.ir import Program
 from semprog.ir.printer import write_name
 from semprog.types import Dim, TensorType, dim
@@ -36,7 +36,7 @@ def parse(text: str, *, extensions: Iterable[Extension] = (), filename: str = "<
     lines = re.sub(r"\r\n?", "\n", text.removeprefix("\N{BYTE ORDER MARK}"))
     source = Source(lines, require_type(filename, str, "filename"))
     try:
-        return assemble(Scope(source).read(_PROGRAMS, "program"), known)
+        return assemble(Reading(source).read(_PROGRAMS, "program"), known)
     except SemprogError as error:
         place = getattr(error, "location", None)
         in_text = place and place.file == filename and 0 < place.line <= lines.count("\n") + 1
@@ -48,7 +48,7 @@ def parse(text: str, *, extensions: Iterable[Extension] = (), filename: str = "<
 class _Operation(NamedTuple):
     results: Sequence[Token]
     operands: Sequence[Token]
-    step: Step
+    step: OpDescription
     origin: Location
     location: Location
 
@@ -62,7 +62,7 @@ class _Programs(Literals):
             raise Fault("a program's name cannot be empty")
         return Description(name, dict(bounded), _number(inputs, *block))
 
-    def body(self, items: list[Any]) -> Block:
+    def body(self, items: list[Any]) -> BlockDescription:
         return _number(items[0], *items[1])
 
     def block(self, items: list[Any]) -> tuple[list[_Operation], list[Token]]:
@@ -70,7 +70,7 @@ class _Programs(Literals):
 
     def bound(self, items: list[Any]) -> tuple[Dim, Location]:
         keyword, name, size = items
-        scope = SCOPE.get()
+        scope = READING.get()
         if name in scope.bounded:
             raise Fault(f"dimension {name!r} has a bound already", keyword)
         scope.bounded[name] = dim(name, max=size)
@@ -79,8 +79,8 @@ class _Programs(Literals):
     def operation(self, items: list[Any]) -> _Operation:
         results, name, operands, attributes, types, guards, location, *bodies = items
         op = unquote(name, name) if name.type == "STRING" else str(name)
-        step = Step(op, attributes or {}, len(results or ()), types, guards or (), bodies)
-        origin = SCOPE.get().source.locate(name)
+        step = OpDescription(op, attributes or {}, len(results or ()), types, guards or (), bodies)
+        origin = READING.get().source.locate(name)
         return _Operation(results or (), operands, step, origin, location or origin)
 
     def attributes(self, items: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -110,7 +110,7 @@ def _number(
     inputs: Sequence[tuple[Token, TensorType]],
     operations: Sequence[_Operation],
     outputs: Sequence[Token],
-) -> Block:
+) -> BlockDescription:
     """A block with numbers in place of its values' names."""
     numbers: dict[str, int] = {}
 
@@ -131,8 +131,8 @@ def _number(
         operands.append(tuple(map(use, operation.operands)))
         for value in operation.results:
             define(value)
-    locate = SCOPE.get().source.locate
-    return Block(
+    locate = READING.get().source.locate
+    return BlockDescription(
         [Input(_name(value), type, locate(value)) for value, type in inputs],
         [operation.step for operation in operations],
         operands,

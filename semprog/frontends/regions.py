@@ -7,6 +7,7 @@ from functools import partial
 
 from semprog.ir import Builder, Op, Program, Value
 from semprog.ir.bodies import close_bodies, record_body
+from semprog.ir.internal import table_of
 from semprog.ir.transaction import Transaction
 from semprog.types import TensorType
 
@@ -24,7 +25,7 @@ def add_region(
 
     Each function is called with one value for each of `parameters`, and gives a list of values.
     """
-    table = builder._table
+    table = table_of(builder)
 
     def fill(function: Body, indices: range) -> list[int]:
         results = function(*map(table.value, indices))

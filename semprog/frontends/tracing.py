@@ -11,6 +11,7 @@ import numpy as np
 from semprog.errors import ArgumentError
 from semprog.errors.argument import checked_call, require_type
 from semprog.ir import Builder, Program, Value
+from semprog.ir.builder import freeze
 from semprog.ir.nests import Nest, Parameter, flatten
 from semprog.numpy._promotion import asvalue
 from semprog.numpy._recording import current
@@ -28,17 +29,21 @@ def trace(fn: Callable[..., object], /, *types: _Types) -> Program:
     with Builder(function_name(fn)) as builder:
         parameters, inputs = add_parameters(builder, fn, [flatten(nest) for nest in types])
         result = fn(*(p.nest.build(values) for p, values in zip(parameters, inputs, strict=True)))
-        program = freeze_result(builder, result)._with(_parameters=parameters)
+        program = freeze_result(builder, result, parameters)
     if result is None and not any(operation.effects for operation in program.operations):
         expected = "a value or a nest, unless it has effects"
         raise ArgumentError.WrongType("fn's result", expected, "None; is a return missing?")
     return program
 
 
-def freeze_result(builder: Builder, result: object) -> Program:
+def freeze_result(
+    builder: Builder, result: object, parameters: Sequence[Parameter] = ()
+) -> Program:
     """Freezes the current builder with what a function gave, which may hold numbers and arrays."""
     leaves, nest = flatten(result)
-    return builder._freeze([x if isinstance(x, Value) else as_value(x) for x in leaves], nest)
+    return freeze(
+        builder, [x if isinstance(x, Value) else as_value(x) for x in leaves], nest, parameters
+    )
 
 
 def values_in(tree: object) -> list[Value]:

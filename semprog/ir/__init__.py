@@ -5,6 +5,7 @@ from semprog.ir.effects import Alias, Effect, Resource
 from semprog.ir.extension import ExtensionOp
 from semprog.ir.op import Op
 from semprog.ir.program import Program
+from semprog.ir.traits import Trait
 from semprog.ir.value import Operation, Value
 
 __all__ = [
@@ -16,5 +17,6 @@ __all__ = [
     "Operation",
     "Program",
     "Resource",
+    "Trait",
     "Value",
 ]

@@ -16,17 +16,26 @@ from semprog.types.dtypes import BREADTH, BY_STORAGE, INEXACT, PYTHON_DEFAULTS, 
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
-_HELD: WeakValueDictionary[int, Array] = WeakValueDictionary()
+_ADOPTED: WeakValueDictionary[int, Array] = WeakValueDictionary()
 
 
-def hold(array: Any) -> Array:
+def immutable(array: Any) -> Array:
     """A copy that nobody can write to. An array that is such a copy already is shared."""
-    if (held := _HELD.get(id(array))) is not None:
-        return held
+    if is_immutable(array):
+        return array  # type: ignore[no-any-return]
     array = concrete(array)
-    array = array.astype(array.dtype.newbyteorder("="), copy=False)
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
     # NumPy refuses to make an array writable again when `bytes` is behind it.
-    return adopt(np.ndarray(array.shape, array.dtype, array.tobytes()))
+    return np.ndarray(array.shape, array.dtype, array.tobytes())
+
+
+def is_immutable(array: Any) -> bool:
+    """Whether an array is a plain one over memory that cannot change."""
+    if type(array) is not np.ndarray or array.flags.writeable:
+        return False
+    over_bytes = isinstance(array.base, bytes) and array.flags.c_contiguous and array.flags.aligned
+    return (over_bytes and array.dtype in BY_STORAGE) or id(array) in _ADOPTED
 
 
 def concrete(array: object) -> Array:
@@ -39,7 +48,7 @@ def concrete(array: object) -> Array:
 
 def adopt(array: Array) -> Array:
     """Marks an array over immutable memory as one that needs no private copy."""
-    _HELD[id(array)] = array
+    _ADOPTED[id(array)] = array
     return array
 
 

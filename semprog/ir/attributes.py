@@ -1,7 +1,8 @@
 """Attributes: the immutable data that an op holds.
 
-Each attribute has one exact spelling. It is what the printer shows, and comparing or hashing ops
-compares that spelling, so `0.0` is not `-0.0`, `1` is not `True`, and a NaN equals itself.
+Each attribute has one exact text. It is what the printer shows and the fingerprint hashes, and ops
+are equal only if those texts are, so `0.0` is not `-0.0`, `1` is not `True`, and a NaN equals
+itself.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ import numpy as np
 
 from semprog.errors import ArgumentError
 from semprog.errors.base import describe
-from semprog.ir.arrays import Array, hold, is_array, type_of
+from semprog.ir.arrays import Array, immutable, is_array, type_of
 from semprog.ir.containers import excess
 from semprog.types import Dim, DType
 from semprog.types.dtypes import as_dtype
@@ -46,7 +47,7 @@ def freeze_attribute(value: Any, name: str, depth: int = 0) -> Any:
         if isinstance(value, np.dtype | type):
             return value if as_dtype(value) else None
         if is_array(value) and as_dtype(value.dtype):
-            return hold(value)
+            return immutable(value)
     except TypeError:
         pass
     raise ArgumentError.WrongType(f"attribute {name!r}", _EXPECTED, describe(value))
@@ -79,7 +80,7 @@ def digest_array(array: Array) -> str:
 
 
 def write_attribute(value: Any, array: Callable[[Array], str] = write_array) -> str:
-    """The exact spelling of an attribute."""
+    """The exact text of an attribute."""
     match value:
         case Enum():
             member = value.name or str(value.value)  # A flag may have no name.

@@ -14,13 +14,15 @@ from itertools import chain
 from typing import Any, ClassVar, Self
 
 from semprog.errors import ArgumentError, InferenceError
-from semprog.errors.location import Site
+from semprog.errors.location import Loc
+from semprog.ir.block import Block
 from semprog.ir.constraints import Constraints
-from semprog.ir.nests import flat_tuple
 from semprog.ir.nodes import Node
 from semprog.ir.op import CoreOp
-from semprog.ir.program import Program
+from semprog.ir.program import Program, make_program
+from semprog.ir.scope import Scope
 from semprog.ir.table import Table
+from semprog.ir.traits import Flow
 from semprog.ir.transaction import Transaction
 from semprog.types import TensorType
 from semprog.types.tensor import write_types
@@ -30,22 +32,15 @@ MAX_NESTING = 64
 
 
 class RegionOp(CoreOp, abstract=True):
-    """A core op with bodies.
-
-    Its last operands are *captures*. Each body takes `_parameter_count` parameters of its own, and
-    then all of the captures.
-    """
+    """A core op with bodies. Unless its `_flow` says more, they capture nothing."""
 
     bodies: tuple[Program, ...] = dataclasses.field(compare=False)
     arity: ClassVar[int | None] = None
     result_count: ClassVar[int | None] = None
-    _sealed: ClassVar[bool] = False
-    """Whether passes must leave the bodies as they are."""
 
     @property
-    def _parameter_count(self) -> int:
-        """How many inputs of each body are not captures."""
-        return 0
+    def _flow(self) -> Flow:
+        return Flow(len(self.bodies[0]._block.inputs))
 
     def with_bodies(self, *bodies: Program) -> Self:
         """The same op around other bodies."""
@@ -56,12 +51,14 @@ class RegionOp(CoreOp, abstract=True):
         """Each body takes inputs of these types, and holds no bindings."""
         for body in self.bodies:
             c.attribute(id, not body.bindings, "a body cannot have bindings")
-            c.attribute(id, body._depth < MAX_NESTING, f"bodies nest at most {MAX_NESTING} deep")
+            c.attribute(
+                id, body._block.depth < MAX_NESTING, f"bodies nest at most {MAX_NESTING} deep"
+            )
             agree(c, id, "the operands and a body's inputs", inputs, [v.type for v in body.inputs])
 
 
 def output_types(body: Program) -> list[TensorType]:
-    return [body._table.types[value] for value in body._outputs]
+    return [body._block.types[value] for value in body._block.outputs]
 
 
 def agree(
@@ -90,7 +87,9 @@ class Fragment:
 
     base: int
     parameters: Sequence[TensorType]
-    rows: list[tuple[Node, tuple[int, ...], Site]]
+    nodes: list[Node]
+    operands: list[tuple[int, ...]]
+    locs: list[Loc]
     outputs: Sequence[int]
 
 
@@ -105,8 +104,9 @@ def record_body(
             table.add_parameter(type)
         with table.within_body():
             outputs = fill(range(start.values, len(table.types)))
-        columns: Any = (c[start.operations :] for c in (table.nodes, table.operands, table.sites))
-        fragment = Fragment(start.values, parameters, list(zip(*columns, strict=True)), outputs)
+        columns: Any = (c[start.operations :] for c in (table.nodes, table.operands, table.locs))
+        nodes, operands, locs = columns
+        fragment = Fragment(start.values, parameters, nodes, operands, locs, outputs)
         start.roll_back()
     return fragment
 
@@ -118,18 +118,20 @@ def close_bodies(
     captures = {
         value: table.types[value]
         for fragment in fragments
-        for value in chain(*(operands for _, operands, _ in fragment.rows), fragment.outputs)
+        for value in chain(*fragment.operands, fragment.outputs)
         if value < fragment.base
     }
-    site = table.here()
-    return tuple(_close(fragment, captures, site) for fragment in fragments), tuple(captures)
+    loc = table.here()
+    return tuple(_close(fragment, captures, table.scope, loc) for fragment in fragments), tuple(
+        captures
+    )
 
 
-def _close(fragment: Fragment, captures: dict[int, TensorType], site: Site) -> Program:
-    body = Table("body", 2**63)
+def _close(fragment: Fragment, captures: dict[int, TensorType], outer: Scope, loc: Loc) -> Program:
+    body = Table("body", outer=outer)
     own = len(fragment.parameters)
     for position, type in enumerate((*fragment.parameters, *captures.values())):
-        body.add_input(f"arg{position}", type, site)
+        body.add_input(f"arg{position}", type, loc)
     renumbered = {value: own + position for position, value in enumerate(captures)}
 
     def local(value: int) -> int:
@@ -138,7 +140,9 @@ def _close(fragment: Fragment, captures: dict[int, TensorType], site: Site) -> P
         position = value - fragment.base
         return position if position < own else position + len(captures)
 
-    for node, operands, made_at in fragment.rows:
+    for node, operands, made_at in zip(
+        fragment.nodes, fragment.operands, fragment.locs, strict=True
+    ):
         body.append(node, tuple(map(local, operands)), made_at)
     body.close()
-    return Program._of(body, map(local, fragment.outputs), flat_tuple(len(fragment.outputs)))
+    return make_program(Block(body, map(local, fragment.outputs)))

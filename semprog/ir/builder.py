@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import Enum
@@ -18,21 +18,22 @@ from semprog.errors import (
     SemprogError,
 )
 from semprog.errors.argument import as_size, checked_call, require_type
-from semprog.errors.base import describe
-from semprog.errors.location import Site
+from semprog.errors.base import blame, describe, is_blamed
+from semprog.errors.location import Loc, caller_loc
 from semprog.ir import importing, verifier
-from semprog.ir.arrays import as_tensor, hold
+from semprog.ir.arrays import as_tensor, immutable
+from semprog.ir.block import Block
 from semprog.ir.copying import inherit, require_guards
 from semprog.ir.intrinsics import Constant, DynamicTruncate
-from semprog.ir.nests import Nest, flatten
+from semprog.ir.nests import Nest, Parameter, flatten
 from semprog.ir.nodes import Node, as_op, make_node, require_identity
-from semprog.ir.op import Op
-from semprog.ir.program import Program, as_program
+from semprog.ir.op import CoreOp, Op, map_extents
+from semprog.ir.program import Program, as_program, make_program, revised
 from semprog.ir.table import CLOSED, Table
 from semprog.ir.transaction import Transaction
 from semprog.ir.value import Operation, Value
 from semprog.types import Dim, Guard, TensorType
-from semprog.types.dims import dim, dimensions
+from semprog.types.dims import dim, dimensions, map_guard
 from semprog.types.tensor import UpTo
 
 ENTERED: ContextVar[tuple[Builder, ...]] = ContextVar("semprog builders", default=())
@@ -81,23 +82,18 @@ class Builder:
             raise ArgumentError.WrongType(f"the type of input {name!r}", expected, describe(type))
         require_identity(type.dtype, f"input {name!r}")
         with Transaction(table):
-            site = table.here()
+            loc = table.here()
             named = dimensions(type.shape)
-            table.declare([d for d in named if d.max is not None], site)
-            table.declare(dimensions(map(table.resolve_dims, named)), site)
+            table.scope.declare([d for d in named if d.max is not None], loc)
+            table.scope.declare(dimensions(map(table.scope.resolve, named)), loc)
             shape: Iterable[Any] = type.shape
             extents = [self._input_extent(f"{name}.{axis}", e) for axis, e in enumerate(shape)]
-            return table.value(table.add_input(name, TensorType(type.dtype, extents), site))
+            return table.value(table.add_input(name, TensorType(type.dtype, extents), loc))
 
     @checked_call
     def add_op(self, op: Op, /, *operands: Value) -> tuple[Value, ...]:
         """Adds a core op or an extension op, and gives its results."""
-        table = self._table
-        indices, types = self._operands(operands)
-        if isinstance(op, DynamicTruncate):
-            op = table.numbered(op, indices)
-        node = make_node(as_op(op)._map_dims(table.resolve_dims), types)
-        return self._append(node, indices, table.here())
+        return add_op(self._table, op, operands)
 
     @checked_call
     def copy_op(
@@ -109,13 +105,13 @@ class Builder:
         """
         if not isinstance(operation, Operation):
             raise ArgumentError.WrongType("operation", "an sp.Operation", describe(operation))
-        indices, types = self._operands(operands)
+        indices, types = _operands(self._table, operands)
         node = operation._node
         if op is not None or types != node.operand_types:
-            resolve = self._table.resolve_dims
-            new = (node.op if op is None else as_op(op))._map_dims(resolve)
-            node = inherit(node, new, types, [guard._map(resolve) for guard in node.guards])
-        return self._append(node, indices, operation._site)
+            resolve = self._table.scope.resolve
+            new = map_extents((node.op if op is None else as_op(op)), resolve)
+            node = inherit(node, new, types, [map_guard(guard, resolve) for guard in node.guards])
+        return _append(self._table, node, indices, operation._loc)
 
     @checked_call
     def constant(self, array: Any) -> Value:
@@ -129,8 +125,8 @@ class Builder:
         name = self._input_name(input)
         if name in table.bindings:
             raise ProgramBuildError.DuplicateBinding(input=name)
-        held = hold(as_tensor(array, input.dtype, name))
-        table.assign(table.bindings, name, (held, table.here()))
+        held = immutable(as_tensor(array, input.dtype, name))
+        table.journal.assign(table.bindings, name, (held, table.here()))
 
     @checked_call
     def unbind(self, input: Value) -> None:
@@ -138,7 +134,7 @@ class Builder:
         table = self._outside_bodies("unbind")
         if (name := self._input_name(input)) not in table.bindings:
             raise ProgramBuildError.NotBound(name)
-        table.assign(table.bindings, name, None)
+        table.journal.assign(table.bindings, name, None)
 
     @checked_call
     def guard(self, value: Value, guard: Guard) -> None:
@@ -151,13 +147,13 @@ class Builder:
             if not isinstance(guard, Guard):
                 expected = "an sp.Guard, such as sp.Guard('n', '>=', 1)"
                 raise ArgumentError.WrongType("guard", expected, describe(guard))
-            resolved = guard._map(table.resolve_dims)
+            resolved = map_guard(guard, table.scope.resolve)
             node = table.nodes[producer].guarded([resolved])
             if table.open_bodies and producer < table.open_bodies[-1]:  # Only the body may change.
                 require_guards(table, [resolved], table.here())
             else:
-                table.declare(node.dims, table.here())
-                table.assign(table.nodes, producer, node)
+                table.scope.declare(node.dims, table.here())
+                table.journal.assign(table.nodes, producer, node)
 
     @checked_call
     def import_program(
@@ -200,7 +196,7 @@ class Builder:
             raise ArgumentError.WrongType("outputs", "a value or a nest of values", "None")
         with Transaction(self._table):  # Sorting a dict's keys adds ops, if they are values.
             leaves, nest = flatten(outputs)
-        return self._freeze(leaves, nest)
+        return freeze(self, leaves, nest)
 
     @checked_call
     @contextmanager
@@ -215,34 +211,9 @@ class Builder:
             with self._table.pinned(location):
                 yield
         except SemprogError as error:
-            if not error._moved:
-                error._at(location)
+            if not is_blamed(error):
+                blame(error, location)
             raise
-
-    def _freeze(self, outputs: list[Any], nest: Nest) -> Program:
-        table = self._outside_bodies("freeze")
-        if table.journal is not None:
-            raise ProgramBuildError.BodyOpen("freeze")
-        for output in outputs:
-            if not isinstance(output, Value):
-                raise ArgumentError.WrongType("each output", "a Value", describe(output))
-            if output._table is not table:
-                raise ProgramFinishError.ForeignOutput(value=repr(output))
-        indices = [output._index for output in outputs]
-        try:
-            verifier.verify_structure(len(table.types), table.operands, table.firsts, indices)
-        except ProgramStructuralError as error:
-            raise ProgramFinishError.StructuralValidation(error) from error
-        verifier.verify_dimensions(table)
-        try:
-            arrays = {name: array for name, (array, _) in table.bindings.items()}
-            program = Program._of(table, indices, nest).with_bindings(arrays)
-        except ProgramBindingError as error:
-            if (name := getattr(error, "input", None)) in table.bindings:
-                error._at(table.bindings[name][1])
-            raise ProgramFinishError.BindingFinalization(error) from error
-        table.close()
-        return program
 
     def _outside_bodies(self, call: str) -> Table:
         self._table.require_open()
@@ -252,8 +223,8 @@ class Builder:
 
     def _input_extent(self, fresh_name: str, extent: Any) -> int | Dim:
         if extent is not None and not isinstance(extent, UpTo):
-            return self._table.resolve_dims(extent)
-        while fresh_name in self._table.dims:
+            return self._table.scope.resolve(extent)
+        while fresh_name in self._table.scope.dims:
             fresh_name += "'"
         return dim(fresh_name, max=None if extent is None else extent.max)
 
@@ -263,21 +234,71 @@ class Builder:
             raise ProgramBuildError.BindingTargetNotInput(value=repr(input))
         return input.name
 
-    def _operands(
-        self, operands: tuple[Value, ...]
-    ) -> tuple[tuple[int, ...], tuple[TensorType, ...]]:
-        self._table.require_open()
-        indices = tuple(map(self._table.require_own, operands))
-        return indices, tuple([value._type for value in operands])
-
-    def _append(self, node: Node, operands: tuple[int, ...], site: Site) -> tuple[Value, ...]:
-        table = self._table
-        with Transaction(table):
-            return tuple(map(table.value, table.append(node, operands, site)))
-
     def __repr__(self) -> str:
         state = "frozen" if self._table.limit == CLOSED else "open"
         return f"<Builder {self.name!r}: {state}, {len(self._table.nodes)} operations>"
+
+
+def add_op(table: Table, op: Op, operands: Sequence[Value]) -> tuple[Value, ...]:
+    """Does the work of `Builder.add_op`."""
+    indices, types = _operands(table, operands)
+    if not isinstance(op, CoreOp):
+        op = as_op(op)
+    elif isinstance(op, DynamicTruncate):
+        op = table.scope.numbered(op, indices, types)
+    if table.scope.dims:
+        op = map_extents(op, table.scope.resolve)
+    return _append(table, make_node(op, types), indices, table.loc or caller_loc())
+
+
+def _operands(
+    table: Table, operands: Sequence[Value]
+) -> tuple[tuple[int, ...], tuple[TensorType, ...]]:
+    if table.limit == CLOSED:
+        table.require_open()
+    indices, types = [], []
+    for value in operands:
+        if type(value) is not Value or value._table is not table:
+            table.require_own(value)
+        indices.append(value._index)
+        types.append(value._type)
+    return tuple(indices), tuple(types)
+
+
+def _append(table: Table, node: Node, operands: tuple[int, ...], loc: Loc) -> tuple[Value, ...]:
+    if node.is_plain and len(node.result_types) == 1:
+        return (table.append_one(node, operands, loc),)
+    with Transaction(table):
+        return tuple(map(table.value, table.append(node, operands, loc)))
+
+
+def freeze(
+    builder: Builder, outputs: Sequence[Any], nest: Nest, parameters: Sequence[Parameter] = ()
+) -> Program:
+    """Does the work of `Builder.freeze`, for flat outputs."""
+    table = builder._outside_bodies("freeze")
+    if table.journal.entries is not None:
+        raise ProgramBuildError.BodyOpen("freeze")
+    for output in outputs:
+        if not isinstance(output, Value):
+            raise ArgumentError.WrongType("each output", "a Value", describe(output))
+        if output._table is not table:
+            raise ProgramFinishError.ForeignOutput(value=repr(output))
+    indices = [output._index for output in outputs]
+    try:
+        verifier.verify_structure(len(table.types), table.operands, table.firsts, indices)
+    except ProgramStructuralError as error:
+        raise ProgramFinishError.StructuralValidation(error) from error
+    verifier.verify_dimensions(table)
+    try:
+        arrays = {name: array for name, (array, _) in table.bindings.items()}
+        program = make_program(Block(table, indices), nest).with_bindings(arrays)
+    except ProgramBindingError as error:
+        if (name := getattr(error, "input", None)) in table.bindings:
+            blame(error, table.bindings[name][1])
+        raise ProgramFinishError.BindingFinalization(error) from error
+    table.close()
+    return revised(program, parameters=parameters)
 
 
 def builder_for(values: Iterable[Value], function: str) -> Builder:
@@ -305,6 +326,6 @@ def _as_name(name: object, argument: str) -> str:
 def _import_roots(source: Program, roots: Any) -> list[int]:
     listed = [roots] if isinstance(roots, Value) or not isinstance(roots, Iterable) else list(roots)
     for root in listed:
-        if not isinstance(root, Value) or root._table is not source._table:
+        if not isinstance(root, Value) or root._table is not source._block.table:
             raise ProgramBuildError.ForeignImportRoot(value=describe(root))
     return [root._index for root in listed]

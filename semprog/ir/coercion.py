@@ -3,42 +3,64 @@
 import types
 import typing
 from collections.abc import Callable
-from typing import Any, Literal
+from functools import partial
+from typing import Any, Literal, TypeAlias
 
 from semprog.errors import ArgumentError
 from semprog.errors.argument import as_int
 from semprog.errors.base import describe
-from semprog.ir.arrays import Array, as_literal, hold, is_array
+from semprog.ir.arrays import Array, as_literal, immutable, is_array, is_immutable
 from semprog.types import DType, Extent
-from semprog.types.dims import as_extent
+from semprog.types.dims import all_ints, as_extent
 from semprog.types.dtypes import as_dtype
 
+Coercion: TypeAlias = Callable[[Any], Any]
 
-def coerce(value: Any, hint: Any, argument: str) -> Any:
-    """`value` in the one form that an attribute of type `hint` takes."""
+
+def coercion(hint: Any, argument: str) -> Coercion:
+    """The function that gives a value the one form that an attribute of type `hint` takes."""
     origin, options = typing.get_origin(hint), typing.get_args(hint)
     if hint in _COERCIONS:
-        return _COERCIONS[hint](value, argument)
+        return partial(_COERCIONS[hint], argument)
     if origin in (types.UnionType, typing.Union):
-        return None if value is None else coerce(value, options[0], argument)
+        present = coercion(options[0], argument)
+        return lambda value: None if value is None else present(value)
     if origin is Literal:
-        if isinstance(value, str) and value in options:
-            return str(value)
-        raise ArgumentError.InvalidValue(argument, f"one of {options}", describe(value))
+        return partial(_choice, options, argument)
     if origin is not tuple:
-        if isinstance(value, hint):
+        return partial(_instance, hint, argument)
+    item, length = coercion(options[0], f"each item of {argument}"), len(options)
+    takes_ints = options[0] in (int, Extent) and options[-1] is ...
+
+    def sequence(value: Any) -> tuple[Any, ...]:
+        if takes_ints and type(value) is tuple and all_ints(value):
             return value
-        raise ArgumentError.WrongType(argument, f"a {hint.__name__}", describe(value))
-    if not isinstance(value, tuple | list | range) and not (is_array(value) and value.ndim == 1):
-        raise ArgumentError.WrongType(argument, "a sequence", describe(value))
-    if options[-1] is not ... and len(value) != len(options):
-        raise ArgumentError.InvalidValue(argument, f"{len(options)} long", describe(value))
-    return tuple(coerce(item, options[0], f"each item of {argument}") for item in value)
+        if not isinstance(value, tuple | list | range) and not (
+            is_array(value) and value.ndim == 1
+        ):
+            raise ArgumentError.WrongType(argument, "a sequence", describe(value))
+        if options[-1] is not ... and len(value) != length:
+            raise ArgumentError.InvalidValue(argument, f"{length} long", describe(value))
+        return tuple(map(item, value))
+
+    return sequence
 
 
-_COERCIONS: dict[Any, Callable[[Any, str], Any]] = {
-    int: as_int,
-    Extent: lambda value, _: as_extent(value),
-    DType: lambda value, _: as_dtype(value),
-    Array: lambda value, _: hold(as_literal(value)),
+def _choice(options: tuple[str, ...], argument: str, value: object) -> str:
+    if isinstance(value, str) and value in options:
+        return str(value)
+    raise ArgumentError.InvalidValue(argument, f"one of {options}", describe(value))
+
+
+def _instance(cls: type, argument: str, value: object) -> object:
+    if isinstance(value, cls):
+        return value
+    raise ArgumentError.WrongType(argument, f"a {cls.__name__}", describe(value))
+
+
+_COERCIONS: dict[Any, Callable[[str, Any], Any]] = {
+    int: lambda argument, value: value if type(value) is int else as_int(value, argument),
+    Extent: lambda _, value: as_extent(value),
+    DType: lambda _, value: as_dtype(value),
+    Array: lambda _, value: value if is_immutable(value) else immutable(as_literal(value)),
 }

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from semprog.errors import InferenceError
 from semprog.types import DType, Extent, Guard, Shape, TensorType
-from semprog.types.dims import Relation
+from semprog.types.dims import Relation, checkable, proves, tidied
 from semprog.types.dtypes import INTEGER, Kind
 
 _KIND_NAMES: dict[Kind, str] = {
@@ -37,13 +37,13 @@ class Constraints:
         self, id: str | None, lhs: Extent, relation: Relation, rhs: Extent, requirement: str
     ) -> None:
         """A relation between extents: proved, refuted or guarded."""
-        if lhs == rhs:
+        if lhs == rhs or (type(lhs) is int is type(rhs) and proves(lhs, relation, rhs)):
             return
         guard = Guard(lhs, relation, rhs)
         if (answer := guard.decide()) is None:
-            if (checkable := guard._checkable()) is None:
+            if (kept := checkable(guard)) is None:
                 self.fail(id, InferenceError.Unprovable(requirement, guard))
-            self.guards.append(checkable._tidied())
+            self.guards.append(tidied(kept))
         elif not answer:
             self.fail(id, InferenceError.ExtentMismatch(requirement, guard))
 

@@ -1,75 +1,26 @@
-"""The one walk over a program, and the copy that import and every pass are built on.
-
-`walk` visits operations in order and tracks what each value has become: an array when a backend
-walks, and a value of another table when a `Copy` does.
-"""
+"""Copies blocks into a table. Importing, inlining and every pass are built on this."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
 
 from semprog.errors import ProgramBuildError
-from semprog.errors.location import Site
-from semprog.ir.bodies import RegionOp, close_bodies, record_body
+from semprog.errors.base import blame
+from semprog.errors.location import Loc
+from semprog.ir.block import Block
+from semprog.ir.bodies import close_bodies, record_body
+from semprog.ir.facts import flow_of, split_captures
 from semprog.ir.intrinsics import DynamicTruncate, Require
 from semprog.ir.nodes import Node, make_node
-from semprog.ir.op import Op
+from semprog.ir.op import Op, map_extents, with_attributes
 from semprog.ir.program import Program
 from semprog.ir.table import Table
+from semprog.ir.walking import walk
 from semprog.types import Extent, Guard, TensorType
-from semprog.types.dims import Substitution, substitute
+from semprog.types.dims import Substitution, map_guard, substitute
 from semprog.types.tensor import map_shape
-
-_T = TypeVar("_T")
-
-
-def walk(
-    program: Program,
-    inputs: Iterable[_T],
-    step: Callable[[int, Node, tuple[_T, ...]], Sequence[_T]],
-    order: Iterable[int] | None = None,
-    forget: Mapping[int, Iterable[int]] | None = None,
-) -> list[_T]:
-    """Calls `step(index, node, operands)` for each operation, and gives what each value became.
-
-    `order` picks the operations. `forget` lists the values to let go of after each one.
-    """
-    table = program._table
-    nodes, operands, firsts = table.nodes, table.operands, table.firsts
-    known: list[Any] = [None] * len(table.types)
-    for value, item in zip(table.inputs.values(), inputs, strict=True):
-        known[value] = item
-    lookup = known.__getitem__
-    for index in range(len(nodes)) if order is None else order:
-        results = step(index, nodes[index], tuple(map(lookup, operands[index])))
-        if len(results) == 1:
-            known[firsts[index]] = results[0]
-        else:
-            known[firsts[index] : firsts[index] + len(results)] = results
-        if forget is not None:
-            for value in forget.get(index, ()):
-                known[value] = None
-    return known
-
-
-def needed_operations(program: Program, roots: Iterable[int]) -> tuple[list[int], set[int]]:
-    """The operations that the roots, the effects and the guards need, and the values they read."""
-    table = program._table
-    live: set[Any] = set(roots)
-    needed = []
-    for index in reversed(range(len(table.nodes))):
-        node = table.nodes[index]
-        if (
-            table.firsts[index] in live
-            if len(node.result_types) == 1
-            else not live.isdisjoint(table.results(index))
-        ) or (node.effects or node.guards or (node.cuts and node.defines in live)):
-            needed.append(index)
-            live.update(table.operands[index], node.cuts)
-    return needed[::-1], live
 
 
 def inherit(old: Node, op: Op, types: tuple[TensorType, ...], guards: Iterable[Guard]) -> Node:
@@ -78,22 +29,22 @@ def inherit(old: Node, op: Op, types: tuple[TensorType, ...], guards: Iterable[G
     return replace(node, identity=old.identity) if node.effects and old.effects else node
 
 
-def require_guards(table: Table, guards: Iterable[Guard], site: Site) -> None:
+def require_guards(table: Table, guards: Iterable[Guard], loc: Loc) -> None:
     """Adds an op to hold each guard that is not proved."""
     for guard in guards:
         if guard.decide() is not True:
-            table.append(make_node(Require(guard.lhs, guard.relation, guard.rhs), ()), (), site)
+            table.append(make_node(Require(guard.lhs, guard.relation, guard.rhs), ()), (), loc)
 
 
 class Copy:
-    """Copies programs into a table, replacing dimensions on the way. A pass overrides `visit`."""
+    """Copies blocks into a table, replacing dimensions on the way. A pass overrides `visit`."""
 
     enters_bodies = True
     """Whether to copy bodies operation by operation, and not to share them when that is right."""
 
     def __init__(self, table: Table, substitution: Substitution | None = None) -> None:
         self.table = table
-        self.substitution = substitution or {}
+        self.substitution = dict(substitution or {})
 
     def extent(self, extent: Extent) -> Extent:
         return substitute(extent, self.substitution) if self.substitution else extent
@@ -102,75 +53,91 @@ class Copy:
         return map_shape(type, self.extent) if self.substitution else type
 
     def guards(self, node: Node) -> list[Guard]:
-        return [guard._map(self.extent) for guard in node.guards]
+        return [map_guard(guard, self.extent) for guard in node.guards]
+
+    def program(self, source: Program) -> list[int]:
+        """Copies a whole program, with its inputs and bindings, and gives its outputs."""
+        return self.inline(source._block, self.add_inputs(source))
 
     def add_inputs(self, source: Program) -> list[int]:
-        """Adds the inputs of `source`, with their bindings."""
-        table, site, added = self.table, self.table.here(), []
-        for name, value in source._table.inputs.items():
-            added.append(table.add_input(name, self.type(source._table.types[value]), site))
+        """Adds the inputs of `source`, with their bindings, and reserves its cuts' numbers."""
+        table, block, loc, added = self.table, source._block, self.table.here(), []
+        table.scope.reserve(block.cut_count)
+        for name, value in block.inputs.items():
+            added.append(table.add_input(name, self.type(block.types[value]), loc))
             if name in source.bindings:
-                table.assign(table.bindings, name, (source.bindings[name], site))
+                table.journal.assign(table.bindings, name, (source.bindings[name], loc))
         return added
 
-    def select(self, source: Program) -> Iterable[int] | None:
+    def select(self, source: Block) -> Iterable[int] | None:
         """The operations of `source` to visit; None for all."""
         return None
 
-    def block(self, source: Program, inputs: Iterable[int]) -> list[int]:
-        """Copies a program or a body onto these inputs, and gives what each value became."""
+    def block(self, source: Block, inputs: Iterable[int]) -> list[int]:
+        """Copies a block onto these inputs, and gives what each value became."""
         outer = self.substitution
         try:
+            self.substitution = dict(outer) if any(source.cuts.values()) else outer
             return walk(source, inputs, partial(self.visit, source), self.select(source))
         finally:
             self.substitution = outer
 
-    def inline(self, source: Program, inputs: Iterable[int]) -> list[int]:
-        """Copies a program or a body onto these inputs, and gives its outputs."""
+    def inline(self, source: Block, inputs: Iterable[int]) -> list[int]:
+        """Copies a block onto these inputs, and gives its outputs."""
         copied = self.block(source, inputs)
-        return [copied[value] for value in source._outputs]
+        return [copied[value] for value in source.outputs]
 
     def emit(
-        self, source: Program, index: int, node: Node, operands: tuple[int, ...]
+        self, source: Block, index: int, node: Node, operands: tuple[int, ...]
     ) -> Sequence[int]:
         """Adds an operation of `source` as it is, on new operands."""
-        table, op, site = self.table, node.op, source._table.sites[index]
-        if op.bodies and isinstance(op, RegionOp):
-            if self.enters_bodies and not op._sealed:
-                op, operands = self._copy_bodies(op, operands)
-            elif self.substitution or any(body._cuts for body in op.bodies):
-                op, operands = Copy(table, self.substitution)._copy_bodies(op, operands)
-        elif node.cuts and isinstance(op, DynamicTruncate):
-            op = table.numbered(op, operands)
+        op, loc = node.op, source.locs[index]
+        if node.bodies:
+            if self.enters_bodies and not flow_of(op).sealed:
+                op, operands = self.copy_bodies(node, operands)
+            elif self.substitution:
+                op, operands = Copy(self.table, self.substitution).copy_bodies(node, operands)
+        return self.table.append(self.node(node, op, operands, loc), operands, loc)
+
+    def node(self, old: Node, op: Op, operands: tuple[int, ...], loc: Loc) -> Node:
+        """The node of `op`, which takes the place of `old`, on these operands."""
+        table, node = self.table, old
         types = tuple(map(table.types.__getitem__, operands))
-        if op is not node.op or types != node.operand_types or self.substitution:
+        if old.defines and isinstance(op, DynamicTruncate):
+            op = table.scope.numbered(op, operands, types)
+        if op is not old.op or types != old.operand_types or self.substitution:
             try:
-                old, node = node, inherit(node, op._map_dims(self.extent), types, self.guards(node))
+                node = inherit(old, map_extents(op, self.extent), types, self.guards(old))
             except ProgramBuildError as error:
-                raise error._at(site) from error.__cause__
-            if self.substitution:
-                table.moved_guards += old.guards
-            if (cut := old.defines) is not None and node.defines not in (None, self.extent(cut)):
-                self.substitution = {**self.substitution, cut.name or "": node.defines}
-        return table.append(node, operands, site)
+                raise blame(error, loc) from error.__cause__
+            for guard in old.guards if self.substitution else ():
+                table.journal.assign(table.moved_guards, guard, True)
+        if old.defines:
+            self.follow_cuts(old, node.result_types)
+        return node
 
-    def visit(
-        self, source: Program, index: int, node: Node, operands: tuple[int, ...]
-    ) -> Sequence[int]:
-        """Gives the results of one operation of the source. By default it copies the operation."""
-        return self.emit(source, index, node, operands)
+    def follow_cuts(self, old: Node, types: Sequence[TensorType]) -> None:
+        """Replaces the cuts that `old` made by the extents that results of these types have."""
+        for was, now in zip(old.result_types, types, strict=False):
+            for cut, extent in zip(was.shape, now.shape, strict=False):
+                if not isinstance(cut, int) and cut in old.defines:
+                    self.substitution.pop(cut.name or "", None)
+                    self.substitution.update({} if extent == cut else {cut.name or "": extent})
 
-    def _copy_bodies(self, op: RegionOp, operands: tuple[int, ...]) -> tuple[Op, tuple[int, ...]]:
+    visit = emit
+    """Gives the results of one operation of the source."""
+
+    def copy_bodies(self, node: Node, operands: tuple[int, ...]) -> tuple[Op, tuple[int, ...]]:
         """Records each body again, with the outer values themselves in place of its captures."""
-        count = op._parameter_count
-        split = len(operands) - (len(op.bodies[0].inputs) - count)
+        own, captured = split_captures(node.op, operands)
 
-        def fill(body: Program, parameters: range) -> list[int]:
-            return self.inline(body, (*parameters, *operands[split:]))
+        def fill(body: Block, parameters: range) -> list[int]:
+            return self.inline(body, (*parameters, *captured))
 
         fragments = []
-        for body in op.bodies:
-            types = [self.type(value.type) for value in body.inputs[:count]]
+        for body in node.bodies:
+            parameters = list(body.inputs.values())[: len(body.inputs) - len(captured)]
+            types = [self.type(body.types[value]) for value in parameters]
             fragments.append(record_body(self.table, types, partial(fill, body)))
         bodies, captures = close_bodies(self.table, fragments)
-        return op._replace({"bodies": bodies}), (*operands[:split], *captures)
+        return with_attributes(node.op, {"bodies": bodies}), (*own, *captures)

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import count
 
 from semprog.errors import ExecutionError, ProgramBuildError, SemprogError
-from semprog.errors.base import describe
-from semprog.ir.bodies import RegionOp
-from semprog.ir.builder import Builder
+from semprog.errors.base import blame, describe
+from semprog.ir.block import Block
+from semprog.ir.builder import Builder, freeze
 from semprog.ir.copying import Copy, inherit, require_guards
 from semprog.ir.extension import ExtensionOp, has_rule
-from semprog.ir.nodes import Node, make_node
+from semprog.ir.facts import flow_of
+from semprog.ir.nodes import Node
 from semprog.ir.program import Program
 from semprog.ir.value import Value
 from semprog.types.tensor import same_type, write_types
@@ -25,7 +27,7 @@ def can_decompose(node: Node) -> bool:
 
 
 def decompose(builder: Builder, node: Node, operands: Sequence[int]) -> list[int]:
-    """Adds what an operation decomposes into, with its guards, at the table's current site."""
+    """Adds what an operation decomposes into, with its guards, at the table's current location."""
     table, op = builder._table, node.op
     assert isinstance(op, ExtensionOp)
     start = len(table.nodes)
@@ -36,7 +38,7 @@ def decompose(builder: Builder, node: Node, operands: Sequence[int]) -> list[int
     except SemprogError:
         raise
     except Exception as error:
-        raise ExecutionError.OpFailed(op.name, error)._at(table.here()) from error
+        raise blame(ExecutionError.OpFailed(op.name, error), table.here()) from error
     expected, actual = f"[{write_types(node.result_types)}]", describe(given)
     if results is not None and all(isinstance(result, Value) for result in results):
         types = [result.type for result in results]
@@ -46,7 +48,7 @@ def decompose(builder: Builder, node: Node, operands: Sequence[int]) -> list[int
         elif len(types) == len(node.result_types) and all(map(same_type, types, node.result_types)):
             require_guards(table, node.guards, table.here())
             return [table.require_own(result) for result in results]
-    raise ExecutionError.InvalidResult(op.name, "decompose", expected, actual)._at(table.here())
+    raise blame(ExecutionError.InvalidResult(op.name, "decompose", expected, actual), table.here())
 
 
 class _Expand(Copy):
@@ -55,18 +57,15 @@ class _Expand(Copy):
         self._builder, self._wanted = builder, wanted
 
     def visit(
-        self, source: Program, index: int, node: Node, operands: tuple[int, ...]
+        self, source: Block, index: int, node: Node, operands: tuple[int, ...]
     ) -> Sequence[int]:
-        if isinstance(node.op, RegionOp) and node.op._sealed:  # Decomposing keeps its meaning.
-            op, operands = self._copy_bodies(node.op, operands)
+        if node.bodies and flow_of(node.op).sealed:  # Decomposing keeps its meaning.
+            op, operands = self.copy_bodies(node, operands)
             node = inherit(node, op, node.operand_types, node.guards)
         if not self._wanted(node):
             return self.emit(source, index, node, operands)
-        if self.substitution:  # An earlier decomposition has taken the number of a cut.
-            types = tuple(map(self.type, node.operand_types))
-            node = make_node(node.op._map_dims(self.extent), types).guarded(self.guards(node))
-        with self.table.pinned(source._table.sites[index]):
-            return decompose(self._builder, node, operands)
+        with self.table.pinned(loc := source.locs[index]):
+            return decompose(self._builder, self.node(node, node.op, operands, loc), operands)
 
 
 def expand(program: Program, keep: Iterable[str] = ()) -> Program:
@@ -75,16 +74,14 @@ def expand(program: Program, keep: Iterable[str] = ()) -> Program:
     def wanted(node: Node) -> bool:
         return can_decompose(node) and not any(has_rule(node.op, rule) for rule in keep)
 
-    for _ in range(MAX_DEPTH):
-        found = (place for place in program._all_operations() if wanted(place[2]))
-        if not program._extensions or (first := next(found, None)) is None:
+    for depth in count():
+        if not program._block.extensions or not any(map(wanted, program._block.all_nodes())):
             return program
-        builder = Builder(program.name)
-        copy = _Expand(builder, wanted)
-        outputs = map(builder._table.value, copy.inline(program, copy.add_inputs(program)))
-        expanded = builder._freeze(list(outputs), program._nest)
-        program = expanded._with(_parameters=program._parameters)
-    assert first is not None
-    holder, index, node = first
+        if depth == MAX_DEPTH:
+            break
+        builder, signature = Builder(program.name), program._signature
+        outputs = map(builder._table.value, _Expand(builder, wanted).program(program))
+        program = freeze(builder, list(outputs), signature.nest, signature.parameters)
+    block, index, node = next(row for row in program._block.all_operations() if wanted(row[2]))
     error = ProgramBuildError.InvalidOp(node.op.name, "its decomposition never ends")
-    raise error._at(holder._table.sites[index])
+    raise blame(error, block.locs[index])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from semprog.errors import EffectResourceError, InferenceError, ProgramBuildError, SemprogError
@@ -10,7 +10,7 @@ from semprog.errors.base import describe
 from semprog.ir.attributes import freeze_attribute
 from semprog.ir.constraints import Constraints
 from semprog.ir.effects import Alias, Effect
-from semprog.ir.op import DERIVED, Op, fields
+from semprog.ir.op import DERIVED, Op, fields, with_attributes
 from semprog.types import Dim, Guard, TensorType
 from semprog.types.dtypes import is_family
 
@@ -20,18 +20,17 @@ class ExtensionOp(Op):
 
     A subclass states `family`, `arity` and `result_count`, and defines `effects`, `aliases` and
     `infer`. To run, it defines one or more of `evaluate`, `lower` and `decompose`. A field with
-    `compare=False` is the instance's own state, which is neither fingerprinted nor saved.
+    `compare=False` is the instance's own state, which is neither fingerprinted nor saved. A method
+    `traits_rule` may give its `sp.Trait`s.
     """
 
     family: ClassVar[str]
     """A versioned name, such as `"demo.log.v1"`."""
 
     _unsavable: ClassVar[str] = ""
-    """Why a program with this op cannot be saved, if it cannot."""
     _fresh_by_default: ClassVar[bool] = False
     """Whether declaring no aliases means that every result is fresh."""
     _lowers_effects: ClassVar[bool] = False
-    """Whether `lower` gives JAX the op's effects, so that no host callback is needed."""
 
     @property
     def name(self) -> str:
@@ -64,6 +63,22 @@ def has_rule(op: Op, rule: str) -> bool:
     return callable(getattr(op, rule, None))
 
 
+def class_rule(op: Op, name: str) -> Callable[..., Any] | None:
+    """A method that a released op need not have known of, and so may have a field named after."""
+    is_field = any(field.name == name for field in fields(op))
+    return getattr(op, name) if callable(getattr(type(op), name, None)) and not is_field else None
+
+
+def lowers_effects(op: Op) -> bool:
+    """Whether an op's `lower` gives JAX its effects, so that no host callback is needed."""
+    return isinstance(op, ExtensionOp) and op._lowers_effects
+
+
+def why_unsavable(op: ExtensionOp) -> str:
+    """Why a program with this op cannot be saved, if it cannot."""
+    return op._unsavable
+
+
 def validate(op: ExtensionOp) -> ExtensionOp:
     """`op` if it is well formed, or a copy of it whose array attributes nobody can change."""
     cls = type(op).__name__
@@ -84,7 +99,7 @@ def validate(op: ExtensionOp) -> ExtensionOp:
         frozen = {name: freeze_attribute(value, name) for name, value in given.items()}
     except SemprogError as error:
         raise ProgramBuildError.InvalidOp(family, error.message) from None
-    return op if all(frozen[name] is given[name] for name in given) else op._replace(frozen)
+    return op if all(frozen[name] is given[name] for name in given) else with_attributes(op, frozen)
 
 
 _Declared = TypeVar("_Declared", Effect, Alias)

@@ -6,8 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from semprog.errors import InferenceError, ProgramBuildError
 from semprog.ir.arrays import Array
+from semprog.ir.block import Block
 from semprog.ir.constraints import Constraints
-from semprog.ir.copying import Copy, needed_operations, require_guards
+from semprog.ir.copying import Copy, require_guards
+from semprog.ir.liveness import liveness
 from semprog.ir.nodes import metadata_error
 from semprog.ir.program import Program
 from semprog.ir.table import Table
@@ -19,10 +21,10 @@ from semprog.types.tensor import map_shape
 
 class _Import(Copy):
     enters_bodies = False
-    whole: Program
+    whole: Block
     order: list[int] | None
 
-    def select(self, source: Program) -> Iterable[int] | None:
+    def select(self, source: Block) -> Iterable[int] | None:
         return self.order if source is self.whole else None
 
 
@@ -41,23 +43,23 @@ def import_program(
     order, names, dims = _extent_of_import(source, roots, types, {*mapped, *bindings})
     for old in dims:
         if (name := old.name or "") not in substitution:
-            if prefix + name in table.dims:
+            if prefix + name in table.scope.dims:
                 raise ProgramBuildError.DuplicateDimension(prefix + name)
             substitution[name] = _rename(old, prefix + name)
-    copy = _Import(table, {k: v for k, v in substitution.items() if v != source._table.dims[k][0]})
-    copy.whole, copy.order = source, order
+    copy = _Import(table, {k: v for k, v in substitution.items() if v != source._block.dims[k][0]})
+    copy.whole, copy.order = source._block, order
 
-    site, inputs = table.here(), dict(mapped)
+    loc, inputs = table.here(), dict(mapped)
     for name, type in types.items():
         if name in names and name not in mapped:
             if table.open_bodies:
                 raise ProgramBuildError.BodyOpen(f"an import that adds the input {name!r}")
-            inputs[name] = table.add_input(prefix + name, copy.type(type), site)
+            inputs[name] = table.add_input(prefix + name, copy.type(type), loc)
             if name in bindings:
-                table.assign(table.bindings, prefix + name, (bindings[name], site))
-    require_guards(table, _fit(source.name, types, given, substitution), site)
-    copied = copy.block(source, [inputs.get(name, -1) for name in types])
-    return [copied[value] for value in (source._outputs if roots is None else roots)]
+                table.journal.assign(table.bindings, prefix + name, (bindings[name], loc))
+    require_guards(table, _fit(source.name, types, given, substitution), loc)
+    copied = copy.block(source._block, [inputs.get(name, -1) for name in types])
+    return [copied[value] for value in (source._block.outputs if roots is None else roots)]
 
 
 def _determined(
@@ -104,12 +106,12 @@ def _extent_of_import(
     source: Program, roots: Sequence[int] | None, types: dict[str, TensorType], kept: set[str]
 ) -> tuple[list[int] | None, set[str], list[Dim]]:
     """The operations, inputs and dimensions that an import takes."""
-    table = source._table
+    block = source._block
     if roots is None:
-        return None, set(types), table.dimensions()
-    order, live = needed_operations(source, roots)
-    names = kept | {name for name, value in table.inputs.items() if value in live}
-    mentioned = [dim for index in order for dim in table.nodes[index].dims]
+        return None, set(types), block.dimensions()
+    order, live = liveness(block, roots)
+    names = kept | {name for name, value in block.inputs.items() if value in live}
+    mentioned = [dim for index in order for dim in block.nodes[index].dims]
     while True:  # An input may be needed only for the size that it gives to a dimension.
         dims = dimensions([*mentioned, *(e for name in names for e in types[name].shape)])
         missing = {dim.name for dim in dims} - bare_dimensions(types[name] for name in names)

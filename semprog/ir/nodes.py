@@ -9,7 +9,12 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from semprog._cache import Cache
 from semprog._threads import cached_property
 from semprog.errors import ArgumentError, InferenceError, ProgramBuildError, SemprogError
 from semprog.errors.base import describe
@@ -19,19 +24,30 @@ from semprog.ir.attributes import leaves
 from semprog.ir.constraints import Constraints
 from semprog.ir.effects import Alias, Effect
 from semprog.ir.extension import ExtensionOp
-from semprog.ir.intrinsics import DynamicTruncate
-from semprog.ir.op import DERIVED, CoreOp, Op
+from semprog.ir.intrinsics import SMALL_BYTES, Constant, DynamicTruncate
+from semprog.ir.op import DERIVED, CoreOp, Op, state_of
 from semprog.types import Dim, DType, Extent, Guard, TensorType
-from semprog.types.dims import cuts, dimensions, divisor_guards, strongest
+from semprog.types.dims import (
+    all_ints,
+    checkable,
+    cuts,
+    dimensions,
+    divisor_guards,
+    strongest,
+    tidied,
+)
 from semprog.types.tensor import write_types
 
-CACHE_SIZE = 8192
-_CACHED_BYTES = 1024
+if TYPE_CHECKING:
+    from semprog.ir.block import Block
+
+NODES = Cache[object, "Node"](8192)
+"""The node of each op's key and operand types."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Node:
-    """A checked use of an op."""
+    """A checked use of an op. It is shared, and never changes."""
 
     op: Op
     operand_types: tuple[TensorType, ...]
@@ -39,20 +55,20 @@ class Node:
     guards: tuple[Guard, ...]
     effects: tuple[Effect, ...]
     aliases: tuple[Alias, ...]
-    dims: tuple[Dim, ...]
+    identity: object = None
+    """For an op with effects, a token that its copies share."""
+    dims: tuple[Dim, ...] = ()
     """The dimensions that the operation mentions and its operands do not."""
-    identity: object
-    """For an op with effects, a token that its copies share. Otherwise None."""
-
     cuts: tuple[Dim, ...] = ()
-    """Likewise the dimensions that depend on data, with the one that it defines."""
+    """Likewise the cuts that are made before it."""
+    defines: tuple[Dim, ...] = ()
+    """The cuts whose sizes it finds."""
 
-    @property
-    def defines(self) -> Dim | None:
-        """The dimension that depends on data whose size this operation finds."""
-        op = self.op
-        extent = self.result_types[0].shape[op.axis] if isinstance(op, DynamicTruncate) else None
-        return extent if isinstance(extent, Dim) else None
+    def __post_init__(self) -> None:
+        self.is_plain = not (self.dims or self.cuts or self.defines)
+        """Whether it adds nothing to a table but its row."""
+        bodies = self.op.bodies
+        self.bodies: tuple[Block, ...] = tuple([b._block for b in bodies]) if bodies else ()
 
     @cached_property
     def digest(self) -> bytes:
@@ -60,64 +76,73 @@ class Node:
         guards = sorted(str(guard) for guard in self.guards)
         effects = tuple(sorted(self.effects, key=ascii))  # An op may declare them as a set.
         aliases = tuple(sorted(self.aliases, key=lambda alias: alias.output))
-        parts = (self.op.name, self.op._spelling, self.result_types, guards, effects, aliases)
+        parts = (self.op.name, self.op._cached_text, self.result_types, guards, effects, aliases)
         # What `repr` escapes depends on Python's version of Unicode.
         return hashlib.sha256(ascii(parts).encode()).digest()
 
     @cached_property
     def computation(self) -> tuple[object, ...]:
         """Equal for two nodes only if they compute the same from the same operands."""
-        state = tuple(map(id, self.op._state))
-        inner = tuple(tuple(map(id, body._python_objects)) for body in self.op.bodies)
-        return type(self.op), self.op.name, self.op._spelling, state, inner
+        state = tuple(map(id, state_of(self.op)))
+        inner = tuple(body.objects for body in self.bodies)
+        return self.op._cached_key, state, inner if any(inner) else ()
 
     def __getstate__(self) -> dict[str, object]:
         return {name: item for name, item in vars(self).items() if name != "computation"}
 
     def guarded(self, guards: Iterable[Guard]) -> Node:
         """The node with further guards. Those that are proved add nothing."""
-        added = []
+        held = dict.fromkeys(self.guards)
         for guard in guards:
             for needed in (*divisor_guards((guard.lhs, guard.rhs)), guard):
                 if (answer := needed.decide()) is False:
                     raise ProgramBuildError.GuardRefuted(needed)
                 if answer:
                     continue
-                if (checkable := needed._checkable()) is None:
+                if (kept := checkable(needed)) is None:
                     cause = InferenceError.Unprovable("a guard must hold", needed)
                     raise metadata_error(cause, self.op.name, self.operand_types)
-                if checkable not in self.guards and checkable not in added:
-                    added.append(checkable._tidied())
-        if not added:
+                held.setdefault(tidied(kept))
+        if not (added := list(held)[len(self.guards) :]):
             return self
         dims = {**dict.fromkeys(self.dims), **dimensions(_sides(added))}
-        return replace(self, guards=(*self.guards, *added), dims=tuple(dims))
-
-
-_CACHE: dict[tuple[object, ...], Node] = {}
+        return replace(self, guards=tuple(held), dims=tuple(dims))
 
 
 def make_node(op: Op, types: tuple[TensorType, ...]) -> Node:
     """Checks `op` on operands of these types, in the order that `spec/errors.md` gives."""
-    if op.bodies or not (isinstance(op, CoreOp) or _is_stateless(op)):
+    if op.bodies or not _is_small(op):
         return _check(op, types)
-    key = (type(op), op.name, op._spelling, op._extents, types)  # A spelling shows no bounds.
-    node = _CACHE.get(key)
-    if node is None:
-        node = _check(op, types)
-        arrays = filter(is_array, leaves(tuple(op.attributes.values())))
-        if sum(array.nbytes for array in arrays) <= _CACHED_BYTES:
-            if len(_CACHE) >= CACHE_SIZE:
-                _CACHE.clear()
-            _CACHE[key] = node
-    elif not isinstance(op, CoreOp):
-        return replace(node, op=op, identity=object() if node.effects else None)
-    return node
+    if (node := NODES.get(key := (op._cached_key, types))) is None:
+        return NODES.put(key, _check(op, types))
+    if isinstance(op, CoreOp):
+        return node
+    return replace(node, op=op, identity=object() if node.effects else None)
 
 
-def _is_stateless(op: Op) -> bool:
-    """Whether an extension op holds nothing but its attributes."""
-    return not op._state and vars(op).keys() <= {*op.attributes, *DERIVED}
+def float_node(number: float, dtype: DType) -> Node | None:
+    """The node of a scalar constant, made without inference; None if it might not fit the dtype."""
+    if dtype.kind != "float" or not abs(number) < 2**15:
+        return None
+    op = object.__new__(Constant)
+    op.__dict__["value"] = np.ndarray(
+        (), dtype.storage, np.float64(number).astype(dtype.storage).tobytes()
+    )
+    return Node(op, (), _scalar(dtype.name), (), (), _fresh(1))
+
+
+@cache
+def _scalar(dtype: str) -> tuple[TensorType]:
+    return (TensorType(dtype, ()),)
+
+
+def _is_small(op: Op) -> bool:
+    """Whether an op holds nothing but its attributes, and few bytes in those."""
+    if isinstance(op, CoreOp):
+        return not isinstance(op, Constant) or op.value.nbytes <= SMALL_BYTES
+    arrays = filter(is_array, leaves(tuple(op.attributes.values())))
+    stateless = not state_of(op) and vars(op).keys() <= {*op.attributes, *DERIVED}
+    return stateless and sum(array.nbytes for array in arrays) <= SMALL_BYTES
 
 
 def as_op(op: object) -> Op:
@@ -134,10 +159,10 @@ def metadata_error(source: InferenceError, op: str, types: Iterable[object]) -> 
     return ProgramBuildError.Metadata(source, op=op, operands=write_types(types))
 
 
-def require_identity(dtype: DType, site: str) -> None:
+def require_identity(dtype: DType, place: str) -> None:
     """A program carries no external scalar that lacks an identity."""
     if dtype.kind == "external" and dtype.identity is None:
-        raise ProgramBuildError.ExternalScalarWithoutIdentity(dtype, site)
+        raise ProgramBuildError.ExternalScalarWithoutIdentity(dtype, place)
 
 
 def _sides(guards: Iterable[Guard]) -> list[Extent]:
@@ -156,41 +181,49 @@ def _check(op: Op, types: tuple[TensorType, ...]) -> Node:
     if op.result_count not in (None, len(results)):
         raise ProgramBuildError.OutputMetadataCount(op.result_count or 0, len(results), op=op.name)
     if aliases is None:
-        aliases = tuple(Alias.fresh(output) for output in range(len(results)))
+        aliases = _fresh(len(results))
     elif op.result_count is None:
         extension.check_aliases(op, aliases, len(types), len(results))
+    symbolic: list[Extent] = [*op._extents]
     for position, result in enumerate(results):
-        require_identity(result.dtype, f"result {position} of {op.name}")
-
-    guards = dict.fromkeys([*strongest(c.guards), *(g for body in op.bodies for g in body.guards)])
-    inner = [dim for body in op.bodies for dim in body._table.dimensions()]
-    extents = [*op._extents, *inner, *_sides(guards), *(e for t in results for e in t.shape)]
-    known = dimensions(extent for type in types for extent in type.shape)
-    dims = tuple(dim for dim in dimensions(extents) if dim not in known)
-    identity = object() if effects else None
-    mentioned = _cuts_mentioned(op, extents, types, results)
-    return Node(op, types, results, tuple(guards), effects, aliases, dims, identity, mentioned)
+        if result.dtype.kind == "external":
+            require_identity(result.dtype, f"result {position} of {op.name}")
+        if not all_ints(result.shape):
+            symbolic += result.shape
+    node = Node(op, types, results, (), effects, aliases, object() if effects else None)
+    return _with_dimensions(node, symbolic, c.guards) if symbolic or c.guards or op.bodies else node
 
 
-def _cuts_mentioned(
-    op: Op, extents: list[Extent], types: Iterable[TensorType], results: Iterable[TensorType]
-) -> tuple[Dim, ...]:
-    """The cuts that an operation needs from before it. One made in a body stays in that body."""
-    inner = [entry for body in op.bodies for entry in body._cuts.items()]
-    for escaping in cuts(extent for type in results for extent in type.shape):
-        if (escaping, True) in inner:
+@lru_cache(maxsize=16)
+def _fresh(count: int) -> tuple[Alias, ...]:
+    return tuple(map(Alias.fresh, range(count)))
+
+
+def _with_dimensions(node: Node, extents: list[Any], needed: Iterable[Guard]) -> Node:
+    """The node with its guards, and with what it names. A cut made in a body stays in that body."""
+    op, bodies = node.op, node.bodies
+    guards = dict.fromkeys([*strongest(needed), *(g for body in bodies for g in body.guards)])
+    for escaping in cuts(extent for type in node.result_types for extent in type.shape):
+        if any(body.cuts.get(escaping) for body in bodies):
             cause = InferenceError.InvalidAttribute(
                 f"{escaping} is made in a body, and cannot leave it"
             )
-            raise metadata_error(cause, op.name, types)
-    known = cuts(extent for type in types for extent in type.shape)
-    found = cuts([*extents, *(cut for cut, is_own in inner if not is_own)])
-    return tuple(cut for cut in found if cut not in known or isinstance(op, DynamicTruncate))
+            raise metadata_error(cause, op.name, node.operand_types)
+    inner = [dim for body in bodies for dim in body.dimensions()]
+    outer = [cut for body in bodies for cut, is_own in body.cuts.items() if not is_own]
+    named = [*op._extents, *inner, *_sides(guards), *extents, *outer]
+    defines = cuts([node.result_types[0].shape[op.axis]] if isinstance(op, DynamicTruncate) else ())
+    given = [extent for type in node.operand_types for extent in type.shape]
+    known = dimensions(given) | cuts(given) | defines
+    dims, earlier = (tuple(d for d in find(named) if d not in known) for find in (dimensions, cuts))
+    return replace(node, guards=tuple(guards), dims=dims, cuts=earlier, defines=tuple(defines))
 
 
 def _declarations(op: Op, operands: int) -> tuple[tuple[Effect, ...], tuple[Alias, ...] | None]:
     if not isinstance(op, ExtensionOp):
-        return tuple(dict.fromkeys(e for body in op.bodies for e in body._effects)), None
+        return tuple(
+            dict.fromkeys(e for b in op.bodies for e in b._block.effects)
+        ) if op.bodies else (), None
     if (effects := extension.declared(op, "effects", Effect)) is None:
         raise ProgramBuildError.UndeclaredExtensionEffects(op.name)
     if (aliases := extension.declared(op, "aliases", Alias)) is None:
@@ -203,7 +236,7 @@ def _declarations(op: Op, operands: int) -> tuple[tuple[Effect, ...], tuple[Alia
 
 
 def _infer(op: Op, c: Constraints, types: tuple[TensorType, ...]) -> tuple[TensorType, ...]:
-    for guard in divisor_guards(op._extents):
+    for guard in divisor_guards(op._extents) if op._extents else ():
         c.relation(None, guard.lhs, ">=", 1, "the divisor of an extent must be positive")
     if isinstance(op, CoreOp):
         _refuse_external_scalars(op, types)
@@ -220,8 +253,8 @@ def _infer(op: Op, c: Constraints, types: tuple[TensorType, ...]) -> tuple[Tenso
 
 def _refuse_external_scalars(op: CoreOp, types: tuple[TensorType, ...]) -> None:
     """Core ops do not compute on external scalars, though control flow may carry them."""
-    attributes = [x for x in leaves(tuple(op.attributes.values())) if isinstance(x, DType)]
-    for dtype in attributes if op.bodies else [*attributes, *(type.dtype for type in types)]:
-        require_identity(dtype, f"core op {op.name}")
+    dtypes = [x for x in vars(op).values() if isinstance(x, DType)]
+    for dtype in dtypes if op.bodies else dtypes + [type.dtype for type in types]:
         if dtype.kind == "external":
+            require_identity(dtype, f"core op {op.name}")
             raise InferenceError.UnsupportedDType("built in, for a core op", dtype)

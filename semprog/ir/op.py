@@ -12,20 +12,24 @@ import re
 import typing
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeVar, cast, dataclass_transform
 
 from semprog._threads import cached_property
-from semprog.errors import ArgumentError, SemprogError
+from semprog.errors import ArgumentError
+from semprog.ir.arrays import Array
 from semprog.ir.attributes import digest_array, leaves, map_dims, write_attribute
-from semprog.ir.coercion import coerce
+from semprog.ir.coercion import Coercion, coercion
 from semprog.ir.constraints import Constraints
+from semprog.ir.traits import Axes, Monoid, Trait
 from semprog.types import Dim, TensorType
+from semprog.types.dims import all_ints
+from semprog.types.dtypes import ANY, Kind
 
 if TYPE_CHECKING:
     from semprog.ir.program import Program
 
 
-DERIVED = frozenset({"_spelling", "_extents"})
+DERIVED = frozenset({"_cached_text", "_cached_key", "_extents"})
 """What an op works out from its attributes, and keeps beside them."""
 
 
@@ -68,29 +72,22 @@ class Op:
             raise ArgumentError.InvalidValue(argument, str(len(self.bodies)), str(len(bodies)))
         return self
 
-    @property
-    def _state(self) -> list[object]:
-        """What belongs to this instance, and not to the program's structure."""
-        own = (field.name for field in fields(self) if not field.compare)
-        return [getattr(self, name) for name in own if name != "bodies"]
-
     @cached_property
-    def _spelling(self) -> str:
-        """The op's attributes and bodies, in a form that two ops share only if they are equal."""
-        attributes = [f"{k}={write_attribute(v, digest_array)}" for k, v in self.attributes.items()]
-        return ",".join(attributes + [body._digest for body in self.bodies])
+    def _cached_text(self) -> str:
+        """The attributes and bodies as the fingerprint has them. Only equal ops share this."""
+        stored = stored_attributes(self).items()
+        attributes = [f"{name}={write_attribute(x, digest_array)}" for name, x in stored]
+        return ",".join(attributes + [body._block.digest for body in self.bodies])
 
     @cached_property
     def _extents(self) -> tuple[Dim, ...]:
-        """The symbolic extents among the attributes."""
         return tuple(x for x in leaves(tuple(self.attributes.values())) if isinstance(x, Dim))
 
-    def _unspecified_results(self) -> Sequence[int]:
-        """The results for which the specification allows a choice, such as a vector's sign."""
-        return ()
+    @cached_property
+    def _cached_key(self) -> object:
+        return type(self), self.name, self._cached_text, self._extents  # The text shows no bounds.
 
-    def _replace(self, attributes: dict[str, Any]) -> Self:
-        """A copy with other attributes, which are not checked."""
+    def _with_attributes(self, attributes: dict[str, Any]) -> Self:
         other = copy.copy(self) if not isinstance(self, CoreOp) else object.__new__(type(self))
         vars(other).update(vars(self))
         for cached in DERIVED:
@@ -99,11 +96,54 @@ class Op:
             object.__setattr__(other, name, value)
         return other
 
-    def _map_dims(self, function: Callable[[Dim], Any]) -> Self:
-        """The op with `function` applied to each symbolic extent among its attributes."""
-        if not self._extents:
-            return self
-        return self._replace({k: map_dims(v, function) for k, v in self.attributes.items()})
+
+_Op = TypeVar("_Op", bound=Op)
+
+
+def key_of(op: Op) -> object:
+    """What is equal for ops of one class whose attributes and bodies have the same bits."""
+    return op._cached_key
+
+
+def text_of(op: Op) -> str:
+    return op._cached_text
+
+
+def extents_of(op: Op) -> tuple[Dim, ...]:
+    """The symbolic extents among an op's attributes."""
+    return op._extents
+
+
+def state_of(op: Op) -> list[object]:
+    """What belongs to this instance of an op, and not to the program's structure."""
+    own = (field.name for field in fields(op) if not field.compare)
+    return [getattr(op, name) for name in own if name != "bodies"]
+
+
+def with_attributes(op: _Op, attributes: dict[str, Any]) -> _Op:
+    """A copy with other attributes, which are not checked."""
+    return op._with_attributes(attributes)
+
+
+def map_extents(op: _Op, function: Callable[[Dim], Any]) -> _Op:
+    """The op with `function` applied to each symbolic extent among its attributes."""
+    if not op._extents:
+        return op
+    return op._with_attributes({k: map_dims(v, function) for k, v in op.attributes.items()})
+
+
+def added(*, default: Any) -> Any:
+    """Declares an attribute that a released op gains. At its default, it is not stored."""
+    return dataclasses.field(default=default, metadata={"added": True})
+
+
+def stored_attributes(op: Op) -> dict[str, Any]:
+    """The attributes that files and fingerprints hold."""
+    attributes = op.attributes
+    for field in fields(op) if isinstance(op, CoreOp) else ():
+        if field.metadata and attributes[field.name] == field.default:
+            del attributes[field.name]
+    return attributes
 
 
 def fields(op: Any) -> tuple[dataclasses.Field[Any], ...]:
@@ -120,12 +160,18 @@ class CoreOp(Op):
     """An op that semprog defines. A subclass is a frozen dataclass whose fields are attributes.
 
     A field's annotation is its check: `tuple[int, ...]` takes any sequence of integers, `Extent`
-    takes a name too, and so on. A subclass writes `_infer`, and states `arity` if it is not 1.
+    takes a name too, and so on. A subclass writes `_infer`, and states `arity` if it is not 1. It
+    states the facts that hold for it, each of which `facts` explains.
     """
 
     name: ClassVar[str]
     arity: ClassVar[int | None] = 1
     result_count: ClassVar[int | None] = 1
+    _kinds: ClassVar[tuple[Kind, ...]] = ANY
+    _traits: ClassVar[frozenset[Trait]] = frozenset()
+    _monoid: ClassVar[Monoid | None] = None
+    _is_involution: ClassVar[bool] = False
+    _is_foldable: ClassVar[bool] = True
 
     def __init_subclass__(cls, *, abstract: bool = False) -> None:
         if not cls.__module__.startswith("semprog."):
@@ -140,6 +186,29 @@ class CoreOp(Op):
         """Checks the operand types through `c`, and gives the result type or types."""
         raise ArgumentError.WrongType("an op", "a concrete op", self.name)
 
+    @cached_property
+    def _cached_key(self) -> object:
+        cls: Any = type(self)
+        if _coercions(cls)[1]:
+            return cls, *self.attributes.values()
+        return type(self), self._cached_text, self._extents
+
+    @cached_property
+    def _extents(self) -> tuple[Dim, ...]:
+        given, cls = self.__dict__, cast(Any, type(self))
+        sized = (given[name] for name in _sized(cls))
+        mixed = [x for x in sized if not (type(x) is tuple and all_ints(x))]
+        return tuple([x for x in leaves(tuple(mixed)) if isinstance(x, Dim)]) if mixed else ()
+
+    def _instance_traits(self) -> frozenset[Trait]:
+        return self._traits
+
+    def _axes(self, *args: Any, **kwargs: Any) -> Axes | None:
+        return None
+
+    def _unspecified_results(self) -> Sequence[int]:
+        return ()
+
     if not TYPE_CHECKING:
 
         def __call__(self, /, *args: object, **kwargs: object) -> NoReturn:
@@ -147,11 +216,10 @@ class CoreOp(Op):
             raise ArgumentError.Signature(f"ops.{type(self).__name__}", reason)
 
     def __eq__(self, other: object) -> bool:
-        same = type(other) is type(self) and self._spelling == other._spelling
-        return same and self._extents == other._extents  # type: ignore[attr-defined]
+        return type(other) is type(self) and self._cached_key == other._cached_key
 
     def __hash__(self) -> int:
-        return hash((self.name, self._spelling))
+        return hash(self._cached_key)
 
     def __repr__(self) -> str:
         attributes = ", ".join(f"{name}={value!r}" for name, value in self.attributes.items())
@@ -165,27 +233,42 @@ Inferred = TensorType | Sequence[TensorType]
 
 
 def _checked_init(cls: Any) -> Callable[..., None]:
-    assign = cls.__init__
+    assign, bare_key = cls.__init__, (cls,)
 
     def __init__(self: CoreOp, /, *args: Any, **kwargs: Any) -> None:
+        coercions, is_plain = _coercions(cls)
+        given = self.__dict__
+        if not (args or kwargs or coercions):
+            given["_cached_key"] = bare_key
+            return
         try:
             assign(self, *args, **kwargs)
-        except SemprogError:
-            raise
         except TypeError as error:
-            reason = f"its attributes are {list(_hints(cls))}, and operands go to b.add_op(op, ...)"
-            if len(args) <= len(_hints(cls)):  # Python's count of arguments would include `self`.
+            names = [name for name, _ in coercions]
+            reason = f"its attributes are {names}, and operands go to b.add_op(op, ...)"
+            if len(args) <= len(names):  # Python's count of arguments would include `self`.
                 reason = f"{str(error).partition('() ')[2]}; {reason}"
             raise ArgumentError.Signature(f"ops.{cls.__name__}", reason) from None
-        given = vars(self)
-        for name, hint in _hints(cls).items():
-            given[name] = coerce(given[name], hint, f"attribute {name!r} of {cls.name}")
+        for name, coerce in coercions:
+            given[name] = coerce(given[name])
+        if is_plain:
+            given["_cached_key"] = (cls, *given.values())
 
     __init__.__signature__ = inspect.signature(assign)  # type: ignore[attr-defined]
     return __init__
 
 
 @cache
-def _hints(cls: Any) -> dict[str, Any]:
+def _coercions(cls: Any) -> tuple[list[tuple[str, Coercion]], bool]:
+    """The check of each attribute, and whether `==` on all of them compares their bits."""
     hints = typing.get_type_hints(cls)
-    return {field.name: hints[field.name] for field in fields(cls)}
+    own = [(field, hints[field.name]) for field in fields(cls)]
+    checks = [(f.name, coercion(hint, f"attribute {f.name!r} of {cls.name}")) for f, hint in own]
+    return checks, all(field.compare and hint != Array for field, hint in own)
+
+
+@cache
+def _sized(cls: Any) -> list[str]:
+    """The attributes that may hold extents."""
+    hints = typing.get_type_hints(cls)
+    return [field.name for field in fields(cls) if Dim.__name__ in str(hints[field.name])]

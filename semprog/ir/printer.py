@@ -48,45 +48,46 @@ class Printer:
         self._written: dict[Node, tuple[str, str]] = {}
 
     def write(self, program: Program) -> str:
-        table = program._table
+        block = program._block.written
         names = self._names(program)
-        for name, index in table.inputs.items():
+        for name, index in block.inputs.items():
             names[index] = f"%{write_name(name)}"
         inputs = [
-            f"{names[index]}: {table.types[index]}{' bound' * (name in program.bindings)}"
-            for name, index in table.inputs.items()
+            f"{names[index]}: {block.types[index]}{' bound' * (name in program.bindings)}"
+            for name, index in block.inputs.items()
         ]
         if sum(map(len, inputs)) > 80:
             inputs = [f"\n{self._indent * 2}{text}" for text in inputs]
         header = f"program @{write_name(program.name)}({', '.join(inputs)}) {{"
-        bounded = sorted((dim for dim in table.dimensions() if dim.max is not None), key=str)
+        bounded = sorted((dim for dim in block.dimensions() if dim.max is not None), key=str)
         bounds = [f"{self._indent}dim {dim} <= {dim.max}" for dim in bounded]
         lines = self._block(program, names, self._indent)
         return "\n".join([header.replace(", \n", ",\n"), *bounds, *lines, "}"])
 
     def _names(self, program: Program) -> list[str]:
-        return [f"%{number}" for number in program._table.numbering()]
+        return [f"%{number}" for number in program._block.numbering()]
 
     def _block(self, program: Program, names: list[str], margin: str) -> Iterator[str]:
-        table = program._table
-        for index, node in enumerate(table.nodes):
+        block = program._block.written
+        for index, node in enumerate(block.nodes):
             if node not in self._written:
                 self._written[node] = self._node(node)
             name, details = self._written[node]
-            results = ", ".join([names[value] for value in table.results(index)])
-            operands = ", ".join([names[value] for value in table.operands[index]])
+            results = ", ".join([names[value] for value in block.results(index)])
+            operands = ", ".join([names[value] for value in block.operands[index]])
             line = f"{margin}{results}{' = ' if results else ''}{name}({operands}){details}"
             if self._locations:
-                place = resolve(table.sites[index])
+                place = resolve(block.locs[index])
                 line += f" loc({json.dumps(place.file)}, {place.line}, {place.column})"
             yield line
             for body in node.op.bodies:
                 yield from self._body(body, margin + self._indent)
-        yield f"{margin}return {', '.join(names[value] for value in program._outputs)}".rstrip()
+        yield f"{margin}return {', '.join(names[value] for value in block.outputs)}".rstrip()
 
     def _body(self, body: Program, margin: str) -> Iterator[str]:
         names = self._names(body)
-        inputs = ", ".join(f"{names[value._index]}: {value.type}" for value in body.inputs)
+        block = body._block.written
+        inputs = ", ".join(f"{names[i]}: {block.types[i]}" for i in block.inputs.values())
         yield f"{margin}body({inputs}) {{"
         yield from self._block(body, names, margin + self._indent)
         yield f"{margin}}}"

@@ -1,7 +1,7 @@
 """The flat storage behind a builder, and behind the program that it becomes.
 
-A value is an index into `types`. An operation is an index into four parallel columns. Both only
-grow at the end, so undoing a failed call is cutting the columns back to where they were.
+A value is an index into `types`. An operation is a row of four parallel columns. Both only grow at
+the end, so undoing a failed call is mostly cutting the columns back to where they were.
 """
 
 from __future__ import annotations
@@ -9,117 +9,99 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, count
-from sys import _getframe
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from semprog.errors import ArgumentError, ProgramBuildError
 from semprog.errors.base import describe
-from semprog.errors.location import Site, caller_site, is_plumbing, resolve, user_frame
+from semprog.errors.location import Loc, caller_loc, resolve
 from semprog.ir.arrays import Array
-from semprog.ir.intrinsics import DynamicTruncate
+from semprog.ir.journal import Journal
 from semprog.ir.nodes import Node
-from semprog.ir.value import Value
-from semprog.types import Dim, Extent, Guard, TensorType
-from semprog.types.dims import cuts, dimensions, substitute
-from semprog.types.polynomials import CUT
+from semprog.ir.scope import Scope
+from semprog.ir.users import Users
+from semprog.ir.value import Operation, Value
+from semprog.types import Guard, TensorType
+from semprog.types.dims import cuts, dimensions
 
 if TYPE_CHECKING:
     from semprog.ir.builder import Builder
 
 CLOSED = -1
 """The `limit` of a table that takes no more values."""
+_WIDE = 16
+"""The number of operands and results from which the view of an operation is worth keeping."""
 
 _new = object.__new__
 
 
-class Edit(NamedTuple):
-    """An item of a list or a dict, as it is to be. None deletes it."""
-
-    container: Any
-    key: Any
-    item: Any
-
-    def apply(self) -> None:
-        if self.item is None:
-            del self.container[self.key]
-        else:
-            self.container[self.key] = self.item
-
-
 class Table:
-    """Values, operations, inputs, dimensions and bindings."""
+    """Values, operations, inputs and bindings."""
 
-    def __init__(self, name: str, limit: int) -> None:
-        self.name = name
-        self.limit = limit
+    def __init__(self, name: str, limit: int = 2**63, outer: Scope | None = None) -> None:
+        self.name, self.limit = name, limit
         self.types: list[TensorType] = []
 
         self.nodes: list[Node] = []
         self.operands: list[tuple[int, ...]] = []
         self.firsts: list[int] = []
         """Each operation's first result; its other results follow that one."""
-        self.sites: list[Site] = []
+        self.locs: list[Loc] = []
 
         self.inputs: dict[str, int] = {}
         self.input_names: dict[int, str] = {}
-        self.dims: dict[str, tuple[Dim, Site]] = {}
+        self.journal = Journal()
+        self.scope = Scope(self.journal, outer)
+        self.users = Users(self.operands)
+        self._views: dict[int, Operation] = {}
 
         # The rest serves only while building.
         self.builder: Builder | None = None
-        self.bindings: dict[str, tuple[Array, Site]] = {}
-        self.cuts: dict[str, tuple[Dim, int]] = {}
-        """Each dimension that depends on data, and the value that gives its size."""
-        self.moved_guards: list[Guard] = []
+        self.bindings: dict[str, tuple[Array, Loc]] = {}
+        self.moved_guards: dict[Guard, bool] = {}
         """Other programs' guards that a copy has proved, or holds under other dimensions."""
-        self.site: Site | None = None
-        """The site that new operations take, in place of the caller's."""
+        self.loc: Loc | None = None
+        """The location that new operations take, in place of the caller's."""
         self.open_bodies: list[int] = []
         """The first operation of each body that is being recorded, outermost first."""
-        self.journal: list[Value | Edit] | None = None
-        """Within a transaction: the values handed out, and the edits that undo others."""
 
     def value(self, index: int) -> Value:
         value = _new(Value)
         value._table, value._index, value._type = self, index, self.types[index]
-        if self.journal is not None:
-            self.journal.append(value)
+        if (entries := self.journal.entries) is not None:
+            entries.append(value)
         return value
+
+    def operation(self, index: int) -> Operation:
+        if (view := self._views.get(index)) is None or view._node is not self.nodes[index]:
+            view = Operation(self, index)
+            if len(view.operands) + len(view.results) >= _WIDE:
+                self.journal.assign(self._views, index, view)
+        return view
 
     def results(self, operation: int) -> range:
         first = self.firsts[operation]
         return range(first, first + len(self.nodes[operation].result_types))
 
     def producer(self, value: int) -> int | None:
-        operation = bisect_right(self.firsts, value) - 1
-        return operation if operation >= 0 and value in self.results(operation) else None
+        row = bisect_right(self.firsts, value) - 1
+        made = row >= 0 and value - self.firsts[row] < len(self.nodes[row].result_types)
+        return row if made else None
 
     def number(self, value: int) -> int:
         """What a result is called in text and files, where all inputs come first."""
         return value + sum(index > value for index in self.inputs.values())
 
-    def numbering(self) -> list[int]:
-        """The numbers of all values."""
-        numbers = [0] * len(self.types)
-        results = (value for value in range(len(numbers)) if value not in self.input_names)
-        for number, value in enumerate((*self.inputs.values(), *results)):
-            numbers[value] = number
-        return numbers
-
-    def dimensions(self) -> list[Dim]:
-        return [dim for dim, _ in self.dims.values()]
-
-    def here(self) -> Site:
-        return self.site or caller_site()
+    def here(self) -> Loc:
+        return self.loc or caller_loc()
 
     @contextmanager
-    def pinned(self, site: Site) -> Iterator[None]:
-        """Gives this site to whatever is added within the block."""
-        outer, self.site = self.site, site
+    def pinned(self, loc: Loc) -> Iterator[None]:
+        """Gives this location to whatever is added within the block."""
+        outer, self.loc = self.loc, loc
         try:
             yield
         finally:
-            self.site = outer
+            self.loc = outer
 
     @contextmanager
     def within_body(self) -> Iterator[None]:
@@ -147,41 +129,6 @@ class Table:
         self.require_open()
         raise ProgramBuildError.TooManyValues(limit=self.limit)
 
-    def resolve_dims(self, extent: Extent) -> Extent:
-        """`extent` with each bare name replaced by the bounded dimension of that name, if any."""
-        bare = [dim.name for dim in dimensions([extent]) if dim.max is None]
-        known = {name: self.dims[name][0] for name in bare if name in self.dims}
-        return substitute(extent, known) if known else extent
-
-    def declare(self, dims: Iterable[Dim], site: Site) -> None:
-        """Records named dimensions. A name has one bound."""
-        added: dict[str, tuple[Dim, Site]] = {}
-        for dim in dims:
-            name = dim.name or ""
-            known = (self.dims.get(name) or added.setdefault(name, (dim, site)))[0]
-            if known != dim:
-                raise ProgramBuildError.ConflictingBound(name, str(known.max), str(dim.max))
-        self.dims.update(added)
-
-    def numbered(self, op: DynamicTruncate, operands: Sequence[int]) -> DynamicTruncate:
-        """`op` with the number of an equal cut, or else its own or the next that is free."""
-        if len(operands) != 2 or not 0 <= op.axis < self.types[operands[0]].ndim:
-            return op  # Inference refuses it.
-        bound, own = self.types[operands[0]].shape[op.axis], op.number or 0
-        same = (name for name, (d, k) in self.cuts.items() if (d.max, k) == (bound, operands[1]))
-        free = (name for number in count(own) if (name := f"{CUT}{number}") not in self.cuts)
-        return op._replace({"number": int(next(chain(same, free)).removeprefix(CUT))})
-
-    def _declare_cuts(self, node: Node, operands: tuple[int, ...]) -> None:
-        """A cut is made before it is used, and always from the same value."""
-        for cut in node.cuts:
-            name = cut.name or ""
-            if cut == node.defines:
-                if self.cuts.setdefault(name, (cut, operands[1])) != (cut, operands[1]):
-                    raise ProgramBuildError.DuplicateDimension(str(cut))
-            elif name not in self.cuts or self.cuts[name][0] != cut:
-                raise ProgramBuildError.ForeignValue(value=f"the extent {cut}")
-
     def add_parameter(self, type: TensorType) -> int:
         """Adds a value that no operation makes."""
         if len(self.types) >= self.limit:
@@ -189,60 +136,49 @@ class Table:
         self.types.append(type)
         return len(self.types) - 1
 
-    def add_input(self, name: str, type: TensorType, site: Site) -> int:
+    def add_input(self, name: str, type: TensorType, loc: Loc) -> int:
         if name in self.inputs:
             raise ProgramBuildError.DuplicateInput(name)
-        if self.builder and cuts(type.shape):
-            raise ProgramBuildError.ForeignValue(
-                value=f"an extent that depends on data, in {type},"
-            )
-        self.declare(dimensions(type.shape), site)
-        index = self.inputs[name] = self.add_parameter(type)
-        self.input_names[index] = name
+        if cuts(type.shape) and self.scope.outer is None:
+            extent = f"an extent that depends on data, in {type},"
+            raise ProgramBuildError.ForeignValue(value=extent)
+        self.scope.declare(dimensions(type.shape), loc)
+        index = self.add_parameter(type)
+        self.journal.assign(self.inputs, name, index)
+        self.journal.assign(self.input_names, index, name)
         return index
 
-    def append(self, node: Node, operands: tuple[int, ...], site: Site) -> range:
+    def append(self, node: Node, operands: tuple[int, ...], loc: Loc) -> range:
         """Adds an operation, and gives its results. Call this within a transaction."""
         types = self.types
         first = len(types)
         end = first + len(node.result_types)
         if end > self.limit:
             self._refuse()
-        if node.dims:
-            self.declare(node.dims, site)
-        if node.cuts and self.builder:
-            self._declare_cuts(node, operands)
+        if not node.is_plain:
+            self.scope.enter(node, operands, loc)
         types += node.result_types
         self.nodes.append(node)
         self.operands.append(operands)
         self.firsts.append(first)
-        self.sites.append(site)
+        self.locs.append(loc)
         return range(first, end)
 
-    def append_simple(self, node: Node, operands: tuple[int, ...]) -> Value:
-        """The fast path of `append`, for a node with one result and no new dimensions.
-
-        It needs no transaction. Its caller is the function that the user called.
-        """
+    def append_one(self, node: Node, operands: tuple[int, ...], loc: Loc) -> Value:
+        """The fast path of `append`, for a plain node with one result. It needs no transaction."""
         index = len(self.types)
         if index >= self.limit:
             self._refuse()
-        site = self.site
-        if site is None:
-            frame = _getframe(2)
-            if is_plumbing(frame.f_globals.get("__name__")):
-                frame = user_frame(frame)
-            site = frame.f_code, frame.f_lasti
         value = _new(Value)
         value._table = self
         value._index = index
         value._type = type = node.result_types[0]
-        if self.journal is not None:
-            self.journal.append(value)
+        if (entries := self.journal.entries) is not None:
+            entries.append(value)
         try:
             self.operands.append(operands)
             self.firsts.append(index)
-            self.sites.append(site)
+            self.locs.append(loc)
             self.nodes.append(node)
             self.types.append(type)
         except BaseException:
@@ -257,43 +193,38 @@ class Table:
         operands: Iterable[tuple[int, ...]],
         firsts: Iterable[int],
         types: Sequence[TensorType],
-        site: Site,
+        locs: Sequence[Loc],
     ) -> None:
-        """Adds all of these rows or none. Their nodes must have no new dimensions and no cuts."""
+        """Adds all of these rows or none. The scope must have what their nodes name."""
         operations, values = len(self.nodes), len(self.types)
         if values + len(types) > self.limit:
             self._refuse()
         try:
             self.operands += operands
             self.firsts += firsts
-            self.sites += [site] * len(nodes)
+            self.locs += locs
             self.nodes += nodes
             self.types += types
         except BaseException:
             self.truncate(operations, values)
             raise
 
-    def assign(self, container: Any, key: Any, item: Any) -> None:
-        """Sets `container[key]`, or deletes it for None, in a way that a transaction can undo."""
-        old = container.get(key) if isinstance(container, dict) else container[key]
-        Edit(container, key, item).apply()
-        if self.journal is not None:
-            self.journal.append(Edit(container, key, old))
-
     def truncate(self, operations: int, values: int) -> None:
-        for column in (self.nodes, self.operands, self.firsts, self.sites):
+        self.users.truncate(operations)
+        for column in (self.nodes, self.operands, self.firsts, self.locs):
             del column[operations:]
         del self.types[values:]
 
     def close(self) -> None:
         """Ends building."""
-        self.limit, self.builder, self.site = CLOSED, None, None
-        self.bindings, self.moved_guards = {}, []
+        self.limit, self.builder, self.loc = CLOSED, None, None
+        self.bindings, self.moved_guards, self.scope.outer = {}, {}, None
 
     def __getstate__(self) -> dict[str, Any]:
         if self.limit != CLOSED:
             raise ArgumentError.WrongType("what is pickled", "frozen", "an open builder's")
-        dims = {name: (dim, resolve(site)) for name, (dim, site) in self.dims.items()}
-        shared: dict[Site, Site] = {}
-        sites = [shared.setdefault(place, place) for place in map(resolve, self.sites)]
-        return {**vars(self), "sites": sites, "dims": dims}
+        scope = Scope(self.journal)
+        scope.dims = {name: (dim, resolve(loc)) for name, (dim, loc) in self.scope.dims.items()}
+        shared: dict[Loc, Loc] = {}
+        locs = [shared.setdefault(place, place) for place in map(resolve, self.locs)]
+        return {**vars(self), "locs": locs, "scope": scope, "_views": {}}

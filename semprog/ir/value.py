@@ -73,7 +73,7 @@ class Value:
         """The operation that made this value; None for an input or a body's parameter."""
         self._table.require_own(self)
         index = self._table.producer(self._index)
-        return None if index is None else Operation(self._table, index)
+        return None if index is None else self._table.operation(index)
 
     @property
     def builder(self) -> Builder:
@@ -216,12 +216,12 @@ def _restore(table: Table, index: int) -> Value:
 class Operation:
     """One use of an op in a program. It matches as `Operation(op, operands)`."""
 
-    __slots__ = ("_index", "_node", "_operands", "_results", "_site", "_table")
+    __slots__ = ("_index", "_loc", "_node", "_operands", "_results", "_table")
     __match_args__ = ("op", "operands")
 
     def __init__(self, table: Table, index: int) -> None:
         self._table, self._index = table, index
-        self._node, self._site = table.nodes[index], table.sites[index]
+        self._node, self._loc = table.nodes[index], table.locs[index]
         self._operands = tuple(map(table.value, table.operands[index]))
         self._results = tuple(map(table.value, table.results(index)))
 
@@ -258,13 +258,13 @@ class Operation:
     @property
     def location(self) -> Location:
         """The line that made it."""
-        return resolve(self._site)
+        return resolve(self._loc)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Operation) or self._table is not other._table:
             return False
         # The results tell an operation that was rolled back from the one that took its place.
-        return self._index == other._index and self._results == other._results
+        return self is other or (self._index == other._index and self._results == other._results)
 
     def __hash__(self) -> int:
         return self._index

@@ -11,12 +11,14 @@ from semprog.errors import (
     ProgramFinishError,
     ProgramStructuralError,
 )
-from semprog.errors.location import Site, caller_site
+from semprog.errors.base import blame
+from semprog.errors.location import Loc, caller_loc
 from semprog.types import Dim, Guard, TensorType
 from semprog.types.dims import dimensions, divisor_guards, measure, substitute
 from semprog.types.dtypes import BY_STORAGE
 
 if TYPE_CHECKING:
+    from semprog.ir.block import Block
     from semprog.ir.table import Table
 
 
@@ -49,18 +51,18 @@ def bare_dimensions(types: Iterable[TensorType]) -> set[str]:
 def verify_dimensions(table: Table) -> None:
     """Some input gives each dimension its size."""
     determined = bare_dimensions(table.types[index] for index in table.inputs.values())
-    for name, (_, site) in table.dims.items():
+    for name, (_, loc) in table.scope.dims.items():
         if name not in determined:
-            raise ProgramFinishError.UndeterminedDimension(name)._at(site)
+            raise blame(ProgramFinishError.UndeterminedDimension(name), loc)
 
 
-def verify_tensors(table: Table, tensors: Mapping[str, Any]) -> dict[str, int]:
+def verify_tensors(block: Block, tensors: Mapping[str, Any]) -> dict[str, int]:
     """Checks arrays against the inputs that they are for, and gives the sizes that they fix."""
     sizes: dict[str, int] = {}
     origins: dict[str, str] = {}
     computed = []
     for name, array in tensors.items():
-        type = table.types[table.inputs[name]]
+        type = block.types[block.inputs[name]]
         if array.dtype != type.dtype.storage:
             actual = BY_STORAGE.get(array.dtype, array.dtype)
             raise ProgramBindingError.DTypeMismatch(type.dtype, actual, input=name)
@@ -78,7 +80,7 @@ def verify_tensors(table: Table, tensors: Mapping[str, Any]) -> dict[str, int]:
                 _verify_extent(name, axis, sizes.setdefault(extent.name, size), size, origin)
     for name, axis, extent, size in computed:
         if all(dim.name in sizes for dim in dimensions([extent])):
-            needs = f"input {name!r}", caller_site()
+            needs = f"input {name!r}", caller_loc()
             verify_guards(dict.fromkeys(divisor_guards([extent]), needs), sizes)
             _verify_extent(name, axis, measure(extent, sizes), size, f" ({extent})")
     return sizes
@@ -91,9 +93,9 @@ def _verify_extent(name: str, axis: int, expected: int, actual: int, because: st
         )
 
 
-def verify_guards(guards: Mapping[Guard, tuple[str, Site]], sizes: Mapping[str, int]) -> None:
+def verify_guards(guards: Mapping[Guard, tuple[str, Loc]], sizes: Mapping[str, int]) -> None:
     """No guard is false at these sizes. The error points at the op that needs the guard."""
-    for guard, (op, site) in guards.items():
+    for guard, (op, loc) in guards.items():
         names = [dim.name or "" for dim in dimensions((guard.lhs, guard.rhs))]
         known = {name: sizes[name] for name in names if name in sizes}
         fix = measure if len(known) == len(names) else substitute
@@ -102,4 +104,4 @@ def verify_guards(guards: Mapping[Guard, tuple[str, Site]], sizes: Mapping[str, 
         except DimensionError.InvalidDivisor:
             answer = False
         if answer is False:
-            raise ProgramBindingError.GuardViolated(guard, known, op=op)._at(site)
+            raise blame(ProgramBindingError.GuardViolated(guard, known, op=op), loc)

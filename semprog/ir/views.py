@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from typing import Any, overload
 
 from semprog.errors import ProgramQueryError
 from semprog.errors.argument import as_int
-from semprog.ir.arrays import Array, hold, same_bits
+from semprog.ir.arrays import Array, immutable, same_bits
 from semprog.ir.table import Table
 from semprog.ir.value import Operation
 
@@ -17,7 +16,7 @@ class Bindings(Mapping[str, Array]):
     """A program's read-only arrays, by input name."""
 
     def __init__(self, arrays: Mapping[str, Any]) -> None:
-        self._arrays = {name: hold(array) for name, array in arrays.items()}
+        self._arrays = {name: immutable(array) for name, array in arrays.items()}
 
     def __getitem__(self, name: str) -> Array:
         if name not in self._arrays:
@@ -61,13 +60,13 @@ class Operations(Sequence[Operation]):
     def __getitem__(self, index: slice) -> tuple[Operation, ...]: ...
     def __getitem__(self, index: int | slice) -> Operation | tuple[Operation, ...]:
         if isinstance(index, slice):
-            return tuple(Operation(self._table, i) for i in range(len(self))[index])
+            return tuple(map(self._table.operation, range(len(self))[index]))
         if not -len(self) <= as_int(index, "an operation's index") < len(self):
             raise ProgramQueryError.NoSuchOperation(index, len(self))
-        return Operation(self._table, range(len(self))[index])
+        return self._table.operation(range(len(self))[index])
 
     def __iter__(self) -> Iterator[Operation]:
-        return map(partial(Operation, self._table), range(len(self)))
+        return map(self._table.operation, range(len(self)))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and tuple(self) == tuple(other)

@@ -30,7 +30,7 @@ from semprog.numpy._promotion import (
     promote,
     result_dtype,
 )
-from semprog.numpy._recording import emit, recorded
+from semprog.numpy._recording import emit, recorded, recorded_arithmetic
 from semprog.types import Dim
 from semprog.types.dtypes import (
     FLOAT,
@@ -45,27 +45,27 @@ from semprog.types.dtypes import (
 from semprog.types.formulas import Formula
 
 
-@recorded
+@recorded_arithmetic
 def add(x1: Operand, x2: Operand, /) -> Value:
     """The sum. For bools it is `or`."""
     x, y = broadcast_all(promote(x1, x2))
     return emit(ops.Or() if x.dtype is bool_ else ops.Add(), x, y)
 
 
-@recorded
+@recorded_arithmetic
 def multiply(x1: Operand, x2: Operand, /) -> Value:
     """The product. For bools it is `and`."""
     x, y = broadcast_all(promote(x1, x2))
     return emit(ops.And() if x.dtype is bool_ else ops.Mul(), x, y)
 
 
-@recorded
+@recorded_arithmetic
 def subtract(x1: Operand, x2: Operand, /) -> Value:
     """The difference."""
     return apply(ops.Sub(), x1, x2)
 
 
-@recorded
+@recorded_arithmetic
 def divide(x1: Operand, x2: Operand, /) -> Value:
     """The quotient, which is a float even for integers."""
     return apply_inexact(ops.Div(), x1, x2)
@@ -101,13 +101,13 @@ def fabs(x: Operand, /) -> Value:
     return emit(ops.Abs(), *checked(FLOAT, x, to_inexact=True))
 
 
-@recorded
+@recorded_arithmetic
 def maximum(x1: Operand, x2: Operand, /) -> Value:
     """The greater operand, or NaN if either is NaN."""
     return apply(ops.Maximum(), x1, x2)
 
 
-@recorded
+@recorded_arithmetic
 def minimum(x1: Operand, x2: Operand, /) -> Value:
     """The lesser operand, or NaN if either is NaN."""
     return apply(ops.Minimum(), x1, x2)

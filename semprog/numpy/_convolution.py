@@ -12,7 +12,7 @@ from semprog import ops
 from semprog.errors import InferenceError
 from semprog.ir.constraints import Constraints
 from semprog.ir.value import Operand, Value
-from semprog.numpy._guards import hold
+from semprog.numpy._guards import add_guards
 from semprog.numpy._options import as_choice
 from semprog.numpy._promotion import promote
 from semprog.numpy._recording import emit, recorded
@@ -20,9 +20,14 @@ from semprog.numpy._reshaping import reshaped
 from semprog.numpy._terms import conjugated
 from semprog.ops.contraction import Precision
 from semprog.types import Extent
-from semprog.types.dims import max_dim, min_dim, proves
+from semprog.types.dims import max_dim, min_dim, proves, to_poly
+from semprog.types.polynomials import size
 
 Mode: TypeAlias = Literal["full", "same", "valid"]
+
+_MAX_PARTS = 40
+"""Either operand may be the longer, so the length after a chain of convolutions has ever more
+cases. Where it would have more parts than this, a guard says that the kernel is the shorter."""
 
 
 @recorded
@@ -72,11 +77,14 @@ def _slide(x: Value, kernel: Value, mode: Mode, late: Extent, precision: Precisi
     for vector in (x, kernel):
         c.relation(None, vector.size, ">=", 1, "each operand must have an element")
 
-    partial = min_dim(x.size, kernel.size) - 1  # The number of partial overlaps at each end.
+    shorter = min_dim(x.size, kernel.size)
+    if size(to_poly(shorter)) > _MAX_PARTS:
+        c.relation(None, x.size, ">=", shorter := kernel.size, "the kernel must not be the longer")
+    partial = shorter - 1  # The number of partial overlaps at each end.
     before = (partial + late) // 2
     cuts = {"full": (0, 0), "same": (before, partial - before), "valid": (partial, partial)}
     low, high = (kernel.size - 1 - cut for cut in cuts[mode])
     op = ops.Convolution(padding=((low, high),), precision=precision)
     sums = emit(op, reshaped(x, [1, 1, x.size]), reshaped(kernel, [1, 1, kernel.size]))
-    hold(c.guards, on=sums)
+    add_guards(c.guards, on=sums)
     return reshaped(sums, [sums.size])

@@ -1,12 +1,15 @@
 """Functions whose result has an extent that depends on data, and the way back from one."""
 
+from functools import reduce
+
 import numpy as np
 
 from semprog import ops
 from semprog.errors import InferenceError
 from semprog.ir.constraints import Constraints
+from semprog.ir.internal import index_of, table_of
 from semprog.ir.value import Operand, Value
-from semprog.numpy._guards import hold, require
+from semprog.numpy._guards import add_guards, require
 from semprog.numpy._promotion import as_axes, asvalue
 from semprog.numpy._recording import current, emit, recorded
 from semprog.numpy._reshaping import Axes, reshaped
@@ -31,18 +34,15 @@ def nonzero(a: Operand, /) -> tuple[Value, ...]:
 
 def _count_of(x: Value) -> Value:
     """The number of elements that are not zero. It is counted once, so that cuts by it agree."""
-    table = x._table
-    for _, index in table.cuts.values():
-        count = step = table.value(index)
-        for op in (ops.ReduceSum(tuple(range(x.ndim))), ops.Convert(i32), ops.Convert(bool_)):
-            if (producer := step.producer) is None or producer.op != op:
-                break
-            step = producer.operands[0]
-        else:
-            if step == x:
-                return count
-    ones = emit(ops.Convert(i32), emit(ops.Convert(bool_), x))
-    return emit(ops.ReduceSum(tuple(range(x.ndim))), ones)
+    table, steps = (
+        table_of(x),
+        (ops.Convert(bool_), ops.Convert(i32), ops.ReduceSum(tuple(range(x.ndim)))),
+    )
+    found = [index_of(x)]
+    for op in steps:
+        rows = [row for value in found for row in table.users.of(value)]
+        found = [table.firsts[row] for row in rows if table.nodes[row].op == op]
+    return table.value(found[0]) if found else reduce(lambda y, op: emit(op, y), steps, x)
 
 
 @recorded
@@ -91,4 +91,4 @@ def _width(item: object) -> int:
 def _require_shape(mask: Value, shape: Shape) -> None:
     c = Constraints()
     c.shape(None, "a mask", mask.shape, shape)
-    hold(c.guards)
+    add_guards(c.guards)

@@ -14,7 +14,7 @@ from semprog.numpy import _reduction as R
 from semprog.numpy._einsum_network import Network
 from semprog.numpy._einsum_notation import read
 from semprog.numpy._einsum_paths import Optimize, find_pairs, nominal_size
-from semprog.numpy._guards import hold
+from semprog.numpy._guards import add_guards
 from semprog.numpy._promotion import asvalue
 from semprog.numpy._recording import emit, recorded
 from semprog.numpy._reshaping import reshaped
@@ -60,7 +60,7 @@ def einsum(
     else:
         terms = [Term(asvalue(value, wider), labels) for value, labels in terms]
         result = Network(terms, output, pairs, extents, sizes).emit(precision)
-    hold(c.guards, on=result)
+    add_guards(c.guards, on=result)
     return result
 
 

@@ -11,7 +11,7 @@ from semprog.errors.argument import as_int, as_size
 from semprog.errors.base import describe
 from semprog.numpy._terms import Labels
 from semprog.types import Extent
-from semprog.types.dims import cuts, dimensions, measure
+from semprog.types.dims import cuts, dimensions, measure, upper_bounds
 
 Optimize: TypeAlias = bool | str | tuple[str, int] | Sequence[str | Sequence[int]]
 
@@ -23,8 +23,9 @@ _UNBOUNDED = 128
 
 def nominal_size(extent: Extent) -> int:
     """The size to plan for: each dimension is taken at its bound, or else as fairly large."""
+    *_, extent = upper_bounds(extent)
     sizes = {
-        str(dim.name): _UNBOUNDED if dim.max is None else nominal_size(dim.max)
+        str(dim.name): dim.max if isinstance(dim.max, int) else _UNBOUNDED
         for dim in (*dimensions([extent]), *cuts([extent]))
     }
     with suppress(DimensionError.InvalidDivisor):

@@ -10,7 +10,7 @@ from semprog.types import Extent, Guard
 from semprog.types.dims import Relation
 
 
-def hold(guards: Iterable[Guard], *, on: Value | None = None) -> None:
+def add_guards(guards: Iterable[Guard], *, on: Value | None = None) -> None:
     """Attaches guards to the op that made `on`, or else each to an op of its own."""
     for guard in guards:
         if on is None:
@@ -23,4 +23,4 @@ def require(lhs: Extent, relation: Relation, rhs: Extent, requirement: str) -> N
     """Proves a relation, refuses it, or holds it as a guard."""
     c = Constraints()
     c.relation(None, lhs, relation, rhs, requirement)
-    hold(c.guards)
+    add_guards(c.guards)

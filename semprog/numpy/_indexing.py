@@ -17,6 +17,7 @@ from semprog import ops
 from semprog.errors import ArgumentError, InferenceError
 from semprog.errors.argument import checked_call
 from semprog.errors.base import describe
+from semprog.ir.internal import table_of
 from semprog.ir.value import Operand, Value
 from semprog.numpy._dynamic import resolve_data_dependence
 from semprog.numpy._indices import (
@@ -40,7 +41,7 @@ from semprog.numpy._reshaping import along_axis, reshaped
 from semprog.numpy._subscripts import Indices, Selector, Span, Subscript, as_indices
 from semprog.ops.indexing import Combine
 from semprog.types import Dim, Extent, Shape
-from semprog.types.dims import ExtentLike
+from semprog.types.dims import ExtentLike, all_ints
 from semprog.types.dtypes import BREADTH
 from semprog.types.formulas import Symbolic
 
@@ -50,6 +51,8 @@ _ON_BOOLS: dict[Combine, Combine] = {"add": "max", "mul": "min"}
 @recorded
 def _indexing(x: Value, index: object, /) -> Value:
     """`x[index]`, as in NumPy."""
+    if type(index) is int and x.ndim and all_ints(whole := x.shape) and 0 <= index < whole[0]:
+        return _row(x, index)
     x, index = resolve_data_dependence(x, index)
     subscript = Subscript(index, x.shape)
     x = _slice(x, subscript)
@@ -70,6 +73,15 @@ def _indexing(x: Value, index: object, /) -> Value:
     return gather(x, indices, subscript.batch, subscript.batch_axis)
 
 
+def _row(x: Value, index: int) -> Value:
+    """The commonest subscript, which iterating over a value makes too."""
+    length, *rest = x.shape
+    if length != 1:
+        ones = (1,) * len(rest)
+        x = emit(ops.Slice((index, *[0] * len(rest)), (index + 1, *rest), (1, *ones)), x)
+    return emit(ops.Reshape(tuple(rest)), x)
+
+
 def _slice(x: Value, subscript: Subscript) -> Value:
     """`x` cut by the subscript's slices and literal positions, with all of its axes kept."""
     selectors = [selector for selector in subscript.selectors if selector is not None]
@@ -77,10 +89,10 @@ def _slice(x: Value, subscript: Subscript) -> Value:
     if backward := [axis for axis, span in enumerate(spans) if span.backward]:
         x = emit(ops.Reverse(tuple(backward)), x)
     if all(span.length == extent for span, extent in zip(spans, x.shape, strict=True)):
-        subscript.hold_guards()
+        subscript.add_guards()
         return x
     x = emit(ops.Slice(*zip(*((s.start, s.limit, s.step) for s in spans), strict=True)), x)
-    subscript.hold_guards(x.producer.guards if x.producer else ())
+    subscript.add_guards(table_of(x).nodes[-1].guards)
     return x
 
 
@@ -118,7 +130,7 @@ def take_along_axis(arr: Operand, indices: Operand, axis: int | None = -1) -> Va
     """From each line of `arr` along an axis, the elements at the same line of `indices`."""
     x, axis = along_axis(asvalue(arr), axis)
     given, extent = as_indices(indices), x.shape[axis]
-    Subscript(given, (extent,)).hold_guards()
+    Subscript(given, (extent,)).add_guards()
     value = from_start(given, extent)
     if value.ndim != x.ndim:
         raise InferenceError.RankMismatch("the indices", x.ndim, value.ndim)
@@ -247,7 +259,7 @@ def _as_update(x: Value, update: Operand, combine: Combine) -> Value:
 def _indexed_update(x: Value, index: object, y: Operand, combine: Combine, unique: bool) -> Value:
     """`x` with `y` combined into `x[index]`."""
     subscript = Subscript(index, x.shape)
-    subscript.hold_guards()
+    subscript.add_guards()
     y = broadcast(_as_update(x, y, combine), subscript.shape)
     if x.dtype.kind == "bool":
         combine = _ON_BOOLS.get(combine, combine)

@@ -12,8 +12,9 @@ from semprog import ops
 from semprog.errors import ArgumentError, DimensionError, InferenceError
 from semprog.errors.argument import as_int
 from semprog.errors.base import describe
-from semprog.ir.arrays import as_literal, is_array
+from semprog.ir.arrays import Array, as_literal, immutable, is_array
 from semprog.ir.constraints import Constraints
+from semprog.ir.internal import table_of
 from semprog.ir.op import Op
 from semprog.ir.value import Operand, Value
 from semprog.numpy._recording import current, emit
@@ -26,6 +27,10 @@ IDENTITY = "== on values is identity and gives a Python bool, so compare with sn
 """The advice for a Python bool where a tensor is needed."""
 
 _OPERAND = "a value, an array or a number"
+_NUMBERS: dict[type, str] = {int: "int", float: "float", complex: "complex"}
+_SCALARS = (Symbolic, int, float, complex, np.generic)
+_LISTS = (list, tuple)
+_UNCONVERTED = (Value, *_SCALARS, *_LISTS)
 _WEAK = {"int": D.i32, "float": D.f32, "complex": D.c64}
 _OPERATORS: dict[Operator, Op] = {
     "+": ops.Add(),
@@ -65,6 +70,8 @@ def _above(name: str) -> frozenset[str]:
 
 def _place(operand: object) -> str:
     """An operand's place in the lattice."""
+    if type(operand) in _NUMBERS:
+        return _NUMBERS[type(operand)]
     if isinstance(operand, bool):
         fix = f"{IDENTITY}, and write a constant as np.True_ or np.False_"
         raise ArgumentError.WrongType("an operand", _OPERAND, describe(operand), fix=fix)
@@ -82,12 +89,16 @@ def _place(operand: object) -> str:
 
 
 def _is_scalar(operand: object) -> bool:
-    return isinstance(operand, Symbolic | int | float | complex | np.generic)
+    return isinstance(operand, _SCALARS)
 
 
 def result_dtype(*operands: Value | DType | Symbolic | complex | np.generic) -> DType:
     """The dtype that JAX's table gives. It is 64 bits wide only if an operand is."""
-    places = set(map(_place, operands))
+    return _join(frozenset(map(_place, operands)))
+
+
+@cache
+def _join(places: frozenset[str]) -> DType:
     common = frozenset.intersection(*map(_above, places))
     name = max(common, key=lambda name: len(_above(name)))
     dtype = _WEAK.get(name) or D.BY_NAME[name]
@@ -103,6 +114,11 @@ def inexact(dtype: DType) -> DType:
 
 def asvalue(operand: object, dtype: DType | None = None) -> Value:
     """An operand as a value, in `dtype` if that is given. A scalar must fit in that dtype."""
+    if isinstance(operand, Value):
+        same = dtype is None or operand.dtype is dtype or operand.dtype == dtype
+        return operand if same else emit(ops.Convert(dtype), operand)  # type: ignore[arg-type]
+    if dtype is not None and (literal := _small_literal(operand, dtype)) is not None:
+        return emit(ops.Constant(literal))
     if isinstance(operand, Dim):
         return emit(ops.Size(operand, dtype or D.i32))
     if isinstance(operand, Formula):
@@ -120,10 +136,22 @@ def asvalue(operand: object, dtype: DType | None = None) -> Value:
         return current().constant(as_literal(operand, dtype or own))
     if isinstance(operand, list | tuple) and dtype is not None and _holds(dtype, operand):
         return current().constant(as_literal(operand, dtype))  # Not by way of 32 bits.
-    if not (isinstance(operand, Value | list | tuple | range) or is_array(operand)):
+    if not (isinstance(operand, list | tuple | range) or is_array(operand)):
         raise ArgumentError.WrongType("an operand", _OPERAND, describe(operand))
-    value = operand if isinstance(operand, Value) else current().constant(operand)
-    return value if dtype is None or value.dtype == dtype else emit(ops.Convert(dtype), value)
+    return asvalue(current().constant(operand), dtype)
+
+
+def _small_literal(number: Any, dtype: DType) -> Array | None:
+    """A Python number that needs no check to be an element of `dtype`, as most do."""
+    if (
+        type(number) is int
+        and dtype.kind in D.INTEGER
+        and 0 <= number < 2 ** (8 * dtype.itemsize - 1)
+    ):
+        return immutable(np.array(number, dtype.storage))
+    if type(number) in (int, float) and dtype.kind in D.INEXACT and abs(number) < 2**15:
+        return immutable(np.array(float(number)).astype(dtype.storage))
+    return None
 
 
 def _formula(formula: Formula, dtype: DType) -> Value:
@@ -136,10 +164,8 @@ def _formula(formula: Formula, dtype: DType) -> Value:
     def computed(term: Term) -> Term | Value:
         if not isinstance(term, Formula):
             return term
-        within = complex_ if any(map(is_complex, term._terms)) else real
-        return emit(
-            _OPERATORS[term._operator], *(asvalue(computed(t), within) for t in term._terms)
-        )
+        within = complex_ if any(map(is_complex, term.terms)) else real
+        return emit(_OPERATORS[term.operator], *(asvalue(computed(t), within) for t in term.terms))
 
     return asvalue(computed(formula), dtype)
 
@@ -155,15 +181,15 @@ def _list_dtype(numbers: object) -> DType:
 
 def promote(*operands: Operand, to_inexact: bool = False) -> list[Value]:
     """The operands as values of their common dtype."""
-    items: list[Any] = [
-        x if _is_scalar(x) or isinstance(x, list | tuple) else asvalue(x) for x in operands
-    ]
-    dtype = result_dtype(*(_list_dtype(x) if isinstance(x, list | tuple) else x for x in items))
+    items: list[Any] = [x if isinstance(x, _UNCONVERTED) else asvalue(x) for x in operands]
+    dtype = result_dtype(*[_list_dtype(x) if isinstance(x, _LISTS) else x for x in items])
     return [asvalue(x, inexact(dtype) if to_inexact else dtype) for x in items]
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
     """The shape that these broadcast to. Only a literal 1 stretches; a literal extent wins."""
+    if len(distinct := {*shapes} - {()}) <= 1:
+        return distinct.pop() if distinct else ()
     result: list[Extent] = []
     for axis in range(-max(map(len, shapes), default=0), 0):
         extents = [shape[axis] for shape in shapes if len(shape) >= -axis and shape[axis] != 1]
@@ -212,7 +238,7 @@ def as_axes(axes: object, rank: int) -> tuple[int, ...]:
 
 def extent_of(extent: object) -> Extent:
     """A user's extent or offset, with a bare name taken to be the builder's dimension."""
-    return current()._table.resolve_dims(as_extent(extent))
+    return extent if type(extent) is int else table_of(current()).scope.resolve(as_extent(extent))
 
 
 def as_shape(shape: Any) -> Shape:

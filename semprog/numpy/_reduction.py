@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
@@ -12,9 +11,10 @@ from semprog import ops
 from semprog.errors import ArgumentError
 from semprog.errors.base import describe
 from semprog.ir.constraints import Constraints
-from semprog.ir.op import Op
+from semprog.ir.facts import kinds_of, monoid_of
+from semprog.ir.traits import Monoid
 from semprog.ir.value import Operand, Value
-from semprog.numpy._guards import hold
+from semprog.numpy._guards import add_guards
 from semprog.numpy._options import as_flag
 from semprog.numpy._promotion import as_axes, asvalue, broadcast, inexact
 from semprog.numpy._recording import emit, recorded
@@ -39,8 +39,8 @@ def sum(
 ) -> Value:
     """The sum. Bools and small integers are summed in 32 bits, unless `dtype` says otherwise."""
     x = _accumulator(a, dtype)
-    monoid = _ANY if x.dtype == D.bool_ else _SUM
-    return _reduce(monoid, x, axis, keepdims, initial, where)
+    op = ops.ReduceAny if x.dtype == D.bool_ else ops.ReduceSum
+    return _reduce(op, x, axis, keepdims, initial, where)
 
 
 @recorded
@@ -55,8 +55,8 @@ def prod(
 ) -> Value:
     """The product, in the dtype that `sum` would use."""
     x = _accumulator(a, dtype)
-    monoid = _ALL if x.dtype == D.bool_ else _PRODUCT
-    return _reduce(monoid, x, axis, keepdims, initial, where)
+    op = ops.ReduceAll if x.dtype == D.bool_ else ops.ReduceProd
+    return _reduce(op, x, axis, keepdims, initial, where)
 
 
 @recorded
@@ -69,7 +69,7 @@ def max(
     where: Operand | None = None,
 ) -> Value:
     """The greatest element, or NaN if there is one. Without `initial`, no axis may be empty."""
-    return _reduce(_MAX, asvalue(a), axis, keepdims, initial, where)
+    return _reduce(ops.ReduceMax, asvalue(a), axis, keepdims, initial, where)
 
 
 @recorded
@@ -82,7 +82,7 @@ def min(
     where: Operand | None = None,
 ) -> Value:
     """The least element, or NaN if there is one. Without `initial`, no axis may be empty."""
-    return _reduce(_MIN, asvalue(a), axis, keepdims, initial, where)
+    return _reduce(ops.ReduceMin, asvalue(a), axis, keepdims, initial, where)
 
 
 amax, amin = max, min
@@ -92,7 +92,11 @@ amax, amin = max, min
 def ptp(a: Operand, axis: Axes = None, *, keepdims: bool = False) -> Value:
     """The greatest element less the least."""
     x = asvalue(a)
-    return emit(ops.Sub(), _reduce(_MAX, x, axis, keepdims), _reduce(_MIN, x, axis, keepdims))
+    return emit(
+        ops.Sub(),
+        _reduce(ops.ReduceMax, x, axis, keepdims),
+        _reduce(ops.ReduceMin, x, axis, keepdims),
+    )
 
 
 @recorded
@@ -100,7 +104,7 @@ def any(
     a: Operand, axis: Axes = None, *, keepdims: bool = False, where: Operand | None = None
 ) -> Value:
     """Whether some element is nonzero."""
-    return _reduce(_ANY, _truth(a), axis, keepdims, where=where)
+    return _reduce(ops.ReduceAny, _truth(a), axis, keepdims, where=where)
 
 
 @recorded
@@ -108,13 +112,13 @@ def all(
     a: Operand, axis: Axes = None, *, keepdims: bool = False, where: Operand | None = None
 ) -> Value:
     """Whether every element is nonzero."""
-    return _reduce(_ALL, _truth(a), axis, keepdims, where=where)
+    return _reduce(ops.ReduceAll, _truth(a), axis, keepdims, where=where)
 
 
 @recorded
 def count_nonzero(a: Operand, axis: Axes = None, *, keepdims: bool = False) -> Value:
     """The number of nonzero elements, as `i32`."""
-    return _reduce(_SUM, asvalue(_truth(a), D.i32), axis, keepdims)
+    return _reduce(ops.ReduceSum, asvalue(_truth(a), D.i32), axis, keepdims)
 
 
 @recorded
@@ -191,25 +195,13 @@ def cumprod(a: Operand, axis: int | None = None, dtype: DTypeLike | None = None)
     return emit(ops.CumMin(along) if x.dtype == D.bool_ else ops.CumProd(along), x)
 
 
-@dataclass(frozen=True)
-class _Monoid:
-    """A reduction, its elementwise form, and its identity if NumPy gives it one."""
-
-    reduce: type[Reduction]
-    combine: type[Op]
-    identity: np.bool_ | None
-
-
-_SUM = _Monoid(ops.ReduceSum, ops.Add, np.False_)
-_PRODUCT = _Monoid(ops.ReduceProd, ops.Mul, np.True_)
-_ANY = _Monoid(ops.ReduceAny, ops.Or, np.False_)
-_ALL = _Monoid(ops.ReduceAll, ops.And, np.True_)
-_MAX = _Monoid(ops.ReduceMax, ops.Maximum, None)
-_MIN = _Monoid(ops.ReduceMin, ops.Minimum, None)
+_PAIRWISE = {
+    monoid_of(op): op() for op in (ops.Add, ops.Mul, ops.Or, ops.And, ops.Maximum, ops.Minimum)
+}
 
 
 def _reduce(
-    monoid: _Monoid,
+    op: type[Reduction],
     x: Value,
     axis: Axes,
     keepdims: bool,
@@ -218,20 +210,22 @@ def _reduce(
 ) -> Value:
     """A reduction with all of NumPy's options."""
     axes, c = tuple(sorted(as_axes(axis, x.ndim))), Constraints()
-    c.kind(None, x.dtype, monoid.reduce._kinds)
+    c.kind(None, x.dtype, kinds_of(op))
     start = None if initial is None else asvalue(initial, x.dtype)
-    filler = start if monoid.identity is None else monoid.identity
+    monoid = monoid_of(op) or Monoid.SUM
+    extreme = monoid in (Monoid.MAX, Monoid.MIN)  # NumPy gives these no identity.
+    filler = start if extreme else monoid.identity(x.dtype.storage)
     if filler is None:
         require_nonempty(c, None, x.shape, axes)
     if (mask := _mask(where, x)) is not None:
         if filler is None:
             raise ArgumentError.InvalidValue("initial", "given along with where", "None")
         x = emit(ops.Select(), mask, x, _like(filler, x))
-    result = emit(monoid.reduce(axes), x) if axes else x
-    hold(c.guards, on=result)
+    result = emit(op(axes), x) if axes else x
+    add_guards(c.guards, on=result)
     if start is not None:
         c.rank(None, "initial", start.ndim, 0)
-        result = emit(monoid.combine(), result, _like(start, result))
+        result = emit(_PAIRWISE[monoid], result, _like(start, result))
     return _keep(result, x, axes, keepdims)
 
 
@@ -292,12 +286,12 @@ def _sample(a: Operand, dtype: DTypeLike | None) -> tuple[Value, DType]:
 
 def _average(x: Value, axis: Axes, keepdims: bool, mask: Value | None, ddof: float = 0) -> Value:
     """The sum over the number of terms less `ddof`, or over 0 if that is negative."""
-    total = _reduce(_SUM, x, axis, keepdims, where=mask)
+    total = _reduce(ops.ReduceSum, x, axis, keepdims, where=mask)
     count: Extent | Value
     if mask is None:
         count = product(x.shape[each] for each in as_axes(axis, x.ndim))
     else:
-        count = _reduce(_SUM, asvalue(mask, D.i32), axis, keepdims)
+        count = _reduce(ops.ReduceSum, asvalue(mask, D.i32), axis, keepdims)
     divisor = asvalue(count, x.dtype)
     if ddof:
         divisor = emit(ops.Sub(), divisor, _like(ddof, divisor))

@@ -8,7 +8,7 @@ from semprog import ops
 from semprog.ir.constraints import Constraints
 from semprog.ir.value import Operand, Value
 from semprog.numpy._applying import apply
-from semprog.numpy._guards import hold
+from semprog.numpy._guards import add_guards
 from semprog.numpy._options import as_choice, as_flag
 from semprog.numpy._promotion import as_axis, asvalue, extent_of, promote
 from semprog.numpy._recording import current, emit, recorded
@@ -89,7 +89,7 @@ def _order(x: Value, axis: int, dtype: DType) -> Value:
     c = Constraints()
     require_indexable(c, None, dtype, x.shape[axis])
     _, order = current().add_op(ops.Sort(axis), x, emit(ops.Iota(dtype, x.shape, axis)))
-    hold(c.guards, on=order)
+    add_guards(c.guards, on=order)
     return order
 
 

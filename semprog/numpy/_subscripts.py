@@ -13,10 +13,10 @@ from semprog.errors.argument import as_int
 from semprog.errors.base import describe
 from semprog.ir.arrays import Array, as_literal, concrete, is_array
 from semprog.ir.value import Value
-from semprog.numpy._guards import hold
+from semprog.numpy._guards import add_guards
 from semprog.numpy._promotion import IDENTITY, broadcast_shapes, extent_of
 from semprog.types import Dim, Extent, Guard, Shape
-from semprog.types.dims import cuts, is_extent, max_dim, min_dim, proves, strongest
+from semprog.types.dims import Relation, cuts, is_extent, max_dim, min_dim, proves, strongest
 from semprog.types.dtypes import INTEGER, as_dtype, i64
 
 Indices: TypeAlias = Value | Array
@@ -87,12 +87,15 @@ class Subscript:
         )
         return tuple(extent for shape in shapes for extent in shape)
 
-    def hold_guards(self, held: Sequence[Guard] = ()) -> None:
+    def add_guards(self, held: Sequence[Guard] = ()) -> None:
         """Adds the guards to the program, but for those that an op holds already."""
-        hold(guard for guard in strongest([*held, *self.guards]) if guard not in held)
+        if self.guards:
+            add_guards(guard for guard in strongest([*held, *self.guards]) if guard not in held)
 
-    def _require(self, guard: Guard, reason: str) -> None:
-        if (answer := guard.decide()) is None:
+    def _require(self, lhs: Extent, relation: Relation, rhs: Extent, reason: str) -> None:
+        if proves(lhs, relation, rhs):
+            return
+        if (answer := (guard := Guard(lhs, relation, rhs)).decide()) is None:
             self.guards.append(guard)
         elif not answer:
             raise InferenceError.InvalidIndex(reason)
@@ -113,16 +116,17 @@ class Subscript:
         if proves(number, ">=", 0):
             return False
         negative = proves(number, "<=", 0)
-        guard = Guard(number, "<=", -1) if negative else Guard(number, ">=", 0)
-        self._require(guard, f"the sign of {number} must be known")
+        self._require(
+            -1 - number if negative else number, ">=", 0, f"the sign of {number} must be known"
+        )
         return negative
 
     def _position(self, index: Extent, extent: Extent) -> Extent:
         reason = f"index {index} is out of range for an axis of extent {extent}"
         if self._is_negative(index):
-            self._require(Guard(index + extent, ">=", 0), reason)
+            self._require(index + extent, ">=", 0, reason)
             return index + extent
-        self._require(Guard(index + 1, "<=", extent), reason)
+        self._require(index + 1, "<=", extent, reason)
         return index
 
     def _span(self, item: slice, extent: Extent) -> Span:
@@ -155,14 +159,14 @@ class Subscript:
     def _is_within(self, extent: Extent, most: int) -> bool:
         """Whether an extent is known to be at most `most`. A cut is guarded to fit in 32 bits."""
         if cuts([extent]) and most >= 2**31 - 1:
-            self._require(Guard(extent, "<=", most), "an extent must fit in 32 bits")
+            self._require(extent, "<=", most, "an extent must fit in 32 bits")
             return True
         return proves(extent, "<=", most)
 
     def _mask(self, mask: Array, extents: Iterator[Extent]) -> Sequence[Array]:
         for size, extent in zip(mask.shape, extents, strict=False):
             reason = f"a mask of shape {mask.shape} does not match an axis of extent {extent}"
-            self._require(Guard(extent, "==", size), reason)
+            self._require(extent, "==", size, reason)
         return np.nonzero(mask) if mask.ndim else ()
 
 

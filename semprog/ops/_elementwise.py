@@ -1,11 +1,9 @@
 """The base of the ops that work element by element."""
 
-from typing import ClassVar
-
 from semprog.ir.constraints import Constraints
 from semprog.ir.op import CoreOp, Inferred
+from semprog.ir.traits import ELEMENTWISE, Trait
 from semprog.types import DType, TensorType
-from semprog.types.dtypes import ANY, Kind
 
 
 class Elementwise(CoreOp, abstract=True):
@@ -15,7 +13,8 @@ class Elementwise(CoreOp, abstract=True):
     have one dtype, which is of one of `_kinds`.
     """
 
-    _kinds: ClassVar[tuple[Kind, ...]] = ANY
+    def _instance_traits(self) -> frozenset[Trait]:
+        return self._traits | ELEMENTWISE
 
     def _check_dtype(self, c: Constraints, dtype: DType) -> None:
         c.kind("C1", dtype, self._kinds)

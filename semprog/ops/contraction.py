@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 from semprog.errors import InferenceError
 from semprog.ir.constraints import Constraints
 from semprog.ir.op import CoreOp, Inferred
+from semprog.ir.traits import Axes, Monoid
 from semprog.types import DType, TensorType
 
 __all__ = ["DotGeneral"]
@@ -27,6 +28,7 @@ class DotGeneral(CoreOp):
     precision: Precision = "highest"
     dtype: DType | None = None
     arity = 2
+    _monoid = Monoid.SUM
 
     def _infer(self, c: Constraints, lhs: TensorType, rhs: TensorType) -> Inferred:
         dtype = product_dtype(c, lhs.dtype, rhs.dtype, self.dtype)
@@ -42,16 +44,24 @@ class DotGeneral(CoreOp):
                     f"{role} axis {i} of the left operand must match axis {j} of the right"
                 )
                 c.relation("C5", lhs.shape[i], "==", rhs.shape[j], requirement)
-        lhs_free, rhs_free = self._free_axes(lhs.ndim, rhs.ndim)
+        lhs_free, rhs_free = free_axes(self, lhs.ndim, rhs.ndim)
         shape = [lhs.shape[axis] for axis in self.lhs_batch + lhs_free]
         return TensorType(dtype, shape + [rhs.shape[axis] for axis in rhs_free])
 
-    def _free_axes(self, lhs_rank: int, rhs_rank: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        """Each operand's axes that are paired with none of the other's."""
-        return (
-            _other_axes(lhs_rank, self.lhs_batch + self.lhs_contracting),
-            _other_axes(rhs_rank, self.rhs_batch + self.rhs_contracting),
-        )
+    def _axes(self, lhs: TensorType, rhs: TensorType) -> Axes:
+        lhs_free, rhs_free = free_axes(self, lhs.ndim, rhs.ndim)
+        paired = self.rhs_batch + self.rhs_contracting, self.lhs_batch + self.lhs_contracting
+        right = [dict(zip(*paired, strict=True)).get(a, lhs.ndim + a) for a in range(rhs.ndim)]
+        result = [*self.lhs_batch, *lhs_free, *(right[axis] for axis in rhs_free)]
+        return Axes([range(lhs.ndim), right], [result])
+
+
+def free_axes(op: DotGeneral, lhs: int, rhs: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """For operands of these ranks, the axes of each that are paired with none of the other's."""
+    return (
+        _other_axes(lhs, op.lhs_batch + op.lhs_contracting),
+        _other_axes(rhs, op.rhs_batch + op.rhs_contracting),
+    )
 
 
 def _other_axes(rank: int, axes: Sequence[int]) -> tuple[int, ...]:

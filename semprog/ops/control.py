@@ -6,7 +6,8 @@ from typing import Any, ClassVar, Self
 from semprog.errors import InferenceError
 from semprog.ir.bodies import RegionOp, agree, output_types
 from semprog.ir.constraints import Constraints
-from semprog.ir.op import Inferred
+from semprog.ir.op import Inferred, with_attributes
+from semprog.ir.traits import Flow
 from semprog.types import DType, Extent, TensorType
 from semprog.types.dtypes import bool_, i32
 
@@ -32,9 +33,9 @@ class Branch(RegionOp, abstract=True):
             agree(c, "C4", "the results of the branches", results, output_types(body))
         return results
 
-    def _chosen(self, selector: int) -> int:
-        """The position of the body that runs for this selector."""
-        return min(max(int(selector), 0), len(self.bodies) - 1)
+    @property
+    def _flow(self) -> Flow:
+        return Flow(0)
 
 
 class Cond(Branch):
@@ -46,9 +47,6 @@ class Cond(Branch):
         c.attribute("C1", len(self.bodies) == 2, "it needs two bodies")
         return super()._infer(c, *types)
 
-    def _chosen(self, selector: int) -> int:
-        return 0 if selector else 1
-
 
 class Switch(Branch):
     """Runs the body at an index, which is clamped."""
@@ -56,12 +54,20 @@ class Switch(Branch):
     _selector = i32
 
 
+def chosen_body(op: Branch, selector: int) -> int:
+    """The position of the body that runs for this selector."""
+    if isinstance(op, Cond):
+        return 0 if selector else 1
+    return min(max(int(selector), 0), len(op.bodies) - 1)
+
+
 class While(RegionOp):
     """Applies its second body to the carry for as long as its first body gives true."""
 
     @property
-    def _parameter_count(self) -> int:
-        return len(self.bodies[1].outputs)
+    def _flow(self) -> Flow:
+        carried = len(output_types(self.bodies[1]))
+        return Flow(carried, carried, tests=1)
 
     def _infer(self, c: Constraints, *types: TensorType) -> Inferred:
         c.attribute("C1", len(self.bodies) == 2, "it needs two bodies")
@@ -81,21 +87,22 @@ class Scan(RegionOp):
     reverse: bool = False
 
     @property
-    def _parameter_count(self) -> int:
-        return self.carry_count + self.scanned_count
+    def _flow(self) -> Flow:
+        carried, sliced = self.carry_count, self.scanned_count
+        return Flow(carried + sliced, carried, sliced, self.length, self.reverse)
 
     def _infer(self, c: Constraints, *types: TensorType) -> Inferred:
         c.attribute("C1", len(self.bodies) == 1, "it needs one body")
         c.attribute("C1", min(self.carry_count, self.scanned_count) >= 0, "a count is negative")
-        _require_operands(c, types, self._parameter_count)
+        _require_operands(c, types, self._flow.parameters)
         c.extents("C2", [self.length])
         carry, slices = types[: self.carry_count], []
-        for x in types[self.carry_count : self._parameter_count]:
+        for x in types[self.carry_count : self._flow.parameters]:
             if x.ndim == 0:
                 c.fail("C2", InferenceError.RankMismatch("a scanned operand", "at least 1", 0))
             c.relation("C2", x.shape[0], "==", self.length, "scanned operands must be equally long")
             slices.append(TensorType(x.dtype, x.shape[1:]))
-        self._check_bodies(c, "C3", [*carry, *slices, *types[self._parameter_count :]])
+        self._check_bodies(c, "C3", [*carry, *slices, *types[self._flow.parameters :]])
         results = output_types(self.bodies[0])
         agree(c, "C4", "the carry and the body's result", carry, results[: len(carry)])
         stacked = [TensorType(y.dtype, (self.length, *y.shape)) for y in results[len(carry) :]]
@@ -113,14 +120,13 @@ class CustomDerivative(RegionOp):
     sizes: tuple[Extent, ...] = ()
     """What the dimensions that the rule was traced with have become."""
     rule: object = dataclasses.field(default=None, compare=False)
-    _sealed = True
 
     @property
-    def _parameter_count(self) -> int:
-        return len(self.bodies[0].inputs)
+    def _flow(self) -> Flow:
+        return super()._flow._replace(sealed=True)
 
     def with_bodies(self, *bodies: Any) -> Self:
-        return super().with_bodies(*bodies)._replace({"rule": None})
+        return with_attributes(super().with_bodies(*bodies), {"rule": None})
 
     def _infer(self, c: Constraints, *types: TensorType) -> Inferred:
         c.attribute("C1", len(self.bodies) == 1, "it needs one body")

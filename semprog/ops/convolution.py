@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from semprog.ir.constraints import Constraints
 from semprog.ir.op import CoreOp, Inferred
+from semprog.ir.traits import Axes, Monoid
 from semprog.ops.contraction import Precision, product_dtype
 from semprog.types import DType, Extent, TensorType
 from semprog.types.dims import max_dim
@@ -41,7 +42,7 @@ class Convolution(CoreOp):
     batch_groups: int = 1
     precision: Precision = "highest"
     dtype: DType | None = None
-    arity = 2
+    arity, _monoid = 2, Monoid.SUM
 
     def _infer(self, c: Constraints, lhs: TensorType, rhs: TensorType) -> Inferred:
         dtype = product_dtype(c, lhs.dtype, rhs.dtype, self.dtype)
@@ -61,13 +62,19 @@ class Convolution(CoreOp):
             )
         return TensorType(dtype, [shape[g.result_layout.index(axis)] for axis in range(lhs.ndim)])
 
-    def _geometry(self, rank: int) -> Geometry:
-        """The geometry on operands of this rank."""
-        given = {name: getattr(self, name) for name in Geometry._fields}
-        return plain_geometry(rank)._replace(**{k: v for k, v in given.items() if v is not None})
+    def _axes(self, lhs: TensorType, rhs: TensorType) -> Axes:
+        g, ungrouped = geometry(self, lhs.ndim), self.feature_groups == self.batch_groups == 1
+        batch = 0 if self.batch_groups == 1 else None
+        outputs, inputs = (1, 2) if ungrouped else (None, None)
+        roles = (g.lhs_layout, batch, inputs), (g.rhs_layout, outputs, inputs)
+        *operands, result = (
+            [dict(zip(layout, labels, strict=False)).get(axis) for axis in range(lhs.ndim)]
+            for layout, *labels in (*roles, (g.result_layout, batch, outputs))
+        )
+        return Axes(operands, [result])
 
     def _checked_geometry(self, c: Constraints, rank: int) -> Geometry:
-        g = self._geometry(rank)
+        g = geometry(self, rank)
         for name, items, plain in zip(g._fields, g, plain_geometry(rank), strict=True):
             c.attribute("C4", len(items) == len(plain), f"{name} {items} must be {len(plain)} long")
         for layout in (g.lhs_layout, g.rhs_layout, g.result_layout):
@@ -91,6 +98,12 @@ class Convolution(CoreOp):
         c.relation(
             "C9", outputs % groups, "==", 0, f"{groups} must divide {outputs} output features"
         )
+
+
+def geometry(op: Convolution, rank: int) -> Geometry:
+    """The geometry on operands of this rank."""
+    given = {name: getattr(op, name) for name in Geometry._fields}
+    return plain_geometry(rank)._replace(**{k: v for k, v in given.items() if v is not None})
 
 
 def plain_geometry(rank: int) -> Geometry:

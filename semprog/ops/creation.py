@@ -5,6 +5,7 @@ import numpy as np
 from semprog.ir.constraints import Constraints
 from semprog.ir.intrinsics import Constant, Require
 from semprog.ir.op import CoreOp, Inferred
+from semprog.ir.traits import Axes
 from semprog.types import DType, Extent, TensorType
 from semprog.types.dtypes import INTEGER, NUMBER, i32
 
@@ -24,6 +25,9 @@ class Iota(CoreOp):
         c.extents("C2", self.shape)
         c.axes("C3", [self.axis], len(self.shape))
         return TensorType(self.dtype, self.shape)
+
+    def _axes(self) -> Axes:
+        return Axes([], Axes.along([self.axis], [len(self.shape)]).results)
 
 
 class Size(CoreOp):

@@ -5,6 +5,16 @@ from typing import Literal
 from semprog.errors import InferenceError
 from semprog.ir.constraints import Constraints
 from semprog.ir.op import CoreOp, Inferred
+from semprog.ir.traits import (
+    COMMUTATIVE,
+    ELEMENTWISE,
+    LINEAR,
+    MOVES_DATA,
+    SELECTING,
+    Axes,
+    Monoid,
+    Trait,
+)
 from semprog.ops._elementwise import Elementwise
 from semprog.types import DType, TensorType
 from semprog.types.dtypes import (
@@ -70,18 +80,21 @@ class Add(Elementwise):
     """The sum."""
 
     arity, _kinds = 2, NUMBER
+    _traits, _monoid = COMMUTATIVE | LINEAR, Monoid.SUM
 
 
 class Sub(Elementwise):
     """The difference."""
 
     arity, _kinds = 2, NUMBER
+    _traits = LINEAR
 
 
 class Mul(Elementwise):
     """The product."""
 
     arity, _kinds = 2, NUMBER
+    _traits, _monoid = COMMUTATIVE, Monoid.PRODUCT
 
 
 class Div(Elementwise):
@@ -118,6 +131,7 @@ class Neg(Elementwise):
     """The negation."""
 
     _kinds = NUMBER
+    _traits, _is_involution = LINEAR, True
 
 
 class Sign(Elementwise):
@@ -130,12 +144,14 @@ class Maximum(Elementwise):
     """The greater operand, or NaN if either is NaN."""
 
     arity, _kinds = 2, ORDERED
+    _traits, _monoid = COMMUTATIVE, Monoid.MAX
 
 
 class Minimum(Elementwise):
     """The lesser operand, or NaN if either is NaN."""
 
     arity, _kinds = 2, ORDERED
+    _traits, _monoid = COMMUTATIVE, Monoid.MIN
 
 
 class Clamp(Elementwise):
@@ -181,21 +197,27 @@ class Abs(_Measure):
 class Real(_Measure):
     """The real part."""
 
+    _traits = LINEAR
+
 
 class Imag(_Measure):
     """The imaginary part."""
+
+    _traits = LINEAR
 
 
 class Conj(Elementwise):
     """The complex conjugate."""
 
     _kinds = INEXACT
+    _traits, _is_involution = LINEAR, True
 
 
 class Complex(Elementwise):
     """The complex number with these real and imaginary parts."""
 
     arity = 2
+    _traits = LINEAR
 
     def _check_dtype(self, c: Constraints, dtype: DType) -> None:
         if dtype not in (f32, f64):
@@ -209,24 +231,28 @@ class And(Elementwise):
     """The bits that are set in both operands."""
 
     arity, _kinds = 2, BITS
+    _traits, _monoid = COMMUTATIVE, Monoid.ALL
 
 
 class Or(Elementwise):
     """The bits that are set in either operand."""
 
     arity, _kinds = 2, BITS
+    _traits, _monoid = COMMUTATIVE, Monoid.ANY
 
 
 class Xor(Elementwise):
     """The bits that are set in exactly one operand."""
 
     arity, _kinds = 2, BITS
+    _traits, _monoid = COMMUTATIVE, Monoid.XOR
 
 
 class Not(Elementwise):
     """Every bit inverted."""
 
     _kinds = BITS
+    _is_involution = True
 
 
 class ShiftLeft(Elementwise):
@@ -273,6 +299,9 @@ class Compare(Elementwise):
     def _result_dtype(self, dtype: DType) -> DType:
         return bool_
 
+    def _instance_traits(self) -> frozenset[Trait]:
+        return ELEMENTWISE | COMMUTATIVE if self.direction in ("eq", "ne") else ELEMENTWISE
+
 
 class IsFinite(Elementwise):
     """Whether the operand is neither infinite nor NaN."""
@@ -287,6 +316,7 @@ class Select(Elementwise):
     """The second operand where the first is true, and the third elsewhere."""
 
     arity = 3
+    _traits = SELECTING
 
     def _infer(self, c: Constraints, first: TensorType, *others: TensorType) -> Inferred:
         on_true, on_false = others
@@ -302,6 +332,9 @@ class Convert(Elementwise):
 
     def _result_dtype(self, dtype: DType) -> DType:
         return self.dtype
+
+    def _instance_traits(self) -> frozenset[Trait]:
+        return ELEMENTWISE | LINEAR if self.dtype.kind in INEXACT else ELEMENTWISE
 
 
 class Bitcast(CoreOp):
@@ -320,6 +353,10 @@ class Bitcast(CoreOp):
         requirement = f"the last axis must hold the {x.dtype} pieces of one {self.dtype}"
         c.relation("C2", x.shape[-1], "==", new // old, requirement)
         return TensorType(self.dtype, x.shape[:-1])
+
+    def _axes(self, x: TensorType) -> Axes:
+        old, new = x.dtype.itemsize, self.dtype.itemsize
+        return Axes.batched(x.ndim - (new > old), [x.ndim], [x.ndim + (new < old) - (new > old)])
 
 
 class ReducePrecision(Elementwise):
@@ -344,6 +381,10 @@ class Nextafter(Elementwise):
 class StopGradient(Elementwise):
     """The operand, taken to be a constant by differentiation."""
 
+    _traits = MOVES_DATA
+
 
 class OptimizationBarrier(Elementwise):
     """The operand, which no pass or compiler may look through."""
+
+    _traits, _is_foldable = MOVES_DATA, False

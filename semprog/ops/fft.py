@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 from semprog.errors import InferenceError
 from semprog.ir.constraints import Constraints
 from semprog.ir.op import CoreOp, Inferred
+from semprog.ir.traits import LINEAR, Axes
 from semprog.types import Extent, TensorType
 from semprog.types.dtypes import c64, c128, complex_of, f32, f64, real_part
 
@@ -21,6 +22,7 @@ class Fft(CoreOp):
 
     kind: FftKind
     lengths: tuple[Extent, ...]
+    _traits = LINEAR
 
     def _infer(self, c: Constraints, x: TensorType) -> Inferred:
         single, double = (f32, f64) if self.kind == "rfft" else (c64, c128)
@@ -37,3 +39,6 @@ class Fft(CoreOp):
         if self.kind == "irfft":
             return real_part(x.dtype)[signal]
         return complex_of(x.dtype)[half if self.kind == "rfft" else signal]
+
+    def _axes(self, x: TensorType) -> Axes:
+        return Axes.batched(x.ndim - len(self.lengths), [x.ndim], [x.ndim])

@@ -1,12 +1,16 @@
 """Ops that read or write windows of a tensor, at positions that values hold."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from semprog.ir.bodies import RegionOp, agree, output_types
 from semprog.ir.constraints import Constraints
+from semprog.ir.internal import block_of
 from semprog.ir.op import CoreOp, Inferred
+from semprog.ir.traits import LINEAR, SELECTING, Axes, Flow, Trait
 from semprog.types import Extent, Shape, TensorType
 from semprog.types.dims import min_dim, product, proves, upper_bounds
 from semprog.types.dtypes import ANY, INTEGER, NUMBER
@@ -21,17 +25,22 @@ class DynamicSlice(CoreOp):
 
     sizes: tuple[Extent, ...]
     arity = None
+    _traits = SELECTING
 
     def _infer(self, c: Constraints, *operands: TensorType) -> Inferred:
         _check_starts(c, operands, 1)
         _check_window(c, "C3", self.sizes, operands[0].shape)
         return TensorType(operands[0].dtype, self.sizes)
 
+    def _axes(self, x: TensorType, *starts: TensorType) -> Axes:
+        return Axes.along(_partial_axes(self.sizes, x.shape), [x.ndim, *[0] * x.ndim])
+
 
 class DynamicUpdateSlice(CoreOp):
     """The operand with an update written at the given starts, which are clamped so that it fits."""
 
     arity = None
+    _traits = SELECTING
 
     def _infer(self, c: Constraints, *operands: TensorType) -> Inferred:
         _check_starts(c, operands, 2)
@@ -39,6 +48,14 @@ class DynamicUpdateSlice(CoreOp):
         _check_window(c, "C3", update.shape, x.shape)
         c.dtype("C4", "the update", update.dtype, x.dtype)
         return x
+
+    def _axes(self, x: TensorType, update: TensorType, *starts: TensorType) -> Axes:
+        return Axes.along(_partial_axes(update.shape, x.shape), [x.ndim, x.ndim, *[0] * x.ndim])
+
+
+def _partial_axes(sizes: Shape, shape: Shape) -> list[int]:
+    """The axes that a window does not span."""
+    return [axis for axis, size in enumerate(sizes) if size != shape[axis]]
 
 
 def _check_starts(c: Constraints, operands: Sequence[TensorType], tensors: int) -> None:
@@ -74,6 +91,12 @@ class Layout:
     operand_batching_dims: tuple[int, ...]
     indices_batching_dims: tuple[int, ...]
     index_vector_dim: int | None
+
+    @classmethod
+    def of(cls, op: Gather | Scatter | ScatterWith) -> Layout:
+        """Each of these ops has the six as attributes, in this order."""
+        own = {name: item for name, item in op.attributes.items() if name != "slice_sizes"}
+        return cls(*list(own.values())[:6])
 
     @property
     def unit_dims(self) -> tuple[int, ...]:
@@ -146,20 +169,10 @@ class Gather(CoreOp):
     start_indices_batching_dims: tuple[int, ...] = ()
     index_vector_dim: int | None = None
     arity = 2
-
-    @property
-    def _layout(self) -> Layout:
-        return Layout(
-            self.offset_dims,
-            self.collapsed_slice_dims,
-            self.start_index_map,
-            self.operand_batching_dims,
-            self.start_indices_batching_dims,
-            self.index_vector_dim,
-        )
+    _traits = SELECTING
 
     def _infer(self, c: Constraints, x: TensorType, indices: TensorType) -> Inferred:
-        layout, sizes = self._layout, self.slice_sizes
+        layout, sizes = Layout.of(self), self.slice_sizes
         layout.check(c, x, indices)
         c.rank("C6", "the window", len(sizes), x.ndim)
         reason = f"the slice size must be 1 on each of axes {layout.unit_dims}"
@@ -170,6 +183,17 @@ class Gather(CoreOp):
         least |= dict.fromkeys(self.operand_batching_dims, 0)
         _check_window(c, "C7", tuple(least.get(*item) for item in enumerate(sizes)), x.shape)
         return TensorType(x.dtype, layout.windows_shape(indices.shape, sizes))
+
+    def _axes(self, x: TensorType, indices: TensorType) -> Axes:
+        layout, batch = Layout.of(self), [x.ndim + axis for axis in range(indices.ndim)]
+        vector, paired = layout.vector_dim(indices.ndim), layout.batching(indices.ndim)
+        partial = {*_partial_axes(self.slice_sizes, x.shape), *layout.unit_dims}
+        window: Any = [None if axis in partial else axis for axis in range(x.ndim)]
+        labels = layout.batch_shape(tuple(batch))
+        operand: Any = [labels[paired[a]] if a in paired else window[a] for a in range(x.ndim)]
+        rows = [None if axis == vector else label for axis, label in enumerate(batch)]
+        result: Any = layout.windows_shape(tuple(batch), window)
+        return Axes([operand, rows], [result])
 
 
 class Scatter(CoreOp):
@@ -185,16 +209,15 @@ class Scatter(CoreOp):
     unique_indices: bool = False
     arity = 3
 
-    @property
-    def _layout(self) -> Layout:
-        return _scatter_layout(self)
-
     def _infer(
         self, c: Constraints, x: TensorType, indices: TensorType, updates: TensorType
     ) -> Inferred:
-        _check_scatter(c, self._layout, x, indices, updates)
+        _check_scatter(c, Layout.of(self), x, indices, updates)
         c.kind("C8", x.dtype, NUMBER if self.combine in ("add", "sub", "mul") else ANY)
         return x
+
+    def _instance_traits(self) -> frozenset[Trait]:
+        return {"set": SELECTING, "add": LINEAR, "sub": LINEAR}.get(self.combine, frozenset())
 
 
 class ScatterWith(RegionOp):
@@ -209,24 +232,19 @@ class ScatterWith(RegionOp):
     unique_indices: bool = False
 
     @property
-    def _parameter_count(self) -> int:
-        """The body takes the old value and the update."""
-        return 2
-
-    @property
-    def _layout(self) -> Layout:
-        return _scatter_layout(self)
+    def _flow(self) -> Flow:
+        return Flow(2, on_elements=True)
 
     def _infer(self, c: Constraints, *operands: TensorType) -> Inferred:
         c.attribute("C8", len(operands) >= 3, "it takes an operand, indices and updates")
         c.attribute("C8", len(self.bodies) == 1, "it takes one body")
         x, indices, updates, *captures = operands
         c.kind("C8", x.dtype, ANY)
-        _check_scatter(c, self._layout, x, indices, updates)
+        _check_scatter(c, Layout.of(self), x, indices, updates)
         element = TensorType(x.dtype, ())
         self._check_bodies(c, "C9", [element, element, *captures])
         agree(c, "C9", "an element and the body's outputs", [element], output_types(self.bodies[0]))
-        c.attribute("C10", not self.bodies[0]._effects, "the body cannot have effects")
+        c.attribute("C10", not block_of(self.bodies[0]).effects, "the body cannot have effects")
         return x
 
 
@@ -234,17 +252,6 @@ def _asked(count: Extent, extent: Extent) -> Extent:
     """The rows that `count` indices need of an axis. Where a cut leaves that open, its bound's."""
     candidates = [min_dim(1, bound) for bound in upper_bounds(count)]
     return next((asked for asked in candidates if proves(asked, "<=", extent)), candidates[-1])
-
-
-def _scatter_layout(op: Scatter | ScatterWith) -> Layout:
-    return Layout(
-        op.update_window_dims,
-        op.inserted_window_dims,
-        op.scatter_dims_to_operand_dims,
-        op.operand_batching_dims,
-        op.scatter_indices_batching_dims,
-        op.index_vector_dim,
-    )
 
 
 def _check_scatter(

@@ -1,10 +1,13 @@
 """Matrix factorisations and solvers. The last two axes hold a matrix; any others are a batch."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from semprog.errors import InferenceError
 from semprog.ir.constraints import Constraints
+from semprog.ir.nodes import make_node
 from semprog.ir.op import CoreOp, Inferred
+from semprog.ir.traits import Axes
 from semprog.types import Extent, Shape, TensorType, min_dim
 from semprog.types.dtypes import c64, c128, complex_of, f32, f64, i32, real_part
 
@@ -21,7 +24,19 @@ __all__ = [
 ]
 
 
-class Cholesky(CoreOp):
+class Batched(CoreOp, abstract=True):
+    """Solves one problem for each index of the leading axes."""
+
+    _rank: ClassVar[int] = 2
+    """How many axes of the first operand belong to one problem."""
+
+    def _axes(self, *operands: TensorType) -> Axes:
+        results = make_node(self, operands).result_types
+        ranks = ([type.ndim for type in types] for types in (operands, results))
+        return Axes.batched(operands[0].ndim - self._rank, *ranks)
+
+
+class Cholesky(Batched):
     """The lower triangular `l` for which `l @ l.H` is a Hermitian, positive definite matrix."""
 
     def _infer(self, c: Constraints, a: TensorType) -> Inferred:
@@ -29,7 +44,7 @@ class Cholesky(CoreOp):
         return a.dtype[*batch, n, n]
 
 
-class Lu(CoreOp):
+class Lu(Batched):
     """LU factors in one matrix, the row swaps that were made, and the order of rows they give."""
 
     result_count = 3
@@ -39,10 +54,11 @@ class Lu(CoreOp):
         return a, i32[*batch, min_dim(m, n)], i32[*batch, m]
 
 
-class PivotsToPermutation(CoreOp):
+class PivotsToPermutation(Batched):
     """The order that `size` rows are in after each row `i` is swapped with row `pivots[i]`."""
 
     size: Extent
+    _rank = 1
 
     def _infer(self, c: Constraints, pivots: TensorType) -> Inferred:
         c.dtype("C1", "the pivots", pivots.dtype, i32)
@@ -53,7 +69,7 @@ class PivotsToPermutation(CoreOp):
         return i32[*batch, self.size]
 
 
-class Qr(CoreOp):
+class Qr(Batched):
     """A matrix with orthonormal columns and an upper triangular one, whose product is given."""
 
     full_matrices: bool = False
@@ -68,7 +84,7 @@ class Qr(CoreOp):
         return 0, 1
 
 
-class Svd(CoreOp):
+class Svd(Batched):
     """The singular value decomposition `u, s, vh`, or `s` alone."""
 
     full_matrices: bool = False
@@ -88,7 +104,7 @@ class Svd(CoreOp):
         return (0, 2) if self.compute_uv else ()
 
 
-class Eigh(CoreOp):
+class Eigh(Batched):
     """The eigenvalues of a Hermitian matrix, ascending, and its eigenvectors."""
 
     lower: bool = True
@@ -102,7 +118,7 @@ class Eigh(CoreOp):
         return (1,)
 
 
-class Eig(CoreOp):
+class Eig(Batched):
     """The eigenvalues of a square matrix, then its left and right eigenvectors as asked."""
 
     left: bool = False
@@ -118,7 +134,7 @@ class Eig(CoreOp):
         return range(1 + self.left + self.right)
 
 
-class TriangularSolve(CoreOp):
+class TriangularSolve(Batched):
     """The `x` of `a @ x == b`, or of `x @ a == b`, for a triangular `a`."""
 
     left_side: bool = True
@@ -137,10 +153,10 @@ class TriangularSolve(CoreOp):
         return b
 
 
-class TridiagonalSolve(CoreOp):
+class TridiagonalSolve(Batched):
     """The `x` of `a @ x == b`, given the three diagonals of `a`, lowest first, and `b`."""
 
-    arity = 4
+    arity, _rank = 4, 1
 
     def _infer(self, c: Constraints, *operands: TensorType) -> Inferred:
         *diagonals, b = operands

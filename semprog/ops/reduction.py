@@ -1,17 +1,19 @@
 """Ops that combine the elements along some axes: reductions, and their running forms."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import TypeVar
 
 import numpy as np
 
 from semprog.errors import InferenceError
 from semprog.ir.bodies import RegionOp, agree, output_types
 from semprog.ir.constraints import Constraints
-from semprog.ir.op import CoreOp, Inferred
+from semprog.ir.internal import block_of
+from semprog.ir.op import CoreOp, Inferred, extents_of
 from semprog.ir.program import Program
+from semprog.ir.traits import LINEAR, Axes, Flow, Monoid
 from semprog.types import DType, Extent, Shape, TensorType
-from semprog.types.dtypes import BITS, FLOAT, INTEGER, NUMBER, ORDERED, Kind, i32
+from semprog.types.dtypes import BITS, FLOAT, INTEGER, NUMBER, ORDERED, i32
 
 __all__ = [
     "Argmax",
@@ -31,59 +33,63 @@ __all__ = [
     "ReduceXor",
 ]
 
+_T = TypeVar("_T")
+
 
 class Reduction(CoreOp, abstract=True):
     """Combines the elements along `axes`, which the result lacks."""
 
     axes: tuple[int, ...]
-    _kinds: ClassVar[tuple[Kind, ...]]
 
     def _infer(self, c: Constraints, x: TensorType) -> Inferred:
         c.kind("C1", x.dtype, self._kinds)
         c.axes("C2", self.axes, x.ndim)
         return TensorType(x.dtype, _without(x.shape, self.axes))
 
+    def _axes(self, x: TensorType) -> Axes:
+        return Axes([range(x.ndim)], [_without(range(x.ndim), self.axes)])
+
 
 class ReduceSum(Reduction):
     """The sum along `axes`."""
 
-    _kinds = NUMBER
+    _kinds, _monoid, _traits = NUMBER, Monoid.SUM, LINEAR
 
 
 class ReduceProd(Reduction):
     """The product along `axes`."""
 
-    _kinds = NUMBER
+    _kinds, _monoid = NUMBER, Monoid.PRODUCT
 
 
 class ReduceMax(Reduction):
     """The greatest element along `axes`, or NaN if there is one."""
 
-    _kinds = ORDERED
+    _kinds, _monoid = ORDERED, Monoid.MAX
 
 
 class ReduceMin(Reduction):
     """The least element along `axes`, or NaN if there is one."""
 
-    _kinds = ORDERED
+    _kinds, _monoid = ORDERED, Monoid.MIN
 
 
 class ReduceAny(Reduction):
     """The bits that are set in any element along `axes`."""
 
-    _kinds = BITS
+    _kinds, _monoid = BITS, Monoid.ANY
 
 
 class ReduceAll(Reduction):
     """The bits that are set in all elements along `axes`."""
 
-    _kinds = BITS
+    _kinds, _monoid = BITS, Monoid.ALL
 
 
 class ReduceXor(Reduction):
     """The bits that are set in an odd number of the elements along `axes`."""
 
-    _kinds = BITS
+    _kinds, _monoid = BITS, Monoid.XOR
 
 
 class IndexReduction(CoreOp, abstract=True):
@@ -99,13 +105,21 @@ class IndexReduction(CoreOp, abstract=True):
         require_indexable(c, "C4", self.dtype, x.shape[self.axis])
         return TensorType(self.dtype, _without(x.shape, [self.axis]))
 
+    def _axes(self, x: TensorType) -> Axes:
+        results = [_without(range(x.ndim), [self.axis])]
+        return Axes(Axes.along([self.axis], [x.ndim]).operands, results)
+
 
 class Argmax(IndexReduction):
     """The index of the first NaN, or else of the first greatest element."""
 
+    _monoid = Monoid.MAX
+
 
 class Argmin(IndexReduction):
     """The index of the first NaN, or else of the first least element."""
+
+    _monoid = Monoid.MIN
 
 
 class Cumulative(CoreOp, abstract=True):
@@ -113,42 +127,44 @@ class Cumulative(CoreOp, abstract=True):
 
     axis: int
     reverse: bool = False
-    _kinds: ClassVar[tuple[Kind, ...]]
 
     def _infer(self, c: Constraints, x: TensorType) -> Inferred:
         c.kind("C1", x.dtype, self._kinds)
         c.axes("C2", [self.axis], x.ndim)
         return x
 
+    def _axes(self, x: TensorType) -> Axes:
+        return Axes.along([self.axis], [x.ndim])
+
 
 class CumSum(Cumulative):
     """The running sum."""
 
-    _kinds = NUMBER
+    _kinds, _monoid, _traits = NUMBER, Monoid.SUM, LINEAR
 
 
 class CumProd(Cumulative):
     """The running product."""
 
-    _kinds = NUMBER
+    _kinds, _monoid = NUMBER, Monoid.PRODUCT
 
 
 class CumMax(Cumulative):
     """The running maximum."""
 
-    _kinds = ORDERED
+    _kinds, _monoid = ORDERED, Monoid.MAX
 
 
 class CumMin(Cumulative):
     """The running minimum."""
 
-    _kinds = ORDERED
+    _kinds, _monoid = ORDERED, Monoid.MIN
 
 
 class CumLogSumExp(Cumulative):
     """The logarithm of the running sum of exponentials, without overflow."""
 
-    _kinds = FLOAT
+    _kinds, _monoid = FLOAT, Monoid.LOG_SUM_EXP
 
 
 class Fold(RegionOp, abstract=True):
@@ -158,9 +174,8 @@ class Fold(RegionOp, abstract=True):
     """
 
     @property
-    def _parameter_count(self) -> int:
-        """How many inputs of the body are not captures: two for each of its outputs."""
-        return 2 * sum(len(body.outputs) for body in self.bodies)
+    def _flow(self) -> Flow:
+        return super()._flow._replace(on_elements=True)
 
     def _check_fold(self, c: Constraints, operands: Sequence[TensorType]) -> Sequence[TensorType]:
         """Checks the operands against the body, and gives the tensors among them."""
@@ -192,6 +207,10 @@ class Reduce(Fold):
         shape = _without(tensors[0].shape, self.axes)
         return [TensorType(tensor.dtype, shape) for tensor in tensors]
 
+    def _axes(self, *operands: TensorType) -> Axes:
+        results = [_without(range(operands[0].ndim), self.axes)] * (len(operands) // 2)
+        return Axes(Axes.along(self.axes, [x.ndim for x in operands]).operands, results)
+
 
 def require_nonempty(c: Constraints, id: str | None, shape: Shape, axes: Sequence[int]) -> None:
     """Each of these axes has an element."""
@@ -206,14 +225,14 @@ def require_indexable(c: Constraints, id: str | None, dtype: DType, extent: Exte
     c.relation(id, extent - 1, "<=", np.iinfo(dtype.storage).max, requirement)
 
 
-def _without(shape: Shape, axes: Sequence[int]) -> list[Extent]:
-    return [extent for axis, extent in enumerate(shape) if axis not in axes]
+def _without(items: Sequence[_T], axes: Sequence[int]) -> list[_T]:
+    return [item for axis, item in enumerate(items) if axis not in axes]
 
 
 def _require_scalar_code(c: Constraints, body: Program) -> None:
     """The body is what XLA can inline in a reduction's loop on every device."""
-    for node in body._distinct_nodes:
-        plain = isinstance(node.op, CoreOp) and not node.op.bodies and not node.op._extents
+    for node in block_of(body).distinct_nodes:
+        plain = isinstance(node.op, CoreOp) and not node.op.bodies and not extents_of(node.op)
         scalar = not any(type.ndim for type in node.result_types)
         reason = f"the body must be straight-line core ops on scalars, but it has {node.op.name}"
         c.attribute("C3", plain and scalar, reason)

@@ -1,12 +1,15 @@
 """Ops that rearrange elements without computing on them."""
 
+import operator
 from collections.abc import Sequence
+from itertools import takewhile
 
 from semprog.errors import InferenceError
 from semprog.ir.constraints import Constraints
 from semprog.ir.op import CoreOp, Inferred
+from semprog.ir.traits import LINEAR, SELECTING, Axes
 from semprog.types import Extent, TensorType
-from semprog.types.dims import max_dim, min_dim, product
+from semprog.types.dims import all_ints, max_dim, min_dim, product
 
 __all__ = [
     "BroadcastInDim",
@@ -27,6 +30,7 @@ class Reshape(CoreOp):
     """The same elements, in row-major order, in another shape."""
 
     shape: tuple[Extent, ...]
+    _traits = SELECTING
 
     def _infer(self, c: Constraints, x: TensorType) -> Inferred:
         c.extents("C1", self.shape)
@@ -34,11 +38,16 @@ class Reshape(CoreOp):
         c.relation("C2", product(self.shape), "==", x.size, requirement)
         return TensorType(x.dtype, self.shape)
 
+    def _axes(self, x: TensorType) -> Axes:
+        kept = len(list(takewhile(bool, map(operator.eq, x.shape, self.shape))))
+        return Axes.batched(kept, [x.ndim], [len(self.shape)])
+
 
 class Transpose(CoreOp):
     """Axis `i` of the result is axis `permutation[i]` of the operand."""
 
     permutation: tuple[int, ...]
+    _traits = SELECTING
 
     def _infer(self, c: Constraints, x: TensorType) -> Inferred:
         c.rank(
@@ -47,12 +56,16 @@ class Transpose(CoreOp):
         c.axes("C2", self.permutation, x.ndim)
         return TensorType(x.dtype, [x.shape[axis] for axis in self.permutation])
 
+    def _axes(self, x: TensorType) -> Axes:
+        return Axes([range(x.ndim)], [self.permutation])
+
 
 class BroadcastInDim(CoreOp):
     """Repeats the operand to fill `shape`. Its axis `i` becomes axis `axes[i]`."""
 
     shape: tuple[Extent, ...]
     axes: tuple[int, ...] = ()
+    _traits = SELECTING
 
     def _infer(self, c: Constraints, x: TensorType) -> Inferred:
         c.extents("C1", self.shape)
@@ -65,15 +78,24 @@ class BroadcastInDim(CoreOp):
                 c.relation("C4", extent, "==", self.shape[axis], requirement)
         return TensorType(x.dtype, self.shape)
 
+    def _axes(self, x: TensorType) -> Axes:
+        pairs = zip(x.shape, self.axes, strict=True)
+        kept = [None if extent == 1 != self.shape[axis] else axis for extent, axis in pairs]
+        return Axes([kept], [range(len(self.shape))])
+
 
 class Reverse(CoreOp):
     """The elements in the opposite order along each of `axes`."""
 
     axes: tuple[int, ...]
+    _traits, _is_involution = SELECTING, True
 
     def _infer(self, c: Constraints, x: TensorType) -> Inferred:
         c.axes("C1", self.axes, x.ndim)
         return x
+
+    def _axes(self, x: TensorType) -> Axes:
+        return Axes.along(self.axes, [x.ndim])
 
 
 class Slice(CoreOp):
@@ -82,21 +104,27 @@ class Slice(CoreOp):
     starts: tuple[Extent, ...]
     limits: tuple[Extent, ...]
     strides: tuple[int, ...]
+    _traits = SELECTING
 
     def _infer(self, c: Constraints, x: TensorType) -> Inferred:
         _one_for_each_axis(c, "C1", self, x)
-        positive = all(stride >= 1 for stride in self.strides)
-        c.attribute("C2", positive, f"strides {self.strides} must be positive")
+        if min(self.strides, default=1) < 1:
+            c.attribute("C2", False, f"strides {self.strides} must be positive")
         shape = []
         for axis, extent in enumerate(x.shape):
             start, limit, stride = self.starts[axis], self.limits[axis], self.strides[axis]
-            c.relation("C3", start, ">=", 0, f"the start on axis {axis} must be at least 0")
-            c.relation(
-                "C3", start, "<=", limit, f"the start on axis {axis} must not pass the limit"
-            )
-            c.relation("C3", limit, "<=", extent, f"the limit must be within axis {axis}")
+            if not (all_ints((start, limit, extent)) and 0 <= start <= limit <= extent):
+                c.relation("C3", start, ">=", 0, f"the start on axis {axis} must be at least 0")
+                c.relation(
+                    "C3", start, "<=", limit, f"the start on axis {axis} must not pass the limit"
+                )
+                c.relation("C3", limit, "<=", extent, f"the limit must be within axis {axis}")
             shape.append((limit - start + stride - 1) // stride)
         return TensorType(x.dtype, shape)
+
+    def _axes(self, x: TensorType) -> Axes:
+        spans = enumerate(zip(self.starts, self.limits, self.strides, strict=True))
+        return Axes.along([a for a, span in spans if span != (0, x.shape[a], 1)], [x.ndim])
 
 
 class Pad(CoreOp):
@@ -106,6 +134,7 @@ class Pad(CoreOp):
     high: tuple[Extent, ...]
     interior: tuple[int, ...]
     arity = 2
+    _traits = SELECTING
 
     def _infer(self, c: Constraints, x: TensorType, padding: TensorType) -> Inferred:
         c.type("C1", "the padding", padding, TensorType(x.dtype, ()))
@@ -121,12 +150,17 @@ class Pad(CoreOp):
         c.extents("C4", shape)
         return TensorType(x.dtype, shape)
 
+    def _axes(self, x: TensorType, padding: TensorType) -> Axes:
+        edges = enumerate(zip(self.low, self.high, self.interior, strict=True))
+        return Axes.along([axis for axis, edge in edges if edge != (0, 0, 0)], [x.ndim, 0])
+
 
 class Concatenate(CoreOp):
     """The operands, one after another along `axis`."""
 
     axis: int
     arity = None
+    _traits = SELECTING
 
     def _infer(self, c: Constraints, *parts: TensorType) -> Inferred:
         c.attribute("C1", bool(parts), "there must be at least one operand")
@@ -141,6 +175,9 @@ class Concatenate(CoreOp):
         ]
         return TensorType(first.dtype, shape)
 
+    def _axes(self, *parts: TensorType) -> Axes:
+        return Axes.along([self.axis], [part.ndim for part in parts])
+
 
 class ExtractDiagonal(CoreOp):
     """The elements at `i` on `axis1` and `i + offset` on `axis2`, as a new last axis."""
@@ -148,6 +185,7 @@ class ExtractDiagonal(CoreOp):
     axis1: int
     axis2: int
     offset: Extent = 0
+    _traits = SELECTING
 
     def _infer(self, c: Constraints, x: TensorType) -> Inferred:
         plane = self.axis1, self.axis2
@@ -157,6 +195,9 @@ class ExtractDiagonal(CoreOp):
         others = [extent for axis, extent in enumerate(x.shape) if axis not in plane]
         return TensorType(x.dtype, [*others, max_dim(min_dim(rows, columns), 0)])
 
+    def _axes(self, x: TensorType) -> Axes:
+        return _around_plane(self, x.ndim)
+
 
 class EmbedDiagonal(CoreOp):
     """Zeros, with the operand's last axis on a diagonal of the result's `axis1` and `axis2`."""
@@ -164,6 +205,7 @@ class EmbedDiagonal(CoreOp):
     axis1: int
     axis2: int
     offset: Extent = 0
+    _traits = LINEAR
 
     def _infer(self, c: Constraints, x: TensorType) -> Inferred:
         _rank_at_least(c, "C1", x, 1)
@@ -174,15 +216,22 @@ class EmbedDiagonal(CoreOp):
             shape.insert(axis, length + max_dim(self.offset, -self.offset))
         return TensorType(x.dtype, shape)
 
+    def _axes(self, x: TensorType) -> Axes:
+        return Axes(*reversed(_around_plane(self, x.ndim + 1)))
+
 
 class Triangle(CoreOp, abstract=True):
     """Zeroes one side of a diagonal of the last two axes. A positive `offset` is to the right."""
 
     offset: Extent = 0
+    _traits = LINEAR
 
     def _infer(self, c: Constraints, x: TensorType) -> Inferred:
         _rank_at_least(c, "C1", x, 2)
         return x
+
+    def _axes(self, x: TensorType) -> Axes:
+        return Axes.batched(x.ndim - 2, [x.ndim], [x.ndim])
 
 
 class Tril(Triangle):
@@ -193,9 +242,16 @@ class Triu(Triangle):
     """Keeps the elements on and above a diagonal, and zeroes the others."""
 
 
-def _one_for_each_axis(c: Constraints, id: str, op: CoreOp, x: TensorType) -> None:
-    for name, items in op.attributes.items():
-        c.rank(id, f"the operand of {name} {items}", x.ndim, len(items))
+def _around_plane(op: ExtractDiagonal | EmbedDiagonal, rank: int) -> Axes:
+    """The axes from a tensor of this rank to its diagonal."""
+    whole = Axes.along([op.axis1, op.axis2], [rank]).operands
+    return Axes(whole, [[*(label for label in whole[0] if label is not None), None]])
+
+
+def _one_for_each_axis(c: Constraints, id: str, op: Slice | Pad, x: TensorType) -> None:
+    for name in op.__match_args__:
+        if len(items := getattr(op, name)) != x.ndim:
+            c.rank(id, f"the operand of {name} {items}", x.ndim, len(items))
 
 
 def _rank_at_least(c: Constraints, id: str, x: TensorType, least: int) -> None:

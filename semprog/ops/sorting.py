@@ -2,6 +2,7 @@
 
 from semprog.ir.constraints import Constraints
 from semprog.ir.op import CoreOp, Inferred
+from semprog.ir.traits import MOVES_DATA, Axes
 from semprog.ops.reduction import require_indexable
 from semprog.types import Extent, TensorType
 from semprog.types.dtypes import ORDERED, i32
@@ -16,6 +17,7 @@ class Sort(CoreOp):
     num_keys: int = 1
     arity = None
     result_count = None
+    _traits = MOVES_DATA
 
     def _infer(self, c: Constraints, *operands: TensorType) -> Inferred:
         reason = f"num_keys must be between 1 and the {len(operands)} operands"
@@ -25,6 +27,9 @@ class Sort(CoreOp):
             c.shape("C2", f"operand {position}", operand.shape, shape)
         c.axes("C3", [self.axis], len(shape))
         return [TensorType(operand.dtype, shape) for operand in operands]
+
+    def _axes(self, *operands: TensorType) -> Axes:
+        return Axes.along([self.axis], [x.ndim for x in operands], len(operands))
 
 
 class TopK(CoreOp):
@@ -42,3 +47,6 @@ class TopK(CoreOp):
         require_indexable(c, "C4", i32, x.shape[self.axis])
         shape = (*x.shape[: self.axis], self.k, *x.shape[self.axis + 1 :])
         return TensorType(x.dtype, shape), TensorType(i32, shape)
+
+    def _axes(self, x: TensorType) -> Axes:
+        return Axes.along([self.axis], [x.ndim], 2)

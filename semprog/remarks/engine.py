@@ -6,18 +6,18 @@ import itertools
 import logging
 import os
 import re
-import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import Enum
+from sys import _getframe
 from typing import TYPE_CHECKING, Any
 
 from semprog.errors import ArgumentError, FileError, Location, RemarkError
 from semprog.errors.argument import as_path, checked_call, require_type
 from semprog.errors.base import describe
-from semprog.errors.location import caller_site, resolve, user_frame
+from semprog.errors.location import caller_loc, resolve, user_frame
 from semprog.remarks.record import Level, Remark, RemarkKind, RemarkWarning
 from semprog.remarks.writers import Format, write_bitstream, write_yaml
 
@@ -146,7 +146,7 @@ def collect(
             yield engine
         finally:
             _ENGINE.reset(token)
-            engine._finish()
+            engine._finish()  # noqa: SLF001
 
 
 _LOG = logging.getLogger("semprog.remarks.stream")
@@ -193,7 +193,7 @@ def _file_sinks(
 def enabled(kind: RemarkKind, category: str) -> bool:
     """Whether such a remark would be kept. Ask before preparing a costly one."""
     engine = _ENGINE.get()
-    return engine is not None and engine._wants(kind, category)
+    return engine is not None and engine._wants(kind, category)  # noqa: SLF001
 
 
 def listening() -> bool:
@@ -233,7 +233,7 @@ def emit(
     if operation is not None and not hasattr(operation, "location"):
         raise ArgumentError.WrongType("operation", "an sp.Operation", describe(operation))
     parents: list[Any] = [getattr(r, "id", r) for r in require_type(related, Iterable, "related")]
-    location = location or getattr(operation, "location", None) or resolve(caller_site())
+    location = location or getattr(operation, "location", None) or resolve(caller_loc())
     remark = Remark(
         kind,
         name,
@@ -257,9 +257,9 @@ def new_id() -> int:
 def publish(remark: Remark) -> bool:
     """Sends a finished remark on its way."""
     if (kept := enabled(remark.kind, remark.category)) and (engine := _ENGINE.get()):
-        engine._receive(remark)
+        engine._receive(remark)  # noqa: SLF001
     if remark.level is not Level.INFO:
-        frame, level = sys._getframe(), 1
+        frame, level = _getframe(), 1
         for_user = user_frame(frame)
         while frame is not for_user and frame.f_back is not None:
             frame, level = frame.f_back, level + 1

@@ -19,11 +19,11 @@ from semprog.frontends.primitive import Primitive
 from semprog.ir import Alias, Builder, ExtensionOp, Program
 from semprog.ir.arrays import Array, as_literal, type_of
 from semprog.ir.attributes import freeze_attribute, leaves
-from semprog.ir.calling import Signature
 from semprog.ir.decomposition import can_decompose, expand
 from semprog.ir.extension import has_rule
+from semprog.ir.internal import block_of, signature_of
 from semprog.ir.nodes import Node
-from semprog.ir.op import fields
+from semprog.ir.op import fields, map_extents, with_attributes
 from semprog.types import TensorType
 from semprog.types.dims import measure
 
@@ -53,7 +53,7 @@ def check_op(
     builder = Builder("check_op")
     inputs = [builder.input(f"operand{i}", type) for i, type in enumerate(listed)]
     program = builder.freeze(builder.add_op(op, *inputs))
-    node = program._table.nodes[0]
+    node = block_of(program).nodes[0]
 
     runs = list(_rules(program, node, examples))
     if not runs:
@@ -84,7 +84,7 @@ def _check_attributes(op: ExtensionOp) -> None:
         frozen = tuple(freeze_attribute(item, name) for name, item in op.attributes.items())
         # Python cannot compare arrays or NaN, which programs compare bit for bit instead.
         if fields(op) and all(not isinstance(x, np.ndarray) and x == x for x in leaves(frozen)):  # noqa: PLR0124
-            twin = op._replace(op.attributes)
+            twin = with_attributes(op, op.attributes)
             if hash(twin) != hash(op) or twin != op:
                 raise ValueError("a copy is not equal to the op, or has another hash")
     except Exception as error:
@@ -108,15 +108,15 @@ def _rules(
 
 def _run_decomposed(program: Program, examples: list[Array]) -> Any:
     expanded = expand(program)
-    on_numpy = all(has_rule(op, "evaluate") for op in expanded._extensions)
+    on_numpy = all(has_rule(op, "evaluate") for op in block_of(expanded).extensions)
     return evaluate(expanded, *examples) if on_numpy else lower(expanded)(*examples)
 
 
 def _evaluate_watched(program: Program, node: Node, examples: list[Array]) -> list[Array]:
     """Calls `evaluate` on writable copies, and checks what it did with their memory."""
-    signature = Signature(program)
+    signature = signature_of(program)
     size = partial(measure, sizes=signature.check(signature.match(examples, {})))
-    op = node.op._map_dims(size)
+    op = map_extents(node.op, size)
     assert isinstance(op, ExtensionOp)
     operands = [np.array(example) for example in examples]
     with blaming(op):

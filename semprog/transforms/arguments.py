@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from semprog.ir import Program
-from semprog.ir.calling import Signature
+from semprog.ir.internal import signature_of
 from semprog.ir.nests import LEAF, Parameter
 from semprog.ir.table import Table
 
@@ -18,11 +18,14 @@ def arrange_arguments(table: Table, source: Program) -> tuple[Parameter, ...]:
     """Puts the unbound inputs of an open table in the order of a call, and gives its parameters."""
     table.require_open()
     unbound = [name for name in table.inputs if name not in table.bindings]
-    whole = [p for p in source._parameters if all(name in table.inputs for name in p.inputs)]
+    whole = [
+        p for p in signature_of(source).parameters if all(name in table.inputs for name in p.inputs)
+    ]
     parameters = _parameters(whole, _in_source_order(unbound, source))
     ordered = (name for p in parameters for name in p.inputs if name not in table.bindings)
     names = [name if name in table.bindings else next(ordered) for name in table.inputs]
-    table.inputs = {name: table.inputs[name] for name in names}
+    for name in names:
+        table.inputs[name] = table.inputs.pop(name)
     inherited = set(map(id, whole))
     while parameters and id(parameters[-1]) not in inherited:  # Other inputs follow by default.
         parameters.pop()
@@ -31,7 +34,7 @@ def arrange_arguments(table: Table, source: Program) -> tuple[Parameter, ...]:
 
 def _in_source_order(unbound: list[str], source: Program) -> list[str]:
     """The names as they are, unless the source's have changed places; then those come first."""
-    called = (name for parameter in Signature(source).positional for name in parameter.inputs)
+    called = (name for parameter in signature_of(source).positional for name in parameter.inputs)
     shared = set(unbound) - source.bindings.keys()
     kept = dict.fromkeys(name for name in called if name in shared)
     if [name for name in unbound if name in kept] == list(kept):

@@ -18,8 +18,10 @@ from semprog.backends.tolerances import mismatch
 from semprog.errors import ExecutionError, ProgramBindingError, SemanticTransformError
 from semprog.ir import Program
 from semprog.ir.arrays import Array
-from semprog.ir.calling import Signature
+from semprog.ir.block import Block
+from semprog.ir.internal import block_of, signature_of
 from semprog.ir.nodes import Node
+from semprog.ir.op import text_of
 from semprog.transforms.examples import adapt
 from semprog.transforms.invariants import Event, find_swap
 
@@ -93,10 +95,10 @@ class _Baseline:
         return None
 
     def _key(self, node: Node) -> Hashable:
-        return (node.op.name, node.op._spelling) if self._strict else node.identity
+        return (node.op.name, text_of(node.op)) if self._strict else node.identity
 
     def _keys(self, program: Program) -> set[Hashable]:
-        return {self._key(node) for *_, node in program._all_operations() if node.effects}
+        return {self._key(node) for *_, node in block_of(program).all_operations() if node.effects}
 
     def _run(
         self, program: Program, given: Mapping[str, Any], replayed: Callable[[Hashable], bool]
@@ -109,16 +111,16 @@ class _Baseline:
 
         class Replay(Interpreter):
             def step(
-                self, program: Program, index: int, node: Node, operands: tuple[Array, ...]
+                self, block: Block, index: int, node: Node, operands: tuple[Array, ...]
             ) -> Sequence[Array]:
                 if not node.effects or node.op.bodies:
-                    return super().step(program, index, node, operands)
-                event = Event(baseline._key(node), node, program._table.sites[index])
+                    return super().step(block, index, node, operands)
+                event = Event(baseline._key(node), node, block.locs[index])
                 seen = [np.array(x) for x in operands]
                 if replayed(event.key):
                     results = baseline._replay(event, seen, recorded.get(event.key))
                 else:
-                    results = super().step(program, index, node, operands)
+                    results = super().step(block, index, node, operands)
                 runs.append(_Run(event, seen, results))
                 return [np.array(x) for x in results]
 
@@ -167,5 +169,5 @@ def difference(
     atol: float | None = None,
 ) -> Difference | None:
     """The first way in which two programs' outputs or effects differ on these arguments."""
-    given = Signature(before).match(args, {})
+    given = signature_of(before).match(args, {})
     return _Baseline(before, given, rtol, atol, strict=True).compare(after)

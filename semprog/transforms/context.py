@@ -12,6 +12,7 @@ from semprog.errors.argument import checked_call
 from semprog.errors.base import describe
 from semprog.ir import Builder, Operation, Program, Value
 from semprog.ir.builder import _Default
+from semprog.ir.internal import block_of, node_of, table_of
 from semprog.ir.nodes import Node
 from semprog.remarks import Reason
 
@@ -33,8 +34,8 @@ class Ledger:
         for node in nodes:
             if node.effects:
                 self.effects.add(node.identity)
-                for body in node.op.bodies:
-                    self.release_effects(body._distinct_nodes)
+                for body in node.bodies:
+                    self.release_effects(body.distinct_nodes)
 
 
 class Context:
@@ -46,6 +47,7 @@ class Context:
     def __init__(self, source: Program, ledger: Ledger | None = None) -> None:
         self.builder = Builder(source.name)
         self._source, self._ledger = source, ledger or Ledger()
+        table_of(self.builder).scope.reserve(block_of(source).cut_count)
 
     @checked_call
     def import_program(
@@ -67,15 +69,16 @@ class Context:
         """Gives up the binding of a source's input, or the effects and guards of its operation."""
         source = self._source
         if isinstance(target, Operation):
-            holders = (holder for holder, *_ in source._all_operations())
-            if target._table is not source._table and all(
-                holder._table is not target._table for holder in holders
-            ):
+            if all(block.table is not table_of(target) for block in block_of(source).all_blocks()):
                 raise ProgramQueryError.ForeignValue(value=repr(target), program=source.name)
-            self._ledger.release_effects([target._node])
+            self._ledger.release_effects([node_of(target)])
             self._ledger.operations.add(target)
         elif isinstance(target, Value) and source.type_of(target) and target.name is not None:
             self._ledger.inputs.add(target.name)
         else:
             expected = "an input or an operation of the source"
             raise ArgumentError.WrongType("what is released", expected, describe(target))
+
+
+def ledger_of(ctx: Context) -> Ledger:
+    return ctx._ledger  # noqa: SLF001

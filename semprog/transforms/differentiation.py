@@ -14,13 +14,14 @@ from semprog import ops
 from semprog.backends.host import require_rules
 from semprog.backends.jax.tracer import lowers_itself
 from semprog.errors import LoweringError, SemprogError
+from semprog.errors.base import blame
 from semprog.frontends.jax.dimensions import Dimensions
 from semprog.frontends.jax.versions import open_jaxpr
 from semprog.ir import Builder, Program, Value
-from semprog.ir.bodies import RegionOp
-from semprog.ir.calling import Signature
 from semprog.ir.copying import Copy, require_guards
 from semprog.ir.decomposition import expand
+from semprog.ir.facts import flow_of
+from semprog.ir.internal import block_of, signature_of, table_of
 from semprog.ir.nests import Parameter
 from semprog.transforms.context import Context
 from semprog.transforms.outputs import Nested, compose
@@ -39,40 +40,40 @@ def differentiate(
     varied = list(dict.fromkeys(name for p in parameters for name in p.inputs))
     _refuse_what_has_no_derivative(program, mode, varied)
 
-    builder, table = ctx.builder, ctx.builder._table
+    builder, table = ctx.builder, table_of(ctx.builder)
     inputs = list(map(table.value, Copy(table).add_inputs(program)))
     seeds = [_new_input(builder, name, type) for name, type in _seeds(program, mode, varied)]
     # Effects and host ops run in a copy of their own, where JAX cannot move or drop them.
     fixed, arguments = fixed_on_host(program, varied), [*inputs, *seeds]
-    if fixed or program._effects:
-        mapped = dict(zip(program._table.inputs, inputs, strict=True))
+    if fixed or block_of(program).effects:
+        mapped = dict(zip(block_of(program).inputs, inputs, strict=True))
         arguments += builder.import_program(program, fixed, inputs=mapped)
     with _refusing(program):
-        dims = Dimensions(program._table.dimensions(), program.guards)
-    for guard, (_, site) in program._guards.items():
-        require_guards(table, [guard], site)
+        dims = Dimensions(block_of(program).dimensions(), program.guards)
+    for guard, (_, loc) in block_of(program).guards.items():
+        require_guards(table, [guard], loc)
     nonempty = [Guard(dim, ">=", 1) for dim in dims.variables.values()]
-    require_guards(table, [g for g in nonempty if g not in program._guards], table.here())
+    require_guards(table, [g for g in nonempty if g not in block_of(program).guards], table.here())
 
-    types = [t for *_, node in program._all_operations() for t in node.result_types]
+    types = [t for *_, node in block_of(program).all_operations() for t in node.result_types]
     with jax.enable_x64(any(t.dtype in WIDE for t in (*types, *(x.type for x in inputs)))):
         tracer = PureTracer(dims)
         function = partial(_derivative, program, tracer, mode, varied, fixed, with_outputs)
         jaxpr = _trace(program, function, [dims.abstract(x.type) for x in arguments])
-        results = LocatingImporter(builder, dims, tracer.sites).call(jaxpr, arguments)
+        results = LocatingImporter(builder, dims, tracer.locs).call(jaxpr, arguments)
 
     count = len(program.outputs) if with_outputs else 0
     shaped_like = program.outputs if mode == "jvp" else list(map(program.input, varied))
     pairs = zip(results, (*program.outputs[:count], *shaped_like), strict=True)
     results = [_retype(builder, value, like.type) for value, like in pairs]
-    derivatives = Nested(results[count:], program._nest)
+    derivatives = Nested(results[count:], signature_of(program).nest)
     if mode != "jvp":
         by_name = dict(zip(varied, results[count:], strict=True))
         derivatives = compose(
             {p.name: Nested([by_name[n] for n in p.inputs], p.nest) for p in parameters}
         )
     return (
-        compose((Nested(results[:count], program._nest), derivatives))
+        compose((Nested(results[:count], signature_of(program).nest), derivatives))
         if with_outputs
         else derivatives
     )
@@ -81,16 +82,17 @@ def differentiate(
 def _parameters(program: Program, wrt: Sequence[str] | None) -> list[Parameter]:
     if wrt is not None:
         return [
-            program._named.get(name) or program._named[program.input(name).name or ""]
+            signature_of(program).named.get(name)
+            or signature_of(program).named[program.input(name).name or ""]
             for name in wrt
         ]
     found = []
-    for parameter in Signature(program).positional:
+    for parameter in signature_of(program).positional:
         free = [
             n for n in parameter.inputs if n not in program.bindings and _varies(program.input(n))
         ]
         whole = free and len(free) == len(parameter.inputs)
-        found += [parameter] if whole else [program._named[name] for name in free]
+        found += [parameter] if whole else [signature_of(program).named[name] for name in free]
     return found
 
 
@@ -100,14 +102,12 @@ def _varies(value: Value) -> bool:
 
 def _refuse_what_has_no_derivative(program: Program, mode: str, varied: Sequence[str]) -> None:
     require_rules(program, lowers_itself, "lower, decompose or evaluate")
-    for holder, index, node in program._all_operations():
-        transparent = isinstance(node.op, RegionOp) and not node.op._sealed
+    for block, index, node in block_of(program).all_operations():
+        transparent = node.bodies and not flow_of(node.op).sealed
         if node.effects and node.result_types and not transparent:
             reason = "it has both effects and results, and an effect has no derivative"
-            raise LoweringError.NotDifferentiable(node.op.name, reason)._at(
-                holder._table.sites[index]
-            )
-    if program._cuts:
+            raise blame(LoweringError.NotDifferentiable(node.op.name, reason), block.locs[index])
+    if block_of(program).cut_count:
         reason = "an extent depends on data; use jax.grad on the lowered program"
         raise LoweringError.NotDifferentiable(program.name, reason)
     if not varied:
@@ -133,7 +133,7 @@ def _seeds(program: Program, mode: str, varied: Sequence[str]) -> list[tuple[str
 
 def _new_input(builder: Builder, name: str, type: TensorType) -> Value:
     """Adds an input. A derivative of a derivative repeats the prefix to keep names apart."""
-    while name in builder._table.inputs:
+    while name in table_of(builder).inputs:
         name = f"{name.partition('.')[0]}.{name}"
     return builder.input(name, type)
 
@@ -148,7 +148,7 @@ def _derivative(
     *arrays: Any,
 ) -> list[Any]:
     """The derivatives at `arrays`, which are the inputs, the seeds and the fixed values."""
-    given, end = dict(zip(program._table.inputs, arrays, strict=False)), len(arrays) - len(fixed)
+    given, end = dict(zip(block_of(program).inputs, arrays, strict=False)), len(arrays) - len(fixed)
     tracer.known = dict(zip(fixed, arrays[end:], strict=True))
     primals, seeds = [given[name] for name in varied], list(arrays[len(given) : end])
     varying = [_varies(output) for output in program.outputs]

@@ -11,7 +11,7 @@ import numpy as np
 from semprog.errors import ArgumentError, ProgramBindingError
 from semprog.ir import Program, Value
 from semprog.ir.arrays import Array
-from semprog.ir.calling import Signature
+from semprog.ir.internal import block_of, signature_of
 from semprog.ir.verifier import verify_guards, verify_tensors
 from semprog.types import TensorType
 from semprog.types.dims import measure
@@ -22,7 +22,7 @@ _ATTEMPTS = 2000
 
 
 def _unbound(program: Program) -> list[str]:
-    return [name for name in program._table.inputs if name not in program.bindings]
+    return [name for name in block_of(program).inputs if name not in program.bindings]
 
 
 def adapt(source: Program, given: Mapping[str, Any], other: Program) -> dict[str, Any]:
@@ -30,13 +30,13 @@ def adapt(source: Program, given: Mapping[str, Any], other: Program) -> dict[str
 
     An input takes the array of its name, or else one whose input is gone, or else a made-up one.
     """
-    names, missing = other._table.inputs, _unbound(other)
+    names, missing = block_of(other).inputs, _unbound(other)
     held = set(map(id, other.bindings.values()))
     arrays = {**source.bindings, **given}
     adapted = {n: x for n, x in arrays.items() if n in names and (n in given or n in missing)}
     spare = {
         name: arrays[name]
-        for name in source._table.inputs
+        for name in block_of(source).inputs
         if name not in names and (name in given or id(arrays[name]) not in held)
     }
     for name in missing:
@@ -75,8 +75,8 @@ def _example(
 
 def _example_sizes(program: Program, given: Mapping[str, Any]) -> Iterator[dict[str, int]]:
     """Small sizes that satisfy the guards, differing between dimensions where they may."""
-    fixed = verify_tensors(program._table, {**program.bindings, **given})
-    free = [dim for dim in program._table.dimensions() if dim.name not in fixed]
+    fixed = verify_tensors(block_of(program), {**program.bindings, **given})
+    free = [dim for dim in block_of(program).dimensions() if dim.name not in fixed]
     sides = (side for guard in program.guards for side in (guard.lhs, guard.rhs))
     hints = [side for side in sides if isinstance(side, int) and 0 <= side <= 4096]
     rng = np.random.default_rng(0)
@@ -88,7 +88,7 @@ def _example_sizes(program: Program, given: Mapping[str, Any]) -> Iterator[dict[
         for dim, size in zip(free, candidate, strict=True):
             sizes[dim.name or ""] = min(size, dim.max) if isinstance(dim.max, int) else size
         try:
-            verify_guards(program._guards, sizes)
+            verify_guards(block_of(program).guards, sizes)
         except ProgramBindingError:
             continue
         yield sizes
@@ -101,7 +101,7 @@ def _example_inputs(program: Program) -> Iterator[dict[str, Array]]:
     """
     rng = np.random.default_rng(0)
     types = {name: program.input(name).type for name in _unbound(program)}
-    units = [False] if program._effects else [False, True]
+    units = [False] if block_of(program).effects else [False, True]
     for unit, sizes in zip(units, itertools.cycle(_example_sizes(program, {})), strict=False):
         yield {name: _example(type, sizes, rng, unit=unit) for name, type in types.items()}
 
@@ -111,11 +111,11 @@ def shared_examples(stages: Sequence[Program]) -> list[Mapping[str, Any]]:
 
     There is only one set if any program has effects, so that those run once.
     """
-    source, count = stages[0], 1 if any(stage._effects for stage in stages) else None
+    source, count = stages[0], 1 if any(block_of(stage).effects for stage in stages) else None
 
     def suits(given: Mapping[str, Any], stage: Program) -> bool:
         try:
-            Signature(stage).check(adapt(source, given, stage))
+            signature_of(stage).check(adapt(source, given, stage))
         except ProgramBindingError:
             return False
         return True
@@ -139,7 +139,7 @@ def example_arguments(program: Program) -> Iterator[tuple[Any, ...]]:
         raise _no_examples()
     for given in examples:
         arrays = {**program.bindings, **given}
-        positional = Signature(program).positional
+        positional = signature_of(program).positional
         yield tuple(p.nest.build([arrays[name] for name in p.inputs]) for p in positional)
 
 

@@ -12,24 +12,45 @@ import numpy as np
 from semprog import ops
 from semprog.errors import ProgramBuildError
 from semprog.ir import Op, Program, Value
-from semprog.ir.nodes import Node
-from semprog.ir.transaction import Transaction
-from semprog.ops.control import Branch
+from semprog.ir.facts import axes_of, is_involution, traits
+from semprog.ir.internal import index_of
+from semprog.ir.nodes import Node, make_node
+from semprog.ir.traits import SELECTING
+from semprog.ops.control import Branch, chosen_body
 from semprog.remarks import Reason
-from semprog.transforms.context import Context
+from semprog.transforms.context import Context, ledger_of
 from semprog.transforms.folding import constant_of
 from semprog.transforms.functions import checked_transform
-from semprog.transforms.passes import Pass
+from semprog.transforms.passes import Pass, Row
 from semprog.types import DType
 from semprog.types.dtypes import INTEGER, real_part
 
 
 def _add(op: Op, *operands: Value) -> Value:
     """Adds an op, or what an identity makes of it."""
-    identity = _IDENTITIES.get(type(op))
-    if identity is not None and (result := identity(op, *operands)) is not None:
-        return result
-    return operands[0].builder.add_op(op, *operands)[0]
+    result = _simplified(op, *operands)
+    return operands[0].builder.add_op(op, *operands)[0] if result is None else result
+
+
+def _simplified(op: Op, *operands: Value) -> Value | None:
+    x = operands[0]
+    if _does_nothing(make_node(op, tuple([operand.type for operand in operands]))):
+        return x
+    if is_involution(op) and (inner := _made_by(x, type(op))) and inner[0] == op:
+        return inner[1]
+    return identity(op, *operands) if (identity := _IDENTITIES.get(type(op))) else None
+
+
+def _does_nothing(node: Node) -> bool:
+    """Whether an operation moves each element of its one operand to where it is."""
+    if node.operand_types != node.result_types or len(node.result_types) != 1 or node.effects:
+        return False
+    axes = axes_of(node) if traits(node.op) >= SELECTING else None
+    return (
+        axes is not None
+        and None not in axes.results[0]
+        and [*axes.results[0]] == [*axes.operands[0]]
+    )
 
 
 def _made_by(x: Value, cls: type[Op]) -> tuple[Any, Value] | None:
@@ -41,18 +62,14 @@ def _made_by(x: Value, cls: type[Op]) -> tuple[Any, Value] | None:
 def _transpose(op: ops.Transpose, x: Value) -> Value | None:
     if inner := _made_by(x, ops.Transpose):
         return _add(ops.Transpose(tuple(inner[0].permutation[a] for a in op.permutation)), inner[1])
-    return x if op.permutation == tuple(range(x.ndim)) else None
+    return None
 
 
 def _reshape(op: ops.Reshape, x: Value) -> Value | None:
-    if op.shape == x.shape:
-        return x
     return _add(op, inner[1]) if (inner := _made_by(x, ops.Reshape)) else None
 
 
 def _broadcast(op: ops.BroadcastInDim, x: Value) -> Value | None:
-    if op.shape == x.shape:
-        return x
     if inner := _made_by(x, ops.BroadcastInDim):
         return _add(replace(op, axes=tuple(op.axes[a] for a in inner[0].axes)), inner[1])
     return None
@@ -65,11 +82,11 @@ def _holds_exactly(wide: DType, narrow: DType) -> bool:
     if wide.kind in INTEGER:
         return narrow.kind in INTEGER and bool(np.can_cast(narrow.storage, wide.storage))
     finfo: Any = ml_dtypes.finfo
-    room = finfo(real_part(wide).storage)
+    offered = finfo(real_part(wide).storage)
     if narrow.kind in INTEGER:
-        return bool(8 * narrow.itemsize <= room.nmant + 1)
+        return bool(8 * narrow.itemsize <= offered.nmant + 1)
     needed = finfo(real_part(narrow).storage)
-    fits = needed.nmant <= room.nmant and needed.nexp <= room.nexp
+    fits = needed.nmant <= offered.nmant and needed.nexp <= offered.nexp
     return bool(fits) and (narrow.kind, wide.kind) != ("complex", "float")
 
 
@@ -81,14 +98,6 @@ def _convert(op: ops.Convert, x: Value) -> Value | None:
         alike = start.kind in (x.dtype.kind, "bool") or x.dtype.kind in INTEGER
         return _add(op, inner[1]) if alike or op.dtype == start else None
     return None
-
-
-def _involution(op: Op, x: Value) -> Value | None:
-    return inner[1] if (inner := _made_by(x, type(op))) and inner[0] == op else None
-
-
-def _conj(op: ops.Conj, x: Value) -> Value | None:
-    return _involution(op, x) if x.dtype.kind == "complex" else x
 
 
 def _dot(op: ops.DotGeneral, lhs: Value, rhs: Value) -> Value | None:
@@ -109,68 +118,59 @@ def _dot(op: ops.DotGeneral, lhs: Value, rhs: Value) -> Value | None:
 
 _IDENTITIES: dict[type[Op], Callable[..., Value | None]] = {
     ops.BroadcastInDim: _broadcast,
-    ops.Conj: _conj,
+    ops.Conj: lambda op, x: None if x.dtype.kind == "complex" else x,
     ops.Convert: _convert,
     ops.DotGeneral: _dot,
-    ops.Neg: _involution,
-    ops.Not: _involution,
     ops.Reshape: _reshape,
-    ops.Reverse: _involution,
     ops.Transpose: _transpose,
 }
 
 
-class _Simplify(Pass):
-    category = "simplify"
+def apply_identities(row: Row) -> Sequence[int] | None:
+    """Replaces an operation by fewer or simpler ones."""
 
-    def visit(
-        self, source: Program, index: int, node: Node, operands: tuple[int, ...]
-    ) -> Sequence[int]:
-        results, table = None, self.table
-        stale = self.substitution  # Then a cut has a new number, which only `emit` applies.
-        if not stale and (type(node.op) in _IDENTITIES or isinstance(node.op, Branch)):
-            with Transaction(table) as start, table.pinned(source._table.sites[index]):
-                results = self._simplified(node, operands)
-                added = table.nodes[start.operations :]
-                # The program must end up with neither other guards nor other spellings of extents.
-                if (
-                    results is None
-                    or tuple(table.types[value] for value in results) != node.result_types
-                    or any(guard not in node.guards for new in added for guard in new.guards)
-                ):
-                    results = None
-                    start.roll_back()
-        if results is None:
-            return self.emit(source, index, node, operands)
-        if isinstance(node.op, Branch):
-            self._release_untaken(node, operands)
-        self.decide(Reason.SIMPLIFIED, source, index)
-        self.hand_over_guards(source, index, added)
-        return results
+    def replace() -> Sequence[int] | None:
+        try:
+            result = _simplified(row.op, *row.values)
+        except ProgramBuildError.Metadata:  # Guards that allow two ops may not allow the one.
+            return None
+        return None if result is None else [index_of(result)]
 
-    def _simplified(self, node: Node, operands: tuple[int, ...]) -> Sequence[int] | None:
-        if not isinstance(op := node.op, Branch):
-            try:
-                result = _IDENTITIES[type(op)](op, *map(self.table.value, operands))
-            except ProgramBuildError.Metadata:  # Guards that allow two ops may not allow the one.
-                return None
-            return None if result is None else [result._index]
-        taken = self._taken(op, operands)
-        return None if taken is None else self.inline(op.bodies[taken], operands[1:])
+    op = row.node.op
+    applies = type(op) in _IDENTITIES or is_involution(op) or _does_nothing(row.node)
+    return _exactly(row, replace) if applies else None
 
-    def _taken(self, op: Branch, operands: tuple[int, ...]) -> int | None:
-        selector = constant_of(self.table, operands[0])
-        return None if selector is None else op._chosen(selector.item())
 
-    def _release_untaken(self, node: Node, operands: tuple[int, ...]) -> None:
-        """Gives up the effects that could never run. The driver still checks the taken body's."""
-        assert isinstance(node.op, Branch)
-        ledger, taken = self.ctx._ledger, self._taken(node.op, operands)
-        if node.effects:
-            ledger.effects.add(node.identity)
-        for position, body in enumerate(node.op.bodies):
-            if position != taken:
-                ledger.release_effects(body._distinct_nodes)
+def take_branch(row: Row) -> Sequence[int] | None:
+    """Replaces a branch on a constant by the body taken, and gives up the others' effects."""
+    node, driver = row.node, row.driver
+    if (
+        not isinstance(node.op, Branch)
+        or (selector := constant_of(driver.table, row.operands[0])) is None
+    ):
+        return None
+    bodies = list(node.bodies)
+    taken = bodies.pop(chosen_body(node.op, selector.item()))
+    if (results := _exactly(row, lambda: driver.inline(taken, row.operands[1:]))) is not None:
+        ledger = ledger_of(driver.ctx)
+        ledger.effects.update([node.identity] if node.effects else [])
+        ledger.release_effects(inner for body in bodies for inner in body.distinct_nodes)
+    return results
+
+
+def _exactly(row: Row, replace: Callable[[], Sequence[int] | None]) -> Sequence[int] | None:
+    """A replacement, if it brings neither other guards nor other forms of extents."""
+    table, start = row.driver.table, len(row.driver.table.nodes)
+
+    def checked() -> Sequence[int] | None:
+        if (results := replace()) is None or [table.types[v] for v in results] != row.result_types:
+            return None
+        added = {guard for node in table.nodes[start:] for guard in node.guards}
+        return results if added.issubset(row.node.guards) else None
+
+    if (results := row.attempt(checked)) is not None:
+        row.decide(Reason.SIMPLIFIED)
+    return results
 
 
 @checked_transform
@@ -179,4 +179,4 @@ def simplify(ctx: Context, program: Program) -> tuple[Value, ...]:
 
     It also folds transposes into dots, and replaces a branch on a constant by the body taken.
     """
-    return _Simplify(ctx).run(program)
+    return Pass(ctx, "simplify", apply_identities, take_branch).run(program)

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from semprog.errors import SemanticTransformError
-from semprog.errors.location import Site
+from semprog.errors.base import blame
+from semprog.errors.location import Loc
 from semprog.ir import Operation, Program, Resource
+from semprog.ir.block import Block
+from semprog.ir.internal import block_of, loc_of
 from semprog.ir.nodes import Node
 from semprog.transforms.context import Ledger
 from semprog.types import Guard
@@ -20,7 +23,7 @@ class Event:
 
     key: Hashable
     node: Node
-    site: Site
+    loc: Loc
 
     def __str__(self) -> str:
         return repr(self.node.op)
@@ -33,32 +36,31 @@ def keeps_bindings(source: Program, result: Program, ledger: Ledger) -> None:
         raise SemanticTransformError.DroppedBindings(inputs=lost)
 
 
-def _events(program: Program, released: set[object], path: Hashable = ()) -> Iterator[Event]:
+def _events(block: Block, released: set[object], path: Hashable = ()) -> Iterator[Event]:
     """The operations that have effects of their own. Where one is nested is part of its key."""
-    table = program._table
-    for node, site in zip(table.nodes, table.sites, strict=True) if program._effects else ():
-        for position, body in enumerate(node.op.bodies):
+    for node, loc in zip(block.nodes, block.locs, strict=True) if block.effects else ():
+        for position, body in enumerate(node.bodies):
             inner = path if node.identity in released else (path, node.identity, position)
             yield from _events(body, released, inner)
         if node.effects and not node.op.bodies and node.identity not in released:
-            yield Event((path, node.identity, frozenset(node.effects)), node, site)
+            yield Event((path, node.identity, frozenset(node.effects)), node, loc)
 
 
 def keeps_effects(source: Program, result: Program, ledger: Ledger) -> None:
-    before = list(_events(source, ledger.effects))
+    before = list(_events(block_of(source), ledger.effects))
     identities = {event.node.identity for event in before}
-    after = [e for e in _events(result, ledger.effects) if e.node.identity in identities]
+    after = [e for e in _events(block_of(result), ledger.effects) if e.node.identity in identities]
     expected, actual = (Counter(event.key for event in events) for events in (before, after))
     for event in before:
         if actual[event.key] < expected[event.key]:
-            raise SemanticTransformError.DroppedEffect(str(event))._at(event.site)
+            raise blame(SemanticTransformError.DroppedEffect(str(event)), event.loc)
     for event in after:
         if actual[event.key] > expected[event.key]:
-            raise SemanticTransformError.RepeatedEffect(str(event))._at(event.site)
+            raise blame(SemanticTransformError.RepeatedEffect(str(event)), event.loc)
     if swap := find_swap(before, after):
         first, second, resource = swap
         error = SemanticTransformError.ReorderedEffects(str(first), str(second), str(resource))
-        raise error._at(second.site)
+        raise blame(error, second.loc)
 
 
 def find_swap(
@@ -97,9 +99,11 @@ def _held_guards(program: Program, released: set[Operation]) -> Iterator[tuple[G
             yield from ((guard, operation) for guard in operation.guards if guard not in inherited)
 
 
-def keeps_guards(source: Program, result: Program, ledger: Ledger, moved: Sequence[Guard]) -> None:
-    missing = source._guards.keys() - result._guards.keys() - set(moved)
+def keeps_guards(source: Program, result: Program, ledger: Ledger, moved: Iterable[Guard]) -> None:
+    missing = block_of(source).guards.keys() - block_of(result).guards.keys() - set(moved)
     lost = {guard for guard in missing if guard.decide() is not True}
     for guard, operation in _held_guards(source, ledger.operations) if lost else ():
         if guard in lost:
-            raise SemanticTransformError.DroppedGuard(guard, operation.op.name)._at(operation._site)
+            raise blame(
+                SemanticTransformError.DroppedGuard(guard, operation.op.name), loc_of(operation)
+            )

@@ -9,6 +9,8 @@ from typing import Any
 from semprog.errors import SemanticTransformError
 from semprog.errors.base import describe
 from semprog.ir import Builder, Program, Value
+from semprog.ir.builder import freeze
+from semprog.ir.internal import block_of, signature_of, table_of
 from semprog.ir.nests import Nest, Tree, flatten
 from semprog.transforms.arguments import arrange_arguments
 
@@ -59,10 +61,12 @@ def finish(builder: Builder, source: Program, returned: object) -> Program:
         leaves, nest = list(returned.leaves), returned.nest
     else:
         leaves, nest = flatten(returned)
-        if type(returned) is tuple and len(returned) == len(source._outputs):
-            nest = source._nest if all(isinstance(x, Value) for x in returned) else nest
+        if type(returned) is tuple and len(returned) == len(block_of(source).outputs):
+            nest = (
+                signature_of(source).nest if all(isinstance(x, Value) for x in returned) else nest
+            )
     for leaf in [None] if returned is None else leaves:
-        if not isinstance(leaf, Value) or leaf._table is not builder._table:
+        if not isinstance(leaf, Value) or table_of(leaf) is not table_of(builder):
             raise SemanticTransformError.ForeignReturnedValue(value=describe(leaf))
-    parameters = arrange_arguments(builder._table, source)
-    return builder._freeze(leaves, nest)._with(_parameters=parameters)
+    parameters = arrange_arguments(table_of(builder), source)
+    return freeze(builder, leaves, nest, parameters)

@@ -1,15 +1,25 @@
-"""The base of the standard passes, which are copies that make decisions on the way."""
+"""How a pass is written: as functions that are offered each operation, and may replace it.
+
+A user's rule sees a `Site`, and works on values. A standard one sees the `Row` behind that, and
+works on indices. Either way the driver enters bodies, and keeps the guards of what is replaced.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import ClassVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias
 
-from semprog.ir import Operation, Program, Value
+from semprog.ir import Op, Program, Value
+from semprog.ir.block import Block
 from semprog.ir.copying import Copy, require_guards
-from semprog.ir.nodes import Node
+from semprog.ir.internal import table_of
+from semprog.ir.nodes import Node, make_node
+from semprog.ir.op import map_extents
+from semprog.ir.transaction import Transaction
 from semprog.remarks import Reason, RemarkKind, emit, enabled
-from semprog.transforms.context import Context
+from semprog.remarks.engine import listening
+from semprog.transforms.context import Context, ledger_of
+from semprog.types import Guard, TensorType
 from semprog.types.dims import Substitution
 
 _PASSED, _MISSED = RemarkKind.PASSED, RemarkKind.MISSED
@@ -29,12 +39,12 @@ _DECISIONS = {
 }
 
 
-def decide(ctx: Context, category: str, reason: Reason, source: Program, index: int) -> None:
+def decide(ctx: Context, category: str, reason: Reason, source: Block, index: int) -> None:
     """Counts a decision about an operation, and makes it a remark if anyone listens."""
-    ctx._ledger.decisions[reason] += 1
+    ledger_of(ctx).decisions[reason] += 1
     kind, message = _DECISIONS[reason]
-    if enabled(kind, category):
-        operation = Operation(source._table, index)
+    if listening() and enabled(kind, category):
+        operation = source.operation(index)
         emit(
             kind,
             reason,
@@ -45,26 +55,103 @@ def decide(ctx: Context, category: str, reason: Reason, source: Program, index: 
         )
 
 
+class Row:
+    """One operation of the source, with what its operands have become in the destination."""
+
+    __slots__ = ("driver", "index", "node", "operands", "source")
+
+    def __init__(
+        self, driver: Pass, source: Block, index: int, node: Node, operands: tuple[int, ...]
+    ) -> None:
+        self.driver, self.source, self.index = driver, source, index
+        self.node, self.operands = node, operands
+
+    @property
+    def op(self) -> Op:
+        """The op, with the destination's extents."""
+        return map_extents(self.node.op, self.driver.extent)
+
+    @property
+    def result_types(self) -> list[TensorType]:
+        return list(map(self.driver.type, self.node.result_types))
+
+    @property
+    def values(self) -> tuple[Value, ...]:
+        return tuple(map(self.driver.table.value, self.operands))
+
+    def add(self, op: Op, *operands: int) -> Sequence[int]:
+        """Adds a core op at this operation's location."""
+        table = self.driver.table
+        node = make_node(op, tuple([table.types[value] for value in operands]))
+        return table.append(node, operands, self.source.locs[self.index])
+
+    def copy(self, operands: tuple[int, ...] | None = None) -> Sequence[int]:
+        """Adds the operation itself."""
+        return self.driver.emit(self.source, self.index, self.node, operands or self.operands)
+
+    def decide(self, reason: Reason) -> None:
+        decide(self.driver.ctx, self.driver.category, reason, self.source, self.index)
+
+    def attempt(self, replace: Callable[[], Sequence[int] | None]) -> Sequence[int] | None:
+        """Calls `replace` at this operation's location. If it gives None, it leaves no trace."""
+        table, ledger = self.driver.table, ledger_of(self.driver.ctx)
+        # It may copy the bodies, and so run the pass on them.
+        before = (set(ledger.effects), ledger.decisions.copy()) if self.node.bodies else None
+        outer, table.loc = table.loc, self.source.locs[self.index]
+        try:
+            with Transaction(table) as start:
+                if (results := replace()) is None:
+                    start.roll_back()
+                    ledger.effects, ledger.decisions = before or (ledger.effects, ledger.decisions)
+                return results
+        finally:
+            table.loc = outer
+
+
+RowRule: TypeAlias = Callable[[Row], Sequence[int] | None]
+"""Gives what replaces the results of a row's operation, or adds nothing and gives None."""
+
+
 class Pass(Copy):
     """A copy of a whole program, with all its inputs, into a transform's builder."""
 
-    category: ClassVar[str]
-
-    def __init__(self, ctx: Context, substitution: Substitution | None = None) -> None:
-        super().__init__(ctx.builder._table, substitution)
-        self.ctx = ctx
+    def __init__(
+        self, ctx: Context, category: str, *rules: RowRule, substitution: Substitution | None = None
+    ) -> None:
+        super().__init__(table_of(ctx.builder), substitution)
+        self.ctx, self.category, self._rules = ctx, category, rules
+        self.notes: dict[Any, int] = {}
+        """For the rules to remember things in. Each body has its own."""
+        self.held: set[Guard] = set()
+        """Guards that the body is known to have, and so need not be added again."""
 
     def run(self, program: Program) -> tuple[Value, ...]:
         """Copies the program, and gives its outputs."""
-        return tuple(map(self.table.value, self.inline(program, self.add_inputs(program))))
+        return tuple(map(self.table.value, self.program(program)))
 
-    def decide(self, reason: Reason, source: Program, index: int) -> None:
-        """Records what became of an operation."""
-        decide(self.ctx, self.category, reason, source, index)
+    def block(self, source: Block, inputs: Iterable[int]) -> list[int]:
+        outer = self.notes, self.held
+        self.notes, self.held = {}, set()
+        try:
+            return super().block(source, inputs)
+        finally:
+            self.notes, self.held = outer
 
-    def hand_over_guards(self, source: Program, index: int, heirs: Iterable[Node]) -> None:
-        """Keeps the guards of an operation that is going, unless what replaces it has them."""
-        if guards := source._table.nodes[index].guards:
-            held = {guard for heir in heirs for guard in heir.guards}
-            lost = [guard for guard in guards if guard not in held]
-            require_guards(self.table, lost, source._table.sites[index])
+    def visit(
+        self, source: Block, index: int, node: Node, operands: tuple[int, ...]
+    ) -> Sequence[int]:
+        row, start = Row(self, source, index, node, operands), len(self.table.nodes)
+        for rule in self._rules:
+            if (results := rule(row)) is not None:
+                if node.guards:
+                    self._keep_guards(row, start)
+                return results
+        return self.emit(source, index, node, operands)
+
+    def _keep_guards(self, row: Row, start: int) -> None:
+        """Adds each guard of a replaced operation that its replacement lacks, once."""
+        table = self.table
+        self.held.update(guard for node in table.nodes[start:] for guard in node.guards)
+        lost = [guard for guard in row.node.guards if guard not in self.held]
+        self.held.update(lost)
+        require_guards(table, lost, row.source.locs[row.index])

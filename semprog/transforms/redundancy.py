@@ -3,69 +3,54 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from semprog.ir import Program, Value
-from semprog.ir.bodies import RegionOp
-from semprog.ir.intrinsics import Require
-from semprog.ir.nodes import Node, make_node
+from semprog.ir.block import Block
+from semprog.ir.facts import split_captures, traits
+from semprog.ir.liveness import Liveness, liveness
+from semprog.ir.nodes import Node
+from semprog.ir.traits import Trait
 from semprog.ir.transaction import Transaction
 from semprog.remarks import Reason
-from semprog.remarks.engine import listening
 from semprog.transforms.context import Context
 from semprog.transforms.functions import checked_transform
-from semprog.transforms.passes import Pass
+from semprog.transforms.passes import Pass, Row, decide
 
 
 class _DeadCode(Pass):
-    category = "dce"
-
     def __init__(self, ctx: Context) -> None:
-        super().__init__(ctx)
-        self._analyses: dict[Program, tuple[list[int], set[int]]] = {}
+        super().__init__(ctx, "dce")
+        self._live: dict[Block, Liveness] = {}
 
-    def select(self, source: Program) -> Iterable[int]:
-        return self._analyse(source)[0]
+    visit = Pass.emit
 
-    def _analyse(self, program: Program) -> tuple[list[int], set[int]]:
-        """The operations to keep, and the values that they and the outputs need."""
-        if program in self._analyses:
-            return self._analyses[program]
-        table, kept = program._table, []
-        live: set[Any] = set(program._outputs)
-        nodes, operands, firsts, verbose = table.nodes, table.operands, table.firsts, listening()
-        for index in reversed(range(len(nodes))):
-            node = nodes[index]
-            single = len(node.result_types) == 1
-            if firsts[index] not in live if single else live.isdisjoint(table.results(index)):
-                if not (node.effects or node.guards or (node.cuts and node.defines in live)):
-                    if verbose:
-                        self.decide(Reason.REMOVED, program, index)
-                    continue
-                self.decide(
-                    Reason.KEPT_EFFECT if node.effects else Reason.KEPT_GUARD, program, index
-                )
-            kept.append(index)
-            if node.cuts:
-                live.update(node.cuts)
-            op, read = node.op, operands[index]
-            live.update(self._needed(op, read) if op.bodies and isinstance(op, RegionOp) else read)
-        if not verbose:
-            self.ctx._ledger.decisions[Reason.REMOVED] += len(nodes) - len(kept)
-        self._analyses[program] = kept[::-1], live
-        return self._analyses[program]
+    def select(self, source: Block) -> Iterable[int]:
+        return self._liveness(source).operations
 
-    def _needed(self, op: RegionOp, operands: tuple[int, ...]) -> list[int]:
+    def _liveness(self, block: Block) -> Liveness:
+        if block not in self._live:
+            self._live[block] = liveness(block, block.outputs, self._reads)
+            self._report(block, self._live[block])
+        return self._live[block]
+
+    def _reads(self, node: Node, operands: Sequence[int]) -> list[int]:
         """The operands of an op with bodies, without the captures that only dead code reads."""
-        if op._sealed:
-            return list(operands)
-        own = len(operands) - (len(op.bodies[0].inputs) - op._parameter_count)
-        needed = list(operands[:own])
-        for body in op.bodies:
-            live, captures = self._analyse(body)[1], body.inputs[op._parameter_count :]
-            pairs = zip(captures, operands[own:], strict=True)
-            needed += [operand for capture, operand in pairs if capture._index in live]
+        own, captures = split_captures(node.op, operands)
+        needed = list(own)
+        for body in node.bodies if captures else ():
+            pairs = zip(reversed(body.inputs.values()), reversed(captures), strict=False)
+            needed += [x for capture, x in pairs if capture in self._liveness(body).values]
         return needed
+
+    def _report(self, block: Block, live: Liveness) -> None:
+        kept = set(live.operations)
+        for index in reversed(range(len(block.nodes))):
+            node = block.nodes[index]
+            if index not in kept:
+                decide(self.ctx, "dce", Reason.REMOVED, block, index)
+            elif (node.effects or node.guards) and live.values.isdisjoint(block.results(index)):
+                reason = Reason.KEPT_EFFECT if node.effects else Reason.KEPT_GUARD
+                decide(self.ctx, "dce", reason, block, index)
 
 
 @checked_transform
@@ -74,69 +59,44 @@ def dce(ctx: Context, program: Program) -> tuple[Value, ...]:
     return _DeadCode(ctx).run(program)
 
 
-class _CommonSubexpressions(Pass):
-    category = "cse"
-
-    def __init__(self, ctx: Context) -> None:
-        super().__init__(ctx)
-        self._kinds: dict[object, int] = {}
-        self._seen: dict[tuple[int, ...], int] = {}
-        """The first operation with each key. Integers alone cost the garbage collector nothing."""
-
-    def _key(self, node: Node, operands: tuple[int, ...]) -> tuple[int, ...]:
-        return self._kinds.setdefault(node.computation, len(self._kinds)), *operands
-
-    def block(self, source: Program, inputs: Iterable[int]) -> list[int]:
-        # Each body merges only its own operations, so that it captures nothing new.
-        outer, self._seen = self._seen, {}
-        try:
-            return super().block(source, inputs)
-        finally:
-            self._seen = outer
-
-    def visit(
-        self, source: Program, index: int, node: Node, operands: tuple[int, ...]
-    ) -> Sequence[int]:
-        if node.op.bodies:
-            return self._visit_region(source, index, node, operands)
-        position = len(self.table.nodes)
-        earlier = self._seen.setdefault(self._key(node, operands), position)
-        if earlier != position and self._may_merge(source, index):
-            return self._merge(source, index, earlier)
-        return self.emit(source, index, node, operands)
-
-    def _visit_region(
-        self, source: Program, index: int, node: Node, operands: tuple[int, ...]
-    ) -> Sequence[int]:
-        """Two ops with bodies are compared after the pass has been through those."""
-        table = self.table
-        with Transaction(table) as start:
-            results = self.emit(source, index, node, operands)
-            key = self._key(table.nodes[-1], table.operands[-1])
-            earlier = self._seen.setdefault(key, start.operations)
-            if earlier == start.operations or not self._may_merge(source, index):
-                return results
+def _merge(row: Row) -> Sequence[int] | None:
+    """Gives the results of an earlier operation that is the same."""
+    driver, node = row.driver, row.node
+    table, position = driver.table, len(driver.table.nodes)
+    if not (node.bodies or node.defines or driver.substitution):
+        earlier = _first(row, node, row.operands, position)
+        return None if earlier == position else table.results(earlier)
+    with Transaction(table) as start:  # What it is, is known only once it is copied.
+        row.copy()
+        earlier = _first(row, table.nodes[-1], table.operands[-1], position)
+        if earlier != position:
             start.roll_back()
-        return self._merge(source, index, earlier)
+    return table.results(earlier)
 
-    def _may_merge(self, source: Program, index: int) -> bool:
-        pure = not source._table.nodes[index].effects
-        self.decide(Reason.MERGED if pure else Reason.NOT_MERGED_EFFECT, source, index)
-        return pure
 
-    def _merge(self, source: Program, index: int, earlier: int) -> Sequence[int]:
-        """The earlier operation's results. Guards that it lacks are kept, each once."""
-        table = self.table
-        for guard in source._table.nodes[index].guards:
-            if guard not in table.nodes[earlier].guards:
-                holder = make_node(Require(guard.lhs, guard.relation, guard.rhs), ())
-                position = len(table.nodes)
-                if self._seen.setdefault(self._key(holder, ()), position) == position:
-                    table.append(holder, (), source._table.sites[index])
-        return table.results(earlier)
+def _first(row: Row, node: Node, operands: tuple[int, ...], position: int) -> int:
+    """The operation to merge with, or else `position`. Only those of one body are merged."""
+    notes = row.driver.notes
+    if (kind := notes.get(node)) is None:  # A key of integers costs the garbage collector nothing.
+        number = notes.setdefault(node.computation, len(notes))
+        kind = notes[node] = ~number if Trait.COMMUTATIVE in traits(node.op) else number
+    earlier = notes.setdefault((kind, *(sorted(operands) if kind < 0 else operands)), position)
+    if earlier == position:
+        return position
+    first = row.driver.table.nodes[earlier]
+    if node.effects or first.result_types != node.result_types:
+        if node.effects:
+            row.decide(Reason.NOT_MERGED_EFFECT)
+        return position
+    row.decide(Reason.MERGED)
+    row.driver.held.update(first.guards)
+    return earlier
 
 
 @checked_transform
 def cse(ctx: Context, program: Program) -> tuple[Value, ...]:
-    """Merges pure operations whose ops are equal bit for bit and whose operands are the same."""
-    return _CommonSubexpressions(ctx).run(program)
+    """Merges pure operations whose ops are equal bit for bit and whose operands are the same.
+
+    The operands of a commutative op may be in another order.
+    """
+    return Pass(ctx, "cse", _merge).run(program)

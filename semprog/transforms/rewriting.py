@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 from semprog._threads import cached_property
 from semprog.errors import ArgumentError, ProgramBuildError, SemanticTransformError
 from semprog.errors.argument import as_int, checked_call
-from semprog.errors.base import describe
+from semprog.errors.base import blame, describe
 from semprog.ir import Builder, Op, Operation, Program, Value
+from semprog.ir.internal import index_of, table_of
 from semprog.ir.nodes import Node
 from semprog.ir.transaction import Transaction
 from semprog.remarks import Reason, RemarkKind, emit
-from semprog.transforms.context import Context, Transform
+from semprog.transforms.context import Context, Transform, ledger_of
 from semprog.transforms.functions import checked_name, checked_transform, name_of
 from semprog.transforms.outputs import finish
-from semprog.transforms.passes import Pass
+from semprog.transforms.passes import Pass, Row
+from semprog.types import TensorType
+from semprog.types.dims import cuts
 from semprog.types.tensor import same_type, write_types
 
 
@@ -30,86 +34,76 @@ class Site:
     builder: Builder
     """The destination, which is current."""
 
-    def __init__(
-        self, rewrite: _Rewrite, source: Program, index: int, operands: Sequence[int]
-    ) -> None:
-        self._rewrite, self._source, self._index = rewrite, source, index
-        self._node = source._table.nodes[index]
-        self._released = False
-        self.op, self.builder = self._node.op._map_dims(rewrite.extent), rewrite.ctx.builder
-        self.operands = tuple(map(rewrite.table.value, operands))
+    def __init__(self, row: Row, release: Callable[[], object]) -> None:
+        self._row, self._release = row, release
+        self.op, self.builder, self.operands = row.op, row.driver.ctx.builder, row.values
 
     @cached_property
     def operation(self) -> Operation:
         """The source's operation."""
-        return Operation(self._source._table, self._index)
+        return self._row.source.operation(self._row.index)
 
     @checked_call
     def copy(self, *operands: Value) -> tuple[Value, ...]:
         """Adds the operation itself, on these operands or else its own, and gives its results."""
-        table = self._rewrite.table
+        table = self._row.driver.table
         indices = tuple(map(table.require_own, operands or self.operands))
         if len(indices) != len(self.operands) and self.op.bodies:
             raise ProgramBuildError.Arity(len(self.operands), len(indices), op=self.op.name)
         with Transaction(table):
-            results = self._rewrite.emit(self._source, self._index, self._node, indices)
-            return tuple(map(table.value, results))
+            return tuple(map(table.value, self._row.copy(indices)))
 
     @checked_call
     def release(self) -> None:
         """Gives up the operation's effects, if the rule goes on to replace it."""
-        self._released = True
+        self._release()
 
 
 Rule: TypeAlias = Callable[[Site], Value | Sequence[Value] | None]
 """Gives what replaces the results of a site's operation, or None to leave it."""
 
 
-class _Rewrite(Pass):
-    category = "rewrite"
+def _offer(rule: Rule, row: Row) -> Sequence[int] | None:
+    """Runs a user's rule on a row."""
+    released: list[Node] = []
 
-    def __init__(self, ctx: Context, rules: Sequence[Rule]) -> None:
-        super().__init__(ctx)
-        self._rules = rules
+    def replace() -> Sequence[int] | None:
+        returned = rule(Site(row, lambda: released.append(row.node)))
+        return None if returned is None else _accept(rule, row, returned)
 
-    def visit(
-        self, source: Program, index: int, node: Node, operands: tuple[int, ...]
-    ) -> Sequence[int]:
-        table, ledger, substitution = self.table, self.ctx._ledger, self.substitution
-        for rule in self._rules:
-            site = Site(self, source, index, operands)
-            with Transaction(table) as start, table.pinned(source._table.sites[index]):
-                before = (set(ledger.effects), ledger.decisions.copy()) if node.op.bodies else None
-                returned = rule(site)
-                if returned is None:
-                    start.roll_back()
-                    self.substitution = substitution
-                    if before:  # The rule may have copied the bodies, and so run rules on them.
-                        ledger.effects, ledger.decisions = before
-                    continue
-                results = self._accept(rule, node, returned)
-            if site._released:
-                ledger.release_effects([node])
-            self.decide(Reason.REWRITTEN, source, index)
-            self.hand_over_guards(source, index, table.nodes[start.operations :])
-            return results
-        return self.emit(source, index, node, operands)
+    if (results := row.attempt(replace)) is not None:
+        ledger_of(row.driver.ctx).release_effects(released)
+        row.decide(Reason.REWRITTEN)
+    return results
 
-    def _accept(self, rule: Rule, node: Node, returned: object) -> list[int]:
-        """A rule's replacement, checked to be of the operation's types."""
-        values: Sequence[Any] = returned if isinstance(returned, tuple | list) else [returned]
-        for value in values:
-            if not isinstance(value, Value) or value._table is not self.table:
-                shown = f"{describe(value)} from the rule {name_of(rule)}"
-                raise SemanticTransformError.ForeignReturnedValue(value=shown)._at(
-                    self.table.here()
-                )
-        types, wanted = [value.type for value in values], list(map(self.type, node.result_types))
-        if len(types) != len(wanted) or not all(map(same_type, types, wanted)):
-            expected, actual = (f"({write_types(t)})" for t in (wanted, types))
-            error = SemanticTransformError.ReplacementMismatch(node.op.name, expected, actual)
-            raise error._at(self.table.here())
-        return [value._index for value in values]
+
+def _accept(rule: Rule, row: Row, returned: object) -> list[int]:
+    """A rule's replacement, checked to be of the operation's types."""
+    table, node = row.driver.table, row.node
+    values: Sequence[Any] = returned if isinstance(returned, tuple | list) else [returned]
+    for value in values:
+        if not isinstance(value, Value) or table_of(value) is not table:
+            shown = f"{describe(value)} from the rule {name_of(rule)}"
+            raise blame(SemanticTransformError.ForeignReturnedValue(value=shown), table.here())
+    types = [value.type for value in values]
+    if node.defines and _makes_like_cuts(row, types):
+        row.driver.follow_cuts(node, types)
+    if len(types) != len(wanted := row.result_types) or not all(map(same_type, types, wanted)):
+        expected, actual = (f"({write_types(t)})" for t in (wanted, types))
+        error = SemanticTransformError.ReplacementMismatch(node.op.name, expected, actual)
+        raise blame(error, table.here())
+    return list(map(index_of, values))
+
+
+def _makes_like_cuts(row: Row, types: Sequence[TensorType]) -> bool:
+    """Whether results of these types have a cut wherever the operation makes one, of its bound."""
+    old = [extent for type in row.node.result_types for extent in type.shape]
+    new = [extent for type in types for extent in type.shape]
+    return len(old) == len(new) and all(
+        now in cuts([now]) and now.max == row.driver.extent(was.max)  # type: ignore[union-attr, arg-type]
+        for was, now in zip(old, new, strict=True)
+        if was in row.node.defines
+    )
 
 
 def _repeat(
@@ -117,7 +111,7 @@ def _repeat(
 ) -> tuple[Program, bool]:
     """The program after rounds of a transform, and whether the last round changed nothing."""
     for _ in range(max_rounds):
-        scratch = Context(program, ctx._ledger)
+        scratch = Context(program, ledger_of(ctx))
         with scratch.builder:
             returned = one_round(scratch, program)
         before, program = program, finish(scratch.builder, program, returned)
@@ -138,7 +132,7 @@ def rewrite(*rules: Rule, max_rounds: int = 1) -> Transform:
         raise ArgumentError.InvalidValue("max_rounds", "at least 1", str(rounds))
 
     def one_round(ctx: Context, program: Program) -> tuple[Value, ...]:
-        return _Rewrite(ctx, rules).run(program)
+        return Pass(ctx, "rewrite", *(partial(_offer, rule) for rule in rules)).run(program)
 
     def transform(ctx: Context, program: Program) -> tuple[Value, ...]:
         if rounds == 1:

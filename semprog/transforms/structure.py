@@ -9,6 +9,7 @@ from semprog.errors import ProgramBindingError, ProgramQueryError
 from semprog.errors.argument import as_size, checked_call, require_type
 from semprog.ir import ExtensionOp, Program, Value
 from semprog.ir.decomposition import can_decompose, expand
+from semprog.ir.internal import block_of
 from semprog.ir.nests import flatten
 from semprog.remarks import Reason
 from semprog.transforms.context import Context, Transform
@@ -21,10 +22,10 @@ from semprog.types import Dim
 @checked_transform
 def decompose(ctx: Context, program: Program) -> tuple[Value, ...]:
     """Replaces each pure extension op that has a decomposition by it, again and again."""
-    for holder, index, node in program._all_operations():
+    for block, index, node in block_of(program).all_operations():
         if isinstance(node.op, ExtensionOp):
             reason = Reason.DECOMPOSED if can_decompose(node) else Reason.NO_DECOMPOSITION
-            decide(ctx, "decompose", reason, holder, index)
+            decide(ctx, "decompose", reason, block, index)
     return ctx.import_program(expand(program))
 
 
@@ -36,7 +37,7 @@ def specialize(sizes: Mapping[Any, int] | None = None, /, **named: int) -> Trans
     fixed = {name: as_size(size, f"the size of {name!r}") for name, size in given.items()}
 
     def specialize(ctx: Context, program: Program) -> tuple[Value, ...]:
-        dims = program._table.dims
+        dims = block_of(program).dims
         for name in fixed:
             if name not in dims:
                 raise ProgramQueryError.UnknownName("dimension", name, list(dims))
@@ -46,7 +47,7 @@ def specialize(sizes: Mapping[Any, int] | None = None, /, **named: int) -> Trans
                     size, name = fixed.get(extent.name or "", 0), value.name or ""
                     if size > bound:
                         raise ProgramBindingError.UpperBoundExceeded(axis, bound, size, input=name)
-        return Pass(ctx, fixed).run(program)
+        return Pass(ctx, "specialize", substitution=fixed).run(program)
 
     return checked_transform(specialize, "transforms.specialize(...)")
 

@@ -12,53 +12,56 @@ from jax import lax
 from semprog import ops
 from semprog.backends.jax.table import RULES
 from semprog.backends.jax.tracer import Tracer, lowers_itself
-from semprog.errors.location import Site
+from semprog.errors.location import Loc
 from semprog.frontends.jax.dimensions import Dimensions
 from semprog.frontends.jax.importer import Importer
 from semprog.frontends.jax.table import TRANSLATIONS
-from semprog.ir import Builder, ExtensionOp, Operation, Program, Value
+from semprog.ir import Builder, ExtensionOp, Program, Value
+from semprog.ir.block import Block
+from semprog.ir.internal import block_of
 from semprog.ir.nodes import Node
+from semprog.ir.op import extents_of
 
-_SCOPE = "semprog_site_"
+_SCOPE = "semprog_loc_"
 
 
 def fixed_on_host(program: Program, varied: Iterable[str]) -> list[Value]:
     """The results of host ops that do not depend on the varied inputs. JAX need not see those."""
-    table = program._table
+    block = block_of(program)
     fixed: list[Value] = []
-    moving = {table.inputs[name] for name in varied}
-    for index, node in enumerate(table.nodes):
-        if not moving.isdisjoint(table.operands[index]):
-            moving.update(table.results(index))
+    moving = {block.inputs[name] for name in varied}
+    for index, node in enumerate(block.nodes):
+        if not moving.isdisjoint(block.operands[index]):
+            moving.update(block.results(index))
         elif isinstance(node.op, ExtensionOp) and not lowers_itself(node):
-            fixed += map(table.value, table.results(index))
+            fixed += map(block.value, block.results(index))
     return fixed
 
 
 class PureTracer(Tracer):
-    """Traces a program without its effects, and each operation in a scope that names its site."""
+    """Traces a program without its effects, and each operation in a scope for its location."""
 
     rules = RULES  # The trace is imported, and not compiled, so it needs no workarounds.
 
     def __init__(self, dims: Dimensions) -> None:
         super().__init__(dims.sizes)
-        self.sites: list[Site] = []
+        self.locs: list[Loc] = []
         self.known: dict[Value, jax.Array] = {}
         """The results that are computed outside the trace."""
 
     def _step(
-        self, program: Program, index: int, node: Node, operands: tuple[jax.Array, ...]
+        self, block: Block, index: int, node: Node, operands: tuple[jax.Array, ...]
     ) -> Sequence[jax.Array]:
         if node.effects and not node.result_types:
             return ()
-        results = Operation(program._table, index).results if self.known else ()
+        results = block.operation(index).results if self.known else ()
         if results and results[0] in self.known:
             return [self.known[result] for result in results]
-        self.sites.append(program._table.sites[index])
-        with jax.named_scope(f"{_SCOPE}{len(self.sites) - 1}"):
-            if isinstance(op := node.op, ops.Slice) and op._extents and max(op.strides) > 1:
+        self.locs.append(block.locs[index])
+        with jax.named_scope(f"{_SCOPE}{len(self.locs) - 1}"):
+            if isinstance(op := node.op, ops.Slice) and extents_of(op) and max(op.strides) > 1:
                 return [self._slice(op, node, operands[0])]
-            return super()._step(program, index, node, operands)
+            return super()._step(block, index, node, operands)
 
     def _slice(self, op: ops.Slice, node: Node, x: jax.Array) -> jax.Array:
         """A slice by a pad and reshapes: JAX cannot transpose a stride over a symbolic size."""
@@ -75,12 +78,12 @@ class PureTracer(Tracer):
 
 
 class LocatingImporter(Importer):
-    """Gives each equation the site of the operation that it is a derivative of."""
+    """Gives each equation the location of the operation that it is a derivative of."""
 
-    def __init__(self, builder: Builder, dims: Dimensions, sites: Sequence[Site]) -> None:
+    def __init__(self, builder: Builder, dims: Dimensions, locs: Sequence[Loc]) -> None:
         super().__init__(builder, dims, TRANSLATIONS)
-        self._sites = sites
+        self._locs = locs
 
-    def _site_of(self, eqn: Any) -> Site | None:
+    def _loc_of(self, eqn: Any) -> Loc | None:
         scopes = re.findall(rf"{_SCOPE}(\d+)", str(eqn.source_info.name_stack))
-        return self._sites[int(scopes[-1])] if scopes else super()._site_of(eqn)
+        return self._locs[int(scopes[-1])] if scopes else super()._loc_of(eqn)

@@ -12,15 +12,15 @@ from semprog.errors import (
 )
 from semprog.errors.argument import checked_call, require_type
 from semprog.errors.escaping import printable
-from semprog.errors.location import caller_site, resolve
+from semprog.errors.location import caller_loc, resolve
 from semprog.ir import Program
-from semprog.ir.calling import Signature
-from semprog.ir.program import as_program
+from semprog.ir.internal import signature_of, table_of
+from semprog.ir.program import as_program, revised
 from semprog.remarks import Reason, Remark, RemarkKind
 from semprog.remarks.engine import new_id, publish
 from semprog.transforms import invariants
 from semprog.transforms.checking import require_same_results
-from semprog.transforms.context import Context, Transform
+from semprog.transforms.context import Context, Ledger, Transform
 from semprog.transforms.examples import shared_examples
 from semprog.transforms.functions import checked_name
 from semprog.transforms.outputs import finish
@@ -45,7 +45,7 @@ def apply(
     names = [checked_name(t, "each transform", "ctx", "program") for t in transforms]
     require_type(check, bool | tuple | None, "check")
     require_tolerances(rtol, atol)
-    given = [Signature(program).match(check, {})] if isinstance(check, tuple) else []
+    given = [signature_of(program).match(check, {})] if isinstance(check, tuple) else []
 
     def check_results() -> None:
         examples = shared_examples(stages) if check is True else given
@@ -53,7 +53,7 @@ def apply(
 
     try:
         for transform, name in zip(transforms, names, strict=True):
-            stages.append(_run(transform, name, stages[-1]))
+            stages.append(run_transform(transform, name, stages[-1], Ledger()))
     except SemanticTransformError:
         check_results()  # An earlier transform that changed results is the first guilty one.
         raise
@@ -61,38 +61,39 @@ def apply(
     return stages[-1]
 
 
-def _run(transform: Transform, name: str, source: Program) -> Program:
-    ctx = Context(source)
+def run_transform(transform: Transform, name: str, source: Program, ledger: Ledger) -> Program:
+    """The result of one transform, checked. Its decisions are counted in `ledger`."""
+    ctx = Context(source, ledger)
     try:
         try:
             with ctx.builder:
                 returned = transform(ctx, source)
-            moved_guards = ctx.builder._table.moved_guards
+            moved_guards = table_of(ctx.builder).moved_guards
             result = finish(ctx.builder, source, returned)
         except ProgramBuildError as error:
             raise SemanticTransformError.Build(error) from error
         except ProgramFinishError as error:
             raise SemanticTransformError.Finish(error) from error
-        invariants.keeps_bindings(source, result, ctx._ledger)
-        invariants.keeps_effects(source, result, ctx._ledger)
-        invariants.keeps_guards(source, result, ctx._ledger, moved_guards)
+        invariants.keeps_bindings(source, result, ledger)
+        invariants.keeps_effects(source, result, ledger)
+        invariants.keeps_guards(source, result, ledger, moved_guards)
     except SemanticTransformError as error:
         error.transform = error.transform or name
         raise
     except Exception as error:
         error.add_note(f"raised in the transform {printable(name)}")
         raise
-    return result._with(_remarks=(*source.remarks, _summary(ctx, name, source, result)))
+    return revised(result, remarks=(*source.remarks, _summary(ledger, name, source, result)))
 
 
-def _summary(ctx: Context, name: str, source: Program, result: Program) -> Remark:
+def _summary(ledger: Ledger, name: str, source: Program, result: Program) -> Remark:
     before, after = len(source.operations), len(result.operations)
-    counts = {reason.value: count for reason, count in ctx._ledger.decisions.items() if count}
+    counts = {reason.value: count for reason, count in ledger.decisions.items() if count}
     remark = Remark(
         RemarkKind.ANALYSIS,
         Reason.SUMMARY,
         name.partition("(")[0],
-        resolve(caller_site()),
+        resolve(caller_loc()),
         new_id(),
         function=result.name,
         message=f"{name} turned {before} operations into {after}",

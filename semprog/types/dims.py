@@ -12,6 +12,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
+from itertools import chain
 from math import gcd, prod
 from typing import Any, Literal, Protocol, TypeAlias, cast, overload
 
@@ -21,14 +22,17 @@ from semprog._threads import cached_property
 from semprog.errors import ArgumentError, DimensionError
 from semprog.errors.argument import as_int, as_size, checked_call
 from semprog.errors.base import describe
-from semprog.types import notation, simplify
+from semprog.types import notation
 from semprog.types import polynomials as P
+from semprog.types.cuts import ceiling, make_cut
 from semprog.types.formulas import Formula, Operator, Symbolic, inexact, refuse_data
 from semprog.types.polynomials import Atom, Poly
 from semprog.types.proofs import never_negative, never_zero
+from semprog.types.simplify import SIMPLE
 
 Relation: TypeAlias = Literal["==", "<=", ">="]
 
+_INT = frozenset({int})
 _SHORTHAND = re.compile(r"[^\W\d][\w./]*")
 
 
@@ -80,8 +84,7 @@ class Dim(Symbolic):
 
     __slots__ = ("_hash", "_poly")
 
-    @checked_call
-    def __init__(self, poly: Poly) -> None:
+    def __init__(self, poly: Poly = None, *others: object, **keywords: object) -> None:  # type: ignore[assignment]
         if not isinstance(poly, tuple):
             raise ArgumentError.Signature("Dim", "make a dimension with sp.dim(name)")
         self._poly = poly
@@ -97,17 +100,19 @@ class Dim(Symbolic):
     def max(self) -> Extent | None:
         """The bound of a bare dimension, if it has one."""
         atom = P.as_atom(self._poly)
-        return from_poly(atom.lhs) if atom and atom.kind in ("bounded", "cut") else None
+        if atom and atom.bound:
+            return from_poly(atom.bound.poly)
+        return from_poly(atom.lhs) if atom and atom.kind == "bounded" else None
 
     __add__ = __radd__ = _arithmetic(P.add, "+")
     __mul__ = __rmul__ = _arithmetic(P.multiply, "*")
     __sub__ = _arithmetic(P.subtract, "-")
     __rsub__ = _arithmetic(P.subtract, "-", reflected=True)
     __truediv__, __rtruediv__ = inexact("/"), inexact("/", reflected=True)
-    __floordiv__ = _arithmetic(simplify.floor_divide)
-    __rfloordiv__ = _arithmetic(simplify.floor_divide, reflected=True)
-    __mod__ = _arithmetic(simplify.remainder)
-    __rmod__ = _arithmetic(simplify.remainder, reflected=True)
+    __floordiv__ = _arithmetic(SIMPLE.floor_divide)
+    __rfloordiv__ = _arithmetic(SIMPLE.floor_divide, reflected=True)
+    __mod__ = _arithmetic(SIMPLE.remainder)
+    __rmod__ = _arithmetic(SIMPLE.remainder, reflected=True)
     __le__ = _comparison("<=", 0)
     __lt__ = _comparison("<=", -1)
     __ge__ = _comparison(">=", 0)
@@ -174,19 +179,31 @@ def dim(name: str, *, max: int | None = None) -> Dim:
         raise ArgumentError.InvalidValue("a dimension's name", f"without {P.CUT!r}", repr(name))
     if max is None:
         return Dim(P.of_atom(Atom(0, "free", name)))
-    return Dim(P.of_atom(Atom(0, "bounded", name, P.constant(as_size(max, "max")))))
+    return bounded_dim(name, as_size(max, "max"))
+
+
+def bounded_dim(name: str, bound: int) -> Dim:
+    return Dim(P.of_atom(Atom(0, "bounded", name, P.constant(bound))))
 
 
 @checked_call
 def min_dim(first: ExtentLike, /, *others: ExtentLike) -> Extent:
     """The least of some extents."""
-    return from_poly(reduce(simplify.minimum, (to_poly(as_extent(e)) for e in (first, *others))))
+    return _extreme(min, SIMPLE.minimum, (first, *others))
 
 
 @checked_call
 def max_dim(first: ExtentLike, /, *others: ExtentLike) -> Extent:
     """The greatest of some extents."""
-    return from_poly(reduce(simplify.maximum, (to_poly(as_extent(e)) for e in (first, *others))))
+    return _extreme(max, SIMPLE.maximum, (first, *others))
+
+
+def _extreme(
+    of_ints: Callable[[Any], int], of_polys: Callable[[Poly, Poly], Poly], extents: tuple[Any, ...]
+) -> Extent:
+    if all_ints(extents):
+        return of_ints(extents)
+    return from_poly(reduce(of_polys, (to_poly(as_extent(e)) for e in extents)))
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
@@ -221,7 +238,6 @@ class Guard:
 
     @cached_property
     def _normal_form(self) -> tuple[Poly, bool]:
-        """The `p` of `p == 0` or `p >= 0` in lowest terms, and whether it is the former."""
         poly = P.subtract(to_poly(self.lhs), to_poly(self.rhs))
         equality = self.relation == "=="
         if self.relation == "<=" or (equality and poly and poly[0][1] < 0):
@@ -230,39 +246,6 @@ class Guard:
         if equality and any(c % scale for _, c in poly):
             return P.constant(1), True
         return P.collect((monomial, c // scale) for monomial, c in poly), equality
-
-    def _tidied(self) -> Guard:
-        """The one spelling that all equal guards share, such as `n >= 1` or `n <= 8`."""
-        poly, equality = self._normal_form
-        above = from_poly(tuple(term for term in poly if term[1] > 0))
-        below = from_poly(P.negate(tuple(term for term in poly if term[1] < 0)))
-        if isinstance(above, int):
-            return Guard(below, "==" if equality else "<=", above)
-        return Guard(above, "==" if equality else ">=", below)
-
-    def _checkable(self) -> Guard | None:
-        """A guard that implies this one and can be checked before the program runs, if any.
-
-        Of an extent that depends on data, only that it fits in 32 bits is asked of its bound.
-        """
-        if not cuts((self.lhs, self.rhs)):
-            return self
-        poly, equality = self._normal_form
-        *_, excess = upper_bounds(-from_poly(poly))
-        wide = not equality and not poly[-1][0] and poly[-1][1] >= 2**31 - 2
-        return Guard(excess, "<=", 0) if wide and not cuts([excess]) else None
-
-    def _implies(self, other: Guard) -> bool:
-        """Whether `other` is this guard, or differs only in having a looser number in it."""
-        (mine, exact), (theirs, equality) = self._normal_form, other._normal_form
-        if equality:
-            return self == other
-        sides = (mine, P.negate(mine)) if exact else (mine,)
-        slacks = (P.as_constant(P.subtract(theirs, side)) for side in sides)
-        return any(slack is not None and slack >= 0 for slack in slacks)
-
-    def _map(self, function: Callable[[Extent], Extent]) -> Guard:
-        return Guard(function(self.lhs), self.relation, function(self.rhs))
 
     def __bool__(self) -> bool:
         if (answer := self.decide()) is None:
@@ -286,13 +269,63 @@ _RELATIONS: dict[str, Callable[[int, int], bool]] = {
 }
 
 
+def normal_form(guard: Guard) -> tuple[Poly, bool]:
+    """The `p` of `p == 0` or `p >= 0` in lowest terms, and whether it is the former."""
+    return guard._normal_form
+
+
+def tidied(guard: Guard) -> Guard:
+    """The one form that all equal guards share, such as `n >= 1` or `n <= 8`."""
+    poly, equality = guard._normal_form
+    above = from_poly(tuple(term for term in poly if term[1] > 0))
+    below = from_poly(P.negate(tuple(term for term in poly if term[1] < 0)))
+    if isinstance(above, int):
+        return Guard(below, "==" if equality else "<=", above)
+    return Guard(above, "==" if equality else ">=", below)
+
+
+def checkable(guard: Guard) -> Guard | None:
+    """A guard that implies this one and can be checked before the program runs, if any.
+
+    Of an extent that depends on data, only that it fits in 32 bits is asked of its bound.
+    """
+    if not cuts((guard.lhs, guard.rhs)):
+        return guard
+    poly, equality = guard._normal_form
+    wide = not equality and not poly[-1][0] and poly[-1][1] >= 2**31 - 2
+    excess = ceiling(P.negate(poly)) if wide else None
+    return None if excess is None else Guard(from_poly(excess), "<=", 0)
+
+
+def map_guard(guard: Guard, function: Callable[[Extent], Extent]) -> Guard:
+    """A guard with `function` applied to both sides."""
+    return Guard(function(guard.lhs), guard.relation, function(guard.rhs))
+
+
 def strongest(guards: Iterable[Guard]) -> list[Guard]:
     """The guards without those that another plainly implies, as `n <= 5` does `n <= 6`."""
-    kept: list[Guard] = []
-    for guard in guards:
-        if not any(other._implies(guard) for other in kept):
-            kept = [*(other for other in kept if not guard._implies(other)), guard]
-    return kept
+    least: dict[Poly, int] = {}  # For `p + c >= 0`, the least `c` that is known of each `p`.
+    limits = {guard: _limits(guard) for guard in guards}
+    for poly, c in chain.from_iterable(limits.values()):
+        least[poly] = min(c, least.get(poly, c))
+    exact = {side for sides in limits.values() if len(sides) == 2 for side in sides}
+    return [
+        guard
+        for guard, (side, *other) in limits.items()
+        if other or (side[1] == least[side[0]] and side not in exact)
+    ]
+
+
+def _limits(guard: Guard) -> list[tuple[Poly, int]]:
+    """The `p` and `c` of each `p + c >= 0` that a guard says. An equality says two."""
+    poly, equality = guard._normal_form
+    sides = (poly, P.negate(poly)) if equality else (poly,)
+    return [(tuple(t for t in side if t[0]), dict(side).get((), 0)) for side in sides]
+
+
+def all_ints(items: Iterable[object]) -> bool:
+    """Whether each item is a plain `int`. Most extents are, and then need no algebra."""
+    return _INT.issuperset(map(type, items))
 
 
 def is_extent(thing: object) -> bool:
@@ -329,6 +362,8 @@ def product(extents: Iterable[Extent]) -> Extent:
 
 def proves(lhs: Extent, relation: Relation, rhs: Extent) -> bool:
     """Whether a relation holds for all sizes. False may mean only that it is undecided."""
+    if type(lhs) is int is type(rhs):
+        return _RELATIONS[relation](lhs, rhs)
     return lhs == rhs or Guard(lhs, relation, rhs).decide() is True
 
 
@@ -349,15 +384,21 @@ def _atoms_of_kind(extents: Iterable[object], *kinds: str) -> dict[Dim, None]:
 
 def cut(number: int, bound: Extent) -> Dim:
     """A dimension whose size, at most `bound`, an op finds as the program runs."""
-    return Dim(P.cut(f"{P.CUT}{number}", to_poly(bound)))
+    return Dim(make_cut(number, to_poly(bound)))
+
+
+def cut_number(cut: Dim) -> int:
+    return int((cut.name or "").removeprefix(P.CUT))
 
 
 def upper_bounds(extent: Extent) -> Iterator[Extent]:
-    """`extent`, and then it with each cut at its bound, again while that is proved no less."""
+    """`extent`, and then ever looser bounds on it: by its cuts' bounds, and by no cut at all."""
     yield extent
     bounds = {cut.name or "": cut.max for cut in cuts([extent]) if cut.max is not None}
     if bounds and proves(extent, "<=", bound := substitute(extent, bounds)):
-        yield from upper_bounds(bound)
+        yield bound
+    if bounds and (top := ceiling(to_poly(extent))) is not None:
+        yield from_poly(top)
 
 
 def divisor_guards(extents: Iterable[object]) -> list[Guard]:
@@ -367,18 +408,14 @@ def divisor_guards(extents: Iterable[object]) -> list[Guard]:
 
 
 def substitute(extent: Extent, substitution: Substitution) -> Extent:
-    """`extent` with the named dimensions replaced, all at once."""
+    """`extent` with the named dimensions replaced, all at once. A cut keeps its own bound."""
     if not isinstance(extent, Dim):
         return extent
 
     def replace(atom: Atom) -> Poly:
-        if atom.name in substitution:
-            return to_poly(substitution[atom.name])
-        if atom.kind == "cut":
-            return P.cut(atom.name, simplify.substitute(atom.lhs, replace))
-        return P.of_atom(atom)
+        return to_poly(substitution[atom.name]) if atom.name in substitution else P.of_atom(atom)
 
-    return from_poly(simplify.substitute(extent._poly, replace))
+    return from_poly(SIMPLE.substitute(extent._poly, replace))
 
 
 def measure(

@@ -162,6 +162,8 @@ def as_dtype(dtype: object) -> DType:
     """The `DType` for one of ours, NumPy's or JAX's, or a name. Python's types mean 32 bits."""
     if isinstance(dtype, DType):
         return dtype
+    if isinstance(dtype, np.dtype) and dtype in BY_STORAGE:
+        return BY_STORAGE[dtype]
     if isinstance(dtype, str) and dtype in BY_NAME:
         return BY_NAME[dtype]
     if isinstance(dtype, np.dtype | type | str) and (found := _from_numpy(dtype)):

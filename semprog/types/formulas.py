@@ -80,18 +80,18 @@ def _refused(use: str) -> Callable[..., Any]:
 class Formula(Symbolic):
     """A float or a complex number that is worked out from sizes. It has no dtype of its own."""
 
-    __slots__ = ("_depth", "_is_complex", "_operator", "_size", "_terms")
+    __slots__ = ("depth", "is_complex", "operator", "size", "terms")
 
     def __init__(self, operator: Operator, *terms: Term) -> None:
         if operator == "/" and not isinstance(terms[1], Symbolic) and terms[1] == 0:
             raise DimensionError.InvalidDivisor(0)
-        self._operator, self._terms = operator, terms
+        self.operator, self.terms = operator, terms
         inner = [term for term in terms if isinstance(term, Formula)]
-        self._depth: int = 1 + max((term._depth for term in inner), default=0)
-        self._size: int = len(terms) + sum(term._size for term in inner)
-        require_within("levels of nesting", self._depth, MAX_DEPTH)
-        require_within("parts", self._size, MAX_SIZE)
-        self._is_complex: bool = operator != "abs" and any(map(is_complex, terms))
+        self.depth: int = 1 + max((term.depth for term in inner), default=0)
+        self.size: int = len(terms) + sum(term.size for term in inner)
+        require_within("levels of nesting", self.depth, MAX_DEPTH)
+        require_within("parts", self.size, MAX_SIZE)
+        self.is_complex: bool = operator != "abs" and any(map(is_complex, terms))
 
     __add__, __radd__ = inexact("+"), inexact("+", reflected=True)
     __sub__, __rsub__ = inexact("-"), inexact("-", reflected=True)
@@ -114,12 +114,12 @@ class Formula(Symbolic):
         return Formula("abs", self)
 
     def __repr__(self) -> str:
-        if self._operator == "abs":
-            return f"abs({self._terms[0]})"
-        texts = (f"({t})" if " " in t or t[0] == "-" else t for t in map(str, self._terms))
-        return f" {self._operator} ".join(texts)
+        if self.operator == "abs":
+            return f"abs({self.terms[0]})"
+        texts = (f"({t})" if " " in t or t[0] == "-" else t for t in map(str, self.terms))
+        return f" {self.operator} ".join(texts)
 
 
 def is_complex(term: Term) -> bool:
     """Whether a term may have an imaginary part."""
-    return term._is_complex if isinstance(term, Formula) else isinstance(term, complex)
+    return term.is_complex if isinstance(term, Formula) else isinstance(term, complex)

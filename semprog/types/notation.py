@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from functools import lru_cache
 
 from semprog.types import polynomials as P
 from semprog.types.dtypes import BY_NAME
@@ -22,6 +23,7 @@ def write_name(name: str) -> str:
     return name if plain else f"${json.dumps(name)}"
 
 
+@lru_cache(maxsize=4096)
 def write(poly: Poly) -> str:
     """An expression that has Python's syntax and meaning."""
     if (text := _as_extremum(poly) or _as_remainder(poly)) is not None:
@@ -37,8 +39,9 @@ def write(poly: Poly) -> str:
 
 
 def _write_atom(atom: Atom, *, enclose: bool) -> str:
-    if atom.kind == "cut":
-        return f"cut({atom.name.removeprefix(P.CUT)}, {write(atom.lhs)})"
+    if atom.name.startswith(P.CUT):
+        number = atom.name.removeprefix(P.CUT)
+        return f"cut({number}, {atom.bound.text})" if atom.bound else f"cut({number})"
     if atom.name:
         return write_name(atom.name)
     if atom.kind == "positive":
@@ -65,7 +68,7 @@ def _as_extremum(poly: Poly) -> str | None:
 
 
 def _as_remainder(poly: Poly) -> str | None:
-    for atom in (atom for monomial, _ in poly for atom in monomial if atom.kind == "quotient"):
+    for atom in (atom for atom in P.outer_atoms(poly) if atom.kind == "quotient"):
         if P.factor_out(poly, atom) == (P.negate(atom.rhs), atom.lhs):
             return f"{_operand(atom.lhs)} % {_operand(atom.rhs)}"
     return None

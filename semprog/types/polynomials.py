@@ -2,15 +2,20 @@
 
 An atom is a named dimension, `max(p, 0)` or `p // q`. Those three are enough: `min`, `max` and `%`
 are written in terms of them, so that equal extents mostly have equal forms. Everything here is a
-plain sorted tuple, so forms compare, hash and pickle by structure.
+plain sorted tuple, so forms compare, hash and pickle by structure. The exception is the bound of a
+cut, which may mention a long chain of earlier cuts, and so is an object that they share.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Literal, NamedTuple, TypeAlias
+from functools import reduce
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from semprog.errors import DimensionError
+
+if TYPE_CHECKING:
+    from semprog.types.cuts import Bound
 
 CUT = "cut#"
 """What the name of a dimension that depends on data begins with. A number follows."""
@@ -32,17 +37,20 @@ class Atom(NamedTuple):
     |------------|-------------------------------------|
     | `free`     | the dimension `name`                |
     | `bounded`  | the dimension `name`, at most `lhs` |
-    | `cut`      | the same, with a size found in data |
+    | `cut`      | a size found in data, up to `bound` |
     | `positive` | `max(lhs, 0)`                       |
     | `quotient` | `lhs // rhs`, where `rhs >= 1`      |
     """
 
     depth: int
+    """Greater than that of each atom that it is defined by, so that sorting puts those first."""
     kind: Literal["free", "bounded", "cut", "positive", "quotient"]
     name: str = ""
     lhs: Poly = ()
     rhs: Poly = ()
     size: int = 1
+    nesting: int = 0
+    bound: Bound | None = None
 
 
 ZERO: Poly = ()
@@ -80,16 +88,10 @@ def require_within(what: str, actual: int, limit: int) -> None:
 
 def apply(kind: Literal["positive", "quotient"], lhs: Poly, rhs: Poly = ZERO) -> Poly:
     """The atom `kind` of these arguments, with no simplification."""
-    depth = 1 + max(atom.depth for monomial, _ in lhs + rhs for atom in monomial)
-    require_within("levels of nesting", depth, MAX_DEPTH)
-    return of_atom(Atom(depth, kind, "", lhs, rhs, 1 + size(lhs) + size(rhs)))
-
-
-def cut(name: str, bound: Poly) -> Poly:
-    """A dimension that depends on data. Its bound may be symbolic."""
-    depth = 1 + max((atom.depth for monomial, _ in bound for atom in monomial), default=0)
-    require_within("levels of nesting", depth, MAX_DEPTH)
-    return of_atom(Atom(depth, "cut", name, bound, ZERO, 1 + size(bound)))
+    inner = outer_atoms(lhs + rhs)
+    depth, nesting = 1 + max(a.depth for a in inner), 1 + max(a.nesting for a in inner)
+    require_within("levels of nesting", nesting, MAX_DEPTH)
+    return of_atom(Atom(depth, kind, "", lhs, rhs, 1 + size(lhs) + size(rhs), nesting))
 
 
 def collect(terms: Iterable[tuple[Monomial, int]]) -> Poly:
@@ -97,8 +99,10 @@ def collect(terms: Iterable[tuple[Monomial, int]]) -> Poly:
     total: dict[Monomial, int] = {}
     for monomial, coefficient in terms:
         total[monomial] = total.get(monomial, 0) + coefficient
-        require_within("bits in a number", total[monomial].bit_length(), MAX_BITS)
-    poly = tuple(sorted((term for term in total.items() if term[1]), key=_order))
+    poly = tuple(sorted([term for term in total.items() if term[1]], key=_order))
+    require_within(
+        "bits in a number", max(map(int.bit_length, total.values()), default=0), MAX_BITS
+    )
     require_within("parts", size(poly), MAX_SIZE)
     return poly
 
@@ -130,13 +134,8 @@ def multiply(a: Poly, b: Poly) -> Poly:
 
 def map_atoms(poly: Poly, replace: Callable[[Atom], Poly]) -> Poly:
     """`poly` with each of its outermost atoms replaced."""
-    total = ZERO
-    for monomial, coefficient in poly:
-        term = constant(coefficient)
-        for atom in monomial:
-            term = multiply(term, replace(atom))
-        total = add(total, term)
-    return total
+    products = (reduce(multiply, map(replace, m), constant(c)) for m, c in poly)
+    return collect(term for product in products for term in product)
 
 
 def _without(monomial: Monomial, factors: Monomial) -> Monomial | None:
@@ -168,9 +167,17 @@ def divide_exactly(poly: Poly, divisor: Poly) -> Poly | None:
     return quotient
 
 
+def outer_atoms(poly: Poly) -> list[Atom]:
+    """The factors of the terms of `poly`."""
+    return [atom for monomial, _ in poly for atom in monomial]
+
+
 def atoms(poly: Poly) -> Iterator[Atom]:
-    """Every atom in `poly`, at any depth, inner ones first."""
+    """Every atom in `poly`, inner ones first. Of a cut's bound it gives only the dimensions."""
     for monomial, _ in poly:
         for atom in monomial:
-            yield from atoms(atom.lhs + atom.rhs)
+            if not atom.name:
+                yield from atoms(atom.lhs + atom.rhs)
+            elif atom.bound:
+                yield from atom.bound.dimensions
             yield atom

@@ -3,6 +3,7 @@
 The method removes one atom at a time. With `p = factor * atom + rest`, the atom is replaced by a
 lower bound if `factor >= 0`, by an upper bound if `factor <= 0`, and otherwise by both ends of its
 range. If that fails, a dimension that multiplies another is split into the cases 0 and at least 1.
+A function of one quantity is decided outright.
 The method is sound but not complete: False means "not proved", never "disproved".
 """
 
@@ -14,10 +15,13 @@ from math import prod
 
 from semprog.errors import DimensionError
 from semprog.types import polynomials as P
+from semprog.types.piecewise import as_piecewise
 from semprog.types.polynomials import ZERO, Atom, Poly
 
+SAMPLES = (0, 1, 1009)
 _STEPS = 400
-_SAMPLES = (0, 1, 1009)
+_DEPTH = 48
+"""How far one line of a search goes. A chain of cuts could pass Python's recursion limit."""
 
 
 @lru_cache(maxsize=4096)
@@ -53,7 +57,7 @@ def _replace(poly: Poly, dim: Atom, by: Poly) -> Poly:
     return P.map_atoms(poly, replace)
 
 
-def _sample(poly: Poly, size: int) -> int:
+def sample(poly: Poly, size: int) -> int:
     """The value of `poly` when each dimension is `size`, or its bound if that is less."""
     return sum(c * prod(_sample_atom(atom, size) for atom in monomial) for monomial, c in poly)
 
@@ -61,40 +65,49 @@ def _sample(poly: Poly, size: int) -> int:
 def _sample_atom(atom: Atom, size: int) -> int:
     if atom.kind == "free":
         return size
-    lhs = _sample(atom.lhs, size)
+    if atom.bound:
+        return min(atom.bound.samples[size], size)
+    lhs = sample(atom.lhs, size)
     if atom.kind == "quotient":
-        return lhs // max(_sample(atom.rhs, size), 1)
+        return lhs // max(sample(atom.rhs, size), 1)
     return max(lhs, 0) if atom.kind == "positive" else min(lhs, size)
 
 
 def _samples(poly: Poly) -> Iterator[int]:
     """Values that `poly` really takes, which cut the search short when one is negative."""
     divisors = [atom.rhs for atom in P.atoms(poly) if atom.kind == "quotient"]
-    for size in _SAMPLES:
-        if all(_sample(divisor, size) >= 1 for divisor in divisors):
-            yield _sample(poly, size)
+    for size in SAMPLES:
+        if all(sample(divisor, size) >= 1 for divisor in divisors):
+            yield sample(poly, size)
 
 
 class _Search:
     """One proof attempt, which gives up after a fixed number of steps."""
 
     def __init__(self) -> None:
-        self._steps = _STEPS
+        self._steps, self._depth = _STEPS, 0
 
     def proves(self, poly: Poly) -> bool:
         if (value := P.as_constant(poly)) is not None:
             return value >= 0
         self._steps -= 1
-        if self._steps < 0:
+        if self._steps < 0 or self._depth > _DEPTH:
             return False
         outer = sorted({atom for monomial, _ in poly for atom in monomial}, reverse=True)
         if all(c > 0 for _, c in poly) and all(map(self._natural, outer)):
             return True
         if any(value < 0 for value in _samples(poly)):
             return False
-        return any(
-            all(map(self.proves, cases)) for atom in outer for cases in self._remove(poly, atom)
-        )
+        if function := as_piecewise(poly):
+            if function.never_negative():
+                return True
+            if (atom := P.as_atom(function.u)) and atom.kind in ("free", "bounded"):
+                return False
+        self._depth += 1
+        removals = (cases for atom in outer for cases in self._remove(poly, atom))
+        proved = any(all(map(self.proves, cases)) for cases in removals)
+        self._depth -= 1
+        return proved
 
     def _natural(self, atom: Atom) -> bool:
         return atom.kind != "quotient" or self.proves(atom.lhs)
@@ -106,13 +119,14 @@ class _Search:
             yield from self._remove_quotient(atom, factor, rest)
         if not self._natural(atom):
             return
-        low, high = rest, P.add(rest, P.multiply(factor, atom.lhs))
+        ends = (atom.bound.ceiling, atom.bound.poly) if atom.bound else (atom.lhs,)
+        highs = [P.add(rest, P.multiply(factor, e)) for e in dict.fromkeys(ends) if e is not None]
         if self.proves(factor):
-            yield [low]
+            yield [rest]
             if atom.kind == "positive":
-                yield [high]
+                yield highs
         elif atom.kind != "free":
-            yield [low, high]
+            yield from ([rest, high] for high in highs)
 
     def _remove_quotient(self, atom: Atom, factor: Poly, rest: Poly) -> Iterator[list[Poly]]:
         # divisor * atom lies between dividend - divisor + 1 and dividend.

@@ -13,7 +13,7 @@ import numpy as np
 from semprog.errors import ArgumentError, DimensionError
 from semprog.errors.argument import as_size, checked_call
 from semprog.errors.base import describe
-from semprog.types.dims import Dim, Extent, as_extent, is_extent, product, proves
+from semprog.types.dims import Dim, Extent, all_ints, as_extent, is_extent, product, proves
 from semprog.types.dtypes import DType, DTypeLike, as_dtype
 
 MAX_RANK = 64
@@ -40,7 +40,7 @@ Shape: TypeAlias = tuple[Extent, ...]
 """An extent for each axis."""
 AxisLike: TypeAlias = int | str | Dim | UpTo | None
 
-_INTERNED: WeakValueDictionary[tuple[str, Shape], TensorType] = WeakValueDictionary()
+_INTERNED: WeakValueDictionary[tuple[str, Any], TensorType] = WeakValueDictionary()
 _INTERNING = threading.RLock()
 
 
@@ -56,18 +56,13 @@ class TensorType:
 
     @checked_call
     def __new__(cls, dtype: DTypeLike, shape: Iterable[AxisLike]) -> TensorType:
-        if type(shape) is not tuple and not _is_sequence(shape):
+        if type(shape) not in (tuple, list) and not _is_sequence(shape):
             raise ArgumentError.WrongType("a shape", "a sequence of extents", describe(shape))
-        element, extents = as_dtype(dtype), tuple(map(_as_axis, shape))
-        if len(extents) > MAX_RANK:
-            raise ArgumentError.InvalidValue("a rank", f"at most {MAX_RANK}", str(len(extents)))
-        with _INTERNING:
-            self = _INTERNED.get((element.name, extents))
-            if self is None:
-                self = object.__new__(cls)
-                vars(self).update(dtype=element, shape=extents)
-                _INTERNED[element.name, extents] = self
-            return self
+        element = as_dtype(dtype)
+        extents: Any = tuple(shape)
+        if not all_ints(extents) or (extents and not 0 <= min(extents) <= max(extents) < 2**63):
+            extents = tuple(map(_as_axis, extents))
+        return _INTERNED.get((element.name, extents)) or _intern(element, extents)
 
     @property
     def ndim(self) -> int:
@@ -86,6 +81,15 @@ class TensorType:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TensorType, (self.dtype, self.shape)
+
+
+def _intern(dtype: DType, shape: Any) -> TensorType:
+    if len(shape) > MAX_RANK:
+        raise ArgumentError.InvalidValue("a rank", f"at most {MAX_RANK}", str(len(shape)))
+    new = object.__new__(TensorType)
+    vars(new).update(dtype=dtype, shape=shape)
+    with _INTERNING:
+        return _INTERNED.setdefault((dtype.name, shape), new)
 
 
 def _is_sequence(shape: object) -> bool:

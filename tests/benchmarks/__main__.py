@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-SECTIONS = ("building", "passes", "calls", "language_model", "round_trip", "minilm")
+SECTIONS = ("building", "fresh", "passes", "calls", "language_model", "round_trip", "minilm")
 
 
 def show(name, *args):

@@ -9,15 +9,15 @@ STEP = 5
 """The ops in one link of the chain."""
 
 
-def with_semprog(length):
+def with_semprog(length, width=8):
     b = sp.Builder()
-    x, w = b.input("x", sp.f32[8, 8]), b.input("w", sp.f32[8, 8])
+    x, w = b.input("x", sp.f32[width, width]), b.input("w", sp.f32[width, width])
     for _ in range(length // STEP):
         x = snp.transpose(snp.tanh((x + w) * w) @ w)
     return b.freeze(x)
 
 
-def with_jaxpr(length):
+def with_jaxpr(length, width=8):
     import jax
     from jax import lax
 
@@ -26,7 +26,7 @@ def with_jaxpr(length):
             x = lax.transpose(lax.dot(lax.tanh(lax.mul(lax.add(x, w), w)), w), (1, 0))
         return x
 
-    return jax.make_jaxpr(chain)(*[np.zeros((8, 8), np.float32)] * 2)
+    return jax.make_jaxpr(chain)(*[np.zeros((width, width), np.float32)] * 2)
 
 
 def with_mlir(length):

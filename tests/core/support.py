@@ -36,9 +36,8 @@ def log(label="log"):
 
 def snapshot(builder):
     """Everything that a builder holds."""
-    return {
-        k: v.copy() if isinstance(v, list | dict) else v for k, v in vars(builder._table).items()
-    }
+    parts = vars(builder._table) | vars(builder._table.scope)
+    return {k: v.copy() if isinstance(v, list | dict) else v for k, v in parts.items()}
 
 
 @contextmanager

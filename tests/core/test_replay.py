@@ -11,6 +11,7 @@ import pytest
 import semprog as sp
 import semprog.numpy as snp
 from semprog.errors import ProgramBuildError, SemprogError
+from semprog.ir import replay
 from semprog.numpy import _recording
 from tests.core.support import log
 
@@ -22,12 +23,13 @@ def memories():
     modules = [m for name, m in sys.modules.items() if name.startswith("semprog.numpy.")]
     functions = {f for m in modules for f in vars(m).values() if inspect.isfunction(f)}
     closures = [inspect.getclosurevars(f).nonlocals for f in functions]
-    return [c[name] for c in closures if "expansions" in c for name in ("expansions", "shortcuts")]
+    return [replay.EXPANSIONS, *(c["shortcuts"] for c in closures if "shortcuts" in c)]
 
 
 def forget():
     for memory in memories():
         memory.clear()
+    replay._SEEN[:] = [0] * len(replay._SEEN)
 
 
 def outcome(function, types):
@@ -42,9 +44,9 @@ def agree(cases):
     """Each case comes out the same with nothing remembered, and after all the others have run."""
     forget()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_recording, "spell", lambda *_: False)
+        patch.setattr(replay, "add_to_key", lambda *_: False)
         fresh = [outcome(*case) for case in cases]
-    for _ in range(2):
+    for _ in range(3):
         assert [outcome(*case) for case in cases] == fresh
     return fresh
 
@@ -163,8 +165,8 @@ def test_a_like_call_is_not_worked_out_again(monkeypatch):
         return snp.tanh(0.5 * y[:, 0]).max(axis=0)  # With a guard.
 
     forget()
-    first = sp.trace(model, sp.f32["n", 4])
-    monkeypatch.delattr(_recording, "_record")
+    first, _ = (sp.trace(model, sp.f32["n", 4]) for _ in range(2))
+    monkeypatch.delattr(_recording, "add_op")
     assert sp.trace(model, sp.f32["n", 4]).fingerprint == first.fingerprint
 
 
@@ -194,6 +196,7 @@ def test_an_interrupted_call_adds_nothing():
             raise KeyboardInterrupt
 
     b = sp.Builder()
+    sp.trace(lambda x: x * 2 * 2, MATRIX)
     y = b.input("x", MATRIX) * 2
     b._table.types = Interrupted(b._table.types)
     with pytest.raises(KeyboardInterrupt):
@@ -219,7 +222,7 @@ def test_memory_is_bounded_and_shared_safely_by_threads(monkeypatch):
     def build(shift):
         return sp.trace(lambda x: [x * ((k + shift) % 12) for k in range(24)], MATRIX).fingerprint
 
-    monkeypatch.setattr(_recording, "_REMEMBERED", 8)
+    monkeypatch.setattr(replay.EXPANSIONS, "capacity", 8)
     forget()
     alone = [build(shift) for shift in range(8)]
     assert 0 < max(map(len, memories())) <= 8
@@ -255,8 +258,8 @@ def has_effects(x):
 def test_a_call_that_does_more_than_append_rows_is_worked_out_each_time(function):
     calls = []
     counted = _recording.recorded(lambda x: (calls.append(x), function(x))[1])
-    sp.trace(lambda x, _: [counted(snp.sin(x)) for _ in range(3)], sp.f32["n"], sp.f32["m"])
-    assert len(calls) == 3
+    sp.trace(lambda x, _: [counted(snp.sin(x)) for _ in range(4)], sp.f32["n"], sp.f32["m"])
+    assert len(calls) == 4
 
 
 def test_a_guard_from_a_body_is_not_replayed_outside_it():
@@ -264,6 +267,6 @@ def test_a_guard_from_a_body_is_not_replayed_outside_it():
 
     def function(x):
         y = snp.sin(x)
-        return sp.cond(y.sum() > 0, lambda: guarded(y), lambda: y), guarded(y)
+        return sp.cond(y.sum() > 0, lambda: guarded(y), lambda: guarded(y)), guarded(y)
 
     assert sp.trace(function, sp.f32["n"]).operations[0].guards == (sp.dim("n") >= 2,)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import semprog as sp
 from semprog.errors import ArgumentError, DimensionError
-from semprog.types.dims import measure, strongest, substitute
+from semprog.types.dims import measure, strongest, substitute, tidied
 from semprog.types.dtypes import BY_NAME
 from tests.core.support import refused
 
@@ -58,7 +58,7 @@ def test_proofs_are_sound(lhs, relation, rhs):
     guard = sp.Guard(eval(lhs, {}, DIMS), relation, eval(rhs, {}, DIMS))
     truths = values(f"{lhs} {relation} {rhs}")
     assert guard.decide() is None or set(truths) == {guard.decide()}
-    assert values(str(guard._tidied())) == truths
+    assert values(str(tidied(guard))) == truths
 
 
 @given(expressions, st.lists(st.tuples(st.sampled_from(["==", "<=", ">="]), st.integers(0, 4))))

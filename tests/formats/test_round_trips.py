@@ -185,7 +185,7 @@ def test_instances_supply_state_and_each_effect_stays_its_own(format, through):
     copy = through(format, program, [Log("a", sink=first), Log("b", sink=second)])
     sp.evaluate(copy, X)
     assert (first, second) == (["a", "a"], ["b"])
-    assert len({node.identity for node in copy._table.nodes}) == 3
+    assert len({node.identity for node in copy._block.nodes}) == 3
     with pytest.raises(ArgumentError.InvalidValue, match="ambiguous"):
         through(format, program, [Log("a", sink=first), Log("c", sink=second)])
     with pytest.raises(FileError.ExtensionFailed, match="pass an instance"):

@@ -145,7 +145,7 @@ def test_symbolic_padding_is_exported():
     x, kernel = np.arange(6, dtype="f").reshape(3, 1, 2), np.float32([[[10, 1]]])
 
     def traced(x):
-        return RULES[Conv](op._map_dims(lambda _: x.shape[0]), x, kernel)
+        return RULES[Conv](sp.ir.op.map_extents(op, lambda _: x.shape[0]), x, kernel)
 
     any_length = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n, 1, 2"), x.dtype)
     exported = jax.export.export(jax.jit(traced))(any_length)

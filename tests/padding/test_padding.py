@@ -149,8 +149,10 @@ def test_random_programs(data):
 def bound_every_dimension(ctx, program):
     from semprog.transforms.passes import Pass
 
-    free = [dim for dim in program._table.dimensions() if dim.max is None]
-    return Pass(ctx, {dim.name: sp.dim(dim.name, max=12) for dim in free}).run(program)
+    free = [dim for dim in program._block.dimensions() if dim.max is None]
+    return Pass(
+        ctx, "bound", substitution={dim.name: sp.dim(dim.name, max=12) for dim in free}
+    ).run(program)
 
 
 def test_extents_that_only_guards_make_equal():

@@ -27,14 +27,14 @@ class Watcher(Interpreter):
         super().__init__(sizes)
         self.seen = {}
 
-    def step(self, program, index, node, operands):
-        results = super().step(program, index, node, operands)
-        for value, array in zip(program.operations[index].results, results, strict=True):
+    def step(self, block, index, node, operands):
+        results = super().step(block, index, node, operands)
+        for value, array in zip(block.operation(index).results, results, strict=True):
             shape = tuple(measure(extent, self.sizes) for extent in value.shape)
             assert (array.dtype, array.shape) == (value.dtype.storage, shape), node.op
         if not (node.op.bodies or node.effects):
-            op = node.op._map_dims(lambda dim: measure(dim, self.sizes))
-            self.seen.setdefault((id(program), index), (op, operands))
+            op = sp.ir.op.map_extents(node.op, lambda dim: measure(dim, self.sizes))
+            self.seen.setdefault((id(block), index), (op, operands))
         return results
 
 

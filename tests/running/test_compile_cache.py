@@ -6,6 +6,7 @@ import jax
 import numpy as np
 
 import semprog as sp
+from semprog._cache import Cache
 from semprog.backends.jax import compiled
 
 X = np.ones(3, np.float32)
@@ -33,14 +34,14 @@ def test_the_cache_is_bounded_and_holds_no_bindings():
     gc.collect()
     assert code() is not None
     assert binding() is None
-    for factor in range(compiled.CACHE_SIZE):
+    for factor in range(compiled.COMPILED.capacity):
         sp.lower(scaled(1000.0 + factor))
     gc.collect()
     assert code() is None
 
 
 def test_threads_share_the_cache(monkeypatch):
-    monkeypatch.setattr(compiled, "CACHE_SIZE", 2)
+    monkeypatch.setattr(compiled, "COMPILED", Cache(2, window=1))
     factors = [1.0, 2.0, 3.0] * 8
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(lambda k: float(sp.lower(scaled(k))(X)[0]), factors)) == factors

@@ -83,6 +83,13 @@ CASES = {
     ),
     "one long step": (count(0, 1, 2), [np.int32(100)], 101),
     "several long steps": (count(3, 20, 5), [np.int32(100)], 104),
+    "counter that wraps": (
+        lambda c: sp.while_loop(
+            lambda s: s[0] >= 119, lambda s: (s[0] + 2, s[1] + 1), (snp.asarray(120, sp.i8), c)
+        )[1],
+        [np.int32(100)],
+        104,
+    ),
     "nested slices": (
         lambda x, i, j: apply(ops.DynamicSlice((1,)), apply(ops.DynamicSlice((4,)), x, i), j),
         [np.arange(10, dtype=np.int32), NINE, ZERO],
@@ -144,6 +151,21 @@ CASES = {
         ),
         [ones(6, 9, 17).astype(sp.bf16.storage), ones(6, 5, 65).astype(sp.bf16.storage)],
         12 * ones(9, 5, 65),
+    ),
+    "scatter into a slice": (
+        lambda x, i, j: apply(ops.DynamicSlice((4,)), x, i).at[j].add(100),
+        [np.arange(5, dtype=np.int32), NINE, ONE],
+        [1, 102, 3, 4],
+    ),
+    "bitcast of a bitcast": (
+        lambda x: apply(ops.Bitcast(sp.i8), apply(ops.Bitcast(sp.u16), x)),
+        [i32(1, 256)],
+        [[[1, 0], [0, 0]], [[0, 1], [0, 0]]],
+    ),
+    "mask of a narrowed integer": (
+        lambda y, x: x & y.astype(sp.i8),
+        [np.full(200, 259, np.int32), np.full(200, 6, np.int8)],
+        [2] * 200,
     ),
     "long stride": (lambda x: x[::HUGE], [i32(7, 1, 2, 3, 4)], [7]),
     "long stride of three": (lambda x: x[::HUGE], [i32(7, 1, 2)], [7]),

@@ -1,10 +1,13 @@
 """The stress tests are quick by default. `pytest tests/stress --full` runs them at full size."""
 
+import gc
 import sys
 from functools import lru_cache
 from types import SimpleNamespace
 
 import pytest
+
+from semprog._cache import Cache
 
 SIZES = {  # Quick, and full.
     "thread_rounds": (6, 30),
@@ -14,16 +17,12 @@ SIZES = {  # Quick, and full.
     "chain": (2_000, 1_000_000),
     "parsed_chain": (1_200, 20_000),
     "jax_chain": (300, 3_000),
+    "width": (20, 100),
     "depth": (14, 50),
     "interrupts": (20, 300),
 }
 
-BOUNDS = {
-    "semprog.ir.nodes.CACHE_SIZE": 16,
-    "semprog.numpy._recording._REMEMBERED": 2,
-    "semprog.backends.jax.compiled.CACHE_SIZE": 2,
-    "semprog.backends.jax.function._CHECKED_CALLS": 2,
-}
+BOUNDS = {"semprog.backends.jax.function.CHECKED_CALLS": 2}
 
 
 def pytest_addoption(parser):
@@ -41,6 +40,9 @@ def small_caches(monkeypatch):
     """Shrinks each bounded cache, so that it is always full. An unbounded one stays as it is."""
     for name, bound in BOUNDS.items():
         monkeypatch.setattr(name, bound)
+    for cache in [item for item in gc.get_objects() if type(item) is Cache]:
+        cache.clear()
+        monkeypatch.setattr(cache, "capacity", 2)
     modules = [module for name, module in sys.modules.items() if name.startswith("semprog.")]
     for module in modules:
         for name, item in list(vars(module).items()):

@@ -68,7 +68,7 @@ def test_lowering(size):
 
 
 def test_an_unbounded_cache_is_noticed(monkeypatch):
-    monkeypatch.setattr("semprog.ir.nodes.CACHE_SIZE", 10**9)
+    monkeypatch.setattr(sp.ir.nodes.NODES, "capacity", 10**9)
     with pytest.raises(AssertionError, match="blocks leak"):
         assert_flat(build, 45, BLOCKS)
 

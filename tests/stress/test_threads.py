@@ -138,7 +138,7 @@ def test_no_lazy_attribute_blocks_another_thread():
             return {}
 
     with ThreadPoolExecutor(1) as pool:
-        spelling = pool.submit(lambda: Slow(0.0)._spelling)
+        spelling = pool.submit(lambda: Slow(0.0)._cached_text)
         assert inside.wait(30)
         assert Case(0).program.fingerprint
         finished.set()

@@ -26,8 +26,8 @@ from jax.experimental import io_callback
 from semprog.backends.comparison import Occurrence
 from semprog.backends.host import Expected, run_on_host, running
 from semprog.backends.jax.refusals import tripwire, without_derivative
+from semprog.ir.block import Block
 from semprog.ir.extension import ExtensionOp
-from semprog.ir.program import Program
 
 FAILURES: dict[int, BaseException] = {}
 """What callbacks have raised, by ticket."""
@@ -79,7 +79,7 @@ def _view(x: Any, dtype: Any, shape: tuple[int, ...]) -> Any:
 
 
 def call_host(
-    holder: Program,
+    block: Block,
     index: int,
     op: ExtensionOp,
     operands: Sequence[jax.Array],
@@ -87,7 +87,7 @@ def call_host(
     status: jax.Array | None,
 ) -> tuple[jax.Array | None, list[jax.Array]]:
     """Adds the callback that runs an operation, and gives the new status and the results."""
-    node = holder._table.nodes[index]
+    node = block.nodes[index]
     direct = status is not None
     given = [(x.dtype, x.shape) for x in operands]
     wire = [
@@ -99,7 +99,7 @@ def call_host(
         return [_view(x, *type) for x, type in zip(words, given, strict=True)]
 
     def run(words: Sequence[Any], record: list[Occurrence] | None) -> list[Any]:
-        with running(holder, index):
+        with running(block, index):
             results = run_on_host(op, node.aliases, views(words), expected, lambda position: True)
         if record is not None and node.effects:
             record.append(Occurrence(op.name, views(words), list(map(np.array, results))))

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import sys
-import threading
-from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
@@ -13,6 +11,7 @@ from typing import Any, ClassVar
 import jax
 from jax.extend.core import get_opaque_trace_state
 
+from semprog._cache import Cache
 from semprog.backends.comparison import Occurrence
 from semprog.backends.host import relocate
 from semprog.backends.jax.callbacks import FAILURES, recording
@@ -21,13 +20,15 @@ from semprog.backends.jax.refusals import tripwire
 from semprog.backends.jax.tracer import Tracer, lowers_itself, strong
 from semprog.backends.jax.workarounds.options import Exposure
 from semprog.ir.extension import ExtensionOp
-from semprog.ir.program import Program
-from semprog.ir.views import Bindings
+from semprog.ir.internal import block_of
+from semprog.ir.program import Program, revised
 from semprog.types import Dim
 from semprog.types.dtypes import WIDE
 
-CACHE_SIZE = 64
-"""How many programs keep their compiled code after the last function that uses it is gone."""
+COMPILED = Cache[object, "Compiled"](64, window=1)
+"""The programs that keep their compiled code after the last function that uses it is gone."""
+CHECKED_CALLS = 1024
+"""How many sets of argument types a function remembers."""
 
 _USUAL_FRAMES, _FRAMES_PER_LEVEL = 1000, 50
 _SHALLOW = 12
@@ -49,27 +50,25 @@ class Compiled:
     """Whether a direct call would gain nothing from a trace of its own."""
 
     def __init__(self, program: Program, placement: Placement, donated: tuple[int, ...]) -> None:
-        self._program = program._with(_bindings=Bindings({}))
+        self._program = revised(program, bindings=None)
         self._placement = placement
-        nodes = program._distinct_nodes
-        if any(node.op.bodies for node in nodes):
-            nodes = tuple(node for *_, node in program._all_operations())
+        nodes = block_of(program).all_nodes()
         types = {t for node in nodes for t in node.result_types} | {x.type for x in program.inputs}
         self.wide = next((t.dtype for t in types if t.dtype.storage in WIDE), None)
         """A 64-bit dtype, if the program has one."""
         hosted = [n for n in nodes if isinstance(n.op, ExtensionOp) and not lowers_itself(n)]
         self.uses_host = bool(hosted)
         self._effectful = next((node.op.name for node in hosted if node.effects), None)
-        if program._depth > _SHALLOW:
+        if block_of(program).depth > _SHALLOW:
             # JAX recurses through bodies. Lowering the limit again can abort another thread.
-            needed = _USUAL_FRAMES + program._depth * _FRAMES_PER_LEVEL
+            needed = _USUAL_FRAMES + block_of(program).depth * _FRAMES_PER_LEVEL
             sys.setrecursionlimit(max(sys.getrecursionlimit(), needed))
         self.plain = not (self.wide or hosted or donated)
         """Whether `anywhere` serves every call, with nothing around it."""
         self._exposure = Exposure.of(nodes)
         self.options = self._exposure.options()
         """XLA's options for a direct call. JAX takes none inside a caller's trace."""
-        self.seen: set[Hashable] = set()
+        self.seen = Cache[Hashable, bool](CHECKED_CALLS)
         """The sizes that it has been called at."""
         self.nested = self._jit(partial(self._outputs, True), (), {})
         """For a caller's trace, where nothing is donated and a callback's exception is JAX's."""
@@ -155,16 +154,7 @@ class Compiled:
         return outputs
 
 
-_CACHE: OrderedDict[object, Compiled] = OrderedDict()
-_LOCK = threading.Lock()
-
-
 def compile_program(make: type[Compiled], program: Program, *options: Any) -> Compiled:
     """The compiled form of a program. The cache's entry keeps the objects in its key alive."""
-    key = (program.fingerprint, tuple(map(id, program._python_objects)), make, options)
-    with _LOCK:
-        compiled = _CACHE[key] = _CACHE.get(key) or make(program, *options)
-        _CACHE.move_to_end(key)
-        if len(_CACHE) > CACHE_SIZE:
-            _CACHE.popitem(last=False)
-    return compiled
+    key = (program.fingerprint, block_of(program).objects, make, options)
+    return COMPILED.get(key) or COMPILED.put(key, make(program, *options))

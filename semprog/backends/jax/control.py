@@ -11,6 +11,8 @@ from jax import lax
 from semprog import ops
 from semprog.backends.jax.refusals import forward_only, reverse_only, without_derivative
 from semprog.backends.rules import Rules
+from semprog.ir.facts import split_captures
+from semprog.ir.internal import block_of
 
 if TYPE_CHECKING:
     from semprog.backends.jax.tracer import Tracer
@@ -35,8 +37,9 @@ def _while(op: ops.While, run: Tracer, *operands: jax.Array) -> Any:
 
 def _iterate(op: ops.While, run: Tracer, *operands: jax.Array) -> Any:
     test, step = op.bodies
-    carry, captures = list(operands[: op._parameter_count]), operands[op._parameter_count :]
-    if not test._extensions and run.status is None:
+    own, captures = split_captures(op, operands)
+    carry = list(own)
+    if not block_of(test).extensions and run.status is None:
         return lax.while_loop(
             lambda carry: run.call(test, (*carry, *captures))[0],
             lambda carry: run.call(step, (*carry, *captures)),
@@ -57,8 +60,8 @@ def _iterate(op: ops.While, run: Tracer, *operands: jax.Array) -> Any:
 
 
 def _scan(op: Any, run: Tracer, *operands: jax.Array) -> Any:
-    count, captures = op.carry_count, operands[op._parameter_count :]
-    scanned = operands[count : op._parameter_count]
+    count, (own, captures) = op.carry_count, split_captures(op, operands)
+    scanned = own[count:]
 
     def step(state: Any, slices: Any) -> Any:
         inputs = (*state[1], *slices[: len(scanned)], *captures)

@@ -10,7 +10,7 @@ from jax import lax
 from semprog import ops
 from semprog.backends.jax.contraction import PRECISIONS, dot_general
 from semprog.backends.rules import Rules
-from semprog.ops.convolution import Geometry, plain_geometry
+from semprog.ops.convolution import Geometry, geometry, plain_geometry
 
 
 def padded_first(lhs: jax.Array, g: Geometry) -> tuple[jax.Array, Geometry]:
@@ -50,7 +50,7 @@ def _by_windows(
 
 
 def _convolution(op: ops.Convolution, lhs: jax.Array, rhs: jax.Array) -> jax.Array:
-    g = op._geometry(lhs.ndim)
+    g = geometry(op, lhs.ndim)
     if not all(isinstance(amount, int) for pair in g.padding for amount in pair):
         lhs, g = padded_first(lhs, g)
     convolve = partial(

@@ -9,13 +9,14 @@ import jax
 from semprog.backends.jax.reports import not_donated
 from semprog.errors.argument import require_type
 from semprog.ir import Program
+from semprog.ir.internal import signature_of
 from semprog.types.dims import dimensions
 
 
 def choose(program: Program, donate: str | Iterable[str], padded: Container[object]) -> list[str]:
     """The inputs asked for whose buffers an output can take over, given the padded dimensions."""
     names = [donate] if isinstance(donate, str) else require_type(donate, Iterable, "donate")
-    nested = {parameter.name: parameter.inputs for parameter in program._parameters}
+    nested = {parameter.name: parameter.inputs for parameter in signature_of(program).parameters}
     wanted = [
         leaf
         for name in names

@@ -9,7 +9,7 @@ import numpy as np
 from jax import lax
 
 from semprog import ops
-from semprog.backends.rules import Rule, Rules, plain
+from semprog.backends.rules import OpRule, Rules, plain
 from semprog.types.dtypes import BY_STORAGE, INEXACT
 
 _RELATIONS = {"eq": lax.eq, "ne": lax.ne, "lt": lax.lt, "le": lax.le, "gt": lax.gt, "ge": lax.ge}
@@ -27,7 +27,7 @@ def widened(function: Callable[..., jax.Array], *xs: jax.Array) -> jax.Array:
     return function(*(x.astype(jnp.float32) for x in xs)).astype(xs[0].dtype)
 
 
-def rounded_once(function: Callable[..., jax.Array]) -> Rule:
+def rounded_once(function: Callable[..., jax.Array]) -> OpRule:
     """The rule of an op that has no attributes, and is `widened`."""
     return lambda op, *xs: widened(function, *xs)
 

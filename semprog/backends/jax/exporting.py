@@ -12,10 +12,11 @@ from semprog.backends.jax.placement import Placement
 from semprog.backends.jax.symbolic import SymbolicSizes
 from semprog.errors import ArgumentError, LoweringError, SemprogError
 from semprog.ir import Program
+from semprog.ir.internal import block_of, signature_of
 from semprog.ir.nests import Tree
 from semprog.ir.verifier import verify_tensors
 from semprog.types import Guard
-from semprog.types.dims import substitute
+from semprog.types.dims import map_guard, substitute
 
 _PLATFORMS = ["cpu", "cuda", "rocm", "tpu"]
 
@@ -29,17 +30,17 @@ def export(
     # One device is no part of an artifact, but the way that a mesh splits it is.
     placement = placement if placement.outputs is None else Placement()
     compiled = compile_program(Compiled, program, placement, ())
-    shardings = dict(zip(program._table.inputs, placement.inputs or (), strict=False))
-    if program._cuts:
+    shardings = dict(zip(block_of(program).inputs, placement.inputs or (), strict=False))
+    if block_of(program).cut_count:
         raise LoweringError.NotExportable(program.name, "it has extents that depend on data")
     if compiled.uses_host:
         raise LoweringError.NotExportable(program.name, "it has ops that run on the host")
     if platforms is not None and not _are_platforms(platforms):
         expected = f"a list of names among {_PLATFORMS}"
         raise ArgumentError.InvalidValue("platforms", expected, repr(platforms))
-    fixed = verify_tensors(program._table, program.bindings)
-    dims = [dim for dim in program._table.dimensions() if dim.name not in fixed]
-    guards: list[Guard] = [g._map(lambda e: substitute(e, fixed)) for g in program.guards]
+    fixed = verify_tensors(block_of(program), program.bindings)
+    dims = [dim for dim in block_of(program).dimensions() if dim.name not in fixed]
+    guards: list[Guard] = [map_guard(g, lambda e: substitute(e, fixed)) for g in program.guards]
     unbound = [x for x in program.inputs if x.name not in program.bindings]
 
     def function(*arrays: jax.Array) -> Any:
@@ -48,7 +49,9 @@ def export(
             **{x.name or "": a for x, a in zip(unbound, arrays, strict=True)},
         }
         outputs = compiled.nested(*(given[x.name or ""] for x in program.inputs))
-        return program.unflatten(outputs) if _is_plain(program._nest) else tuple(outputs)
+        return (
+            program.unflatten(outputs) if _is_plain(signature_of(program).nest) else tuple(outputs)
+        )
 
     try:
         sizes = SymbolicSizes(dims, guards)

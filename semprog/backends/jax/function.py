@@ -11,10 +11,11 @@ from typing import Any
 import jax
 import numpy as np
 
+from semprog._cache import Cache
 from semprog.backends.comparison import Comparison, is_comparable
 from semprog.backends.host import require_rules
 from semprog.backends.jax import donation, reports
-from semprog.backends.jax.compiled import Compiled, compile_program, is_direct
+from semprog.backends.jax.compiled import CHECKED_CALLS, Compiled, compile_program, is_direct
 from semprog.backends.jax.exporting import export
 from semprog.backends.jax.placement import Placement
 from semprog.backends.jax.tracer import lowers_itself
@@ -30,24 +31,17 @@ from semprog.errors.argument import as_size, checked_call
 from semprog.errors.tracebacks import hide_frames
 from semprog.ir import Program
 from semprog.ir.arrays import concrete, read_only
-from semprog.ir.calling import Signature
+from semprog.ir.internal import block_of, signature_of
 from semprog.ir.verifier import verify_tensors
 from semprog.types.dims import measure
 
-_CHECKED_CALLS = 1024
-_likeness = attrgetter("__class__", "shape", "dtype")
+_argument_key = attrgetter("__class__", "shape", "dtype")
 _Arrange = Callable[[tuple[Any, ...]], Sequence[Any]]
 
 
 def _private(array: object) -> Any:
     """A copy. JAX shares NumPy's memory and reads it later, when the caller may have changed it."""
     return np.array(concrete(array))
-
-
-def _remember(known: set[Any], item: object) -> None:
-    if len(known) >= _CHECKED_CALLS:
-        known.clear()
-    known.add(item)
 
 
 class LoweredFunction:
@@ -66,39 +60,39 @@ class LoweredFunction:
         self._program = program
         require_rules(program, lowers_itself, "lower, decompose or evaluate")
         self.__name__ = program.name
-        self._signature, self._placement = Signature(program), placement
-        self._positions = {name: i for i, name in enumerate(program._table.inputs)}
+        self._signature, self._placement = signature_of(program), placement
+        self._positions = {name: i for i, name in enumerate(block_of(program).inputs)}
         self._donated = donated
         positions = tuple(self._positions[name] for name in self._donated)
         self._compiled = compiled = self._compile(positions)
         if compiled.uses_host and placement.inputs and len(placement.inputs[0].device_set) > 1:
             raise LoweringError.InvalidPlacement("the program", "a host callback needs one device")
         with jax.core.eval_context(), compiled.scope():
-            placement.check(program, verify_tensors(program._table, program.bindings))
+            placement.check(program, verify_tensors(block_of(program), program.bindings))
             placed = {name: self._put(name, array) for name, array in program.bindings.items()}
         self.bindings = MappingProxyType(placed)
         self._defaults = [placed.get(name) for name in self._positions]
-        self._checked: set[object] = set()
-        self._familiar: dict[object, _Arrange] = {}
+        self._checked = Cache[object, bool](CHECKED_CALLS)
+        self._fast_paths = Cache[object, _Arrange](CHECKED_CALLS)
         """For arguments like those of an earlier call: how they become the compiled code's."""
-        self._build = program._nest.build
+        self._build = signature_of(program).nest.build
         self._tolerances = tolerances if tolerances and is_comparable(program) else None
         """Those of the comparison with the reference backend, if there is to be one."""
-        self._compared: set[object] = set()
+        self._compared = Cache[object, bool](CHECKED_CALLS)
         reports.host_ops(program)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Runs on the unbound inputs, in order or by name. A keyword overrides a binding."""
         flat = (*args, *kwargs.values()) if kwargs else args
         try:
-            likeness: object = (*map(_likeness, flat), *kwargs)
-            arrange = self._familiar.get(likeness)
+            call_key: object = (*map(_argument_key, flat), *kwargs)
+            arrange = self._fast_paths.get(call_key)
         except (AttributeError, TypeError):  # Not all are arrays.
-            likeness = arrange = None
+            call_key = arrange = None
         try:
             try:
                 if arrange is None:
-                    return self._build(self._check_and_call(args, kwargs, likeness))
+                    return self._build(self._check_and_call(args, kwargs, call_key))
                 return self._build(self._compiled.anywhere(*arrange(flat)))
             except (RuntimeError, ValueError) as error:
                 if not isinstance(error, SemprogError):
@@ -117,13 +111,13 @@ class LoweredFunction:
     @checked_call
     def stablehlo(self, /, **dims: int) -> str:
         """The StableHLO text at these sizes. Dimensions that a binding fixes may be left out."""
-        table = self._program._table
-        sizes = verify_tensors(table, self._program.bindings)
+        block = block_of(self._program)
+        sizes = verify_tensors(block, self._program.bindings)
         for name, size in dims.items():
-            if name not in table.dims:
-                raise ProgramQueryError.UnknownName("dimension", name, list(table.dims))
+            if name not in block.dims:
+                raise ProgramQueryError.UnknownName("dimension", name, list(block.dims))
             sizes[name] = as_size(size, f"dimension {name!r}")
-        if missing := [name for name in table.dims if name not in sizes]:
+        if missing := [name for name in block.dims if name not in sizes]:
             raise ArgumentError.Signature(
                 "LoweredFunction.stablehlo", f"give the sizes of {missing} as keywords"
             )
@@ -156,7 +150,7 @@ class LoweredFunction:
         return f"<lowered {self._program!r}>"
 
     def _check_and_call(
-        self, args: tuple[Any, ...], kwargs: Mapping[str, Any], likeness: object
+        self, args: tuple[Any, ...], kwargs: Mapping[str, Any], call_key: object
     ) -> Any:
         compiled = self._compiled
         direct = is_direct()
@@ -167,11 +161,11 @@ class LoweredFunction:
             key = tuple([(name, array.shape, array.dtype) for name, array in given.items()])
             if key not in self._checked:
                 self._check(given)
-                _remember(self._checked, key)
+                self._checked.put(key, True)
             to_compare = self._tolerances is not None and self._shapes(given) not in self._compared
             plain = compiled.plain and self._placement.inputs is None and not to_compare
-            if likeness is not None and plain:
-                self._befriend(likeness, (*args, *kwargs.values()), given)
+            if call_key is not None and plain:
+                self._add_fast_path(call_key, (*args, *kwargs.values()), given)
             if not direct:
                 return self._run(self._arrays(given), compiled.traced)
             given |= donation.copies(self._program, self._donated, given, self.bindings.values())
@@ -193,7 +187,7 @@ class LoweredFunction:
             call = partial(call, effects=comparison.effects)
         outputs = self._run(arrays, call)
         comparison.require_same(list(map(np.asarray, outputs)), self._tolerances)
-        _remember(self._compared, self._shapes(given))
+        self._compared.put(self._shapes(given), True)
         return outputs
 
     # A function that pads overrides the next four.
@@ -212,7 +206,9 @@ class LoweredFunction:
     def _run(self, arrays: list[Any], call: Callable[..., Any]) -> Any:
         return call(*arrays)
 
-    def _befriend(self, likeness: object, flat: tuple[Any, ...], given: Mapping[str, Any]) -> None:
+    def _add_fast_path(
+        self, call_key: object, flat: tuple[Any, ...], given: Mapping[str, Any]
+    ) -> None:
         """Lets later calls skip the checks, if each argument was one input just as it came."""
         if len(flat) != len(given) or not all(map(is_, flat, given.values())):
             return
@@ -227,10 +223,8 @@ class LoweredFunction:
                 arrays[at] = _private(arrays[at])
             return arrays
 
-        if len(self._familiar) >= _CHECKED_CALLS:
-            self._familiar.clear()
         as_given = not foreign and order == list(range(len(defaults)))
-        self._familiar[likeness] = tuple if as_given else arrange
+        self._fast_paths.put(call_key, tuple if as_given else arrange)
 
     def _explain(self, failure: Exception, given: Mapping[str, Any]) -> None:
         """Raises a typed error for a failure that is due to these arguments, or is XLA's own."""
@@ -263,7 +257,7 @@ class LoweredFunction:
         return arrays
 
     def _check(self, given: Mapping[str, Any]) -> None:
-        bounded = any(dim.max is not None for dim in self._program._table.dimensions())
+        bounded = any(dim.max is not None for dim in block_of(self._program).dimensions())
         symbolic = (jax.export.is_symbolic_dim(size) for x in given.values() for size in x.shape)
         if (bounded or self._program.guards) and any(symbolic):
             reason = "its guards and bounds cannot be checked at a caller's symbolic sizes"
@@ -274,4 +268,4 @@ class LoweredFunction:
         seen, at = self._compiled.seen, tuple(sorted((k, str(v)) for k, v in sizes.items()))
         if at not in seen:
             reports.compiled(self._program, sizes, again=bool(seen))
-            _remember(seen, at)
+            seen.put(at, True)

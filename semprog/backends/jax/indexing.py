@@ -64,7 +64,7 @@ def _numbers(layout: Layout) -> tuple[Any, ...]:
 
 
 def _gather(op: ops.Gather, x: jax.Array, indices: jax.Array) -> jax.Array:
-    layout, indices = vectors_last(op._layout, x, indices)
+    layout, indices = vectors_last(Layout.of(op), x, indices)
     if 0 in (shape := layout.windows_shape(indices.shape, op.slice_sizes)):
         return jnp.zeros(shape, x.dtype)
     numbers = lax.GatherDimensionNumbers(*_numbers(layout))
@@ -134,7 +134,7 @@ def _set_in_order(
 def _scatter(op: ops.Scatter, x: jax.Array, indices: jax.Array, updates: jax.Array) -> jax.Array:
     if 0 in (*x.shape, *updates.shape):
         return x
-    layout, indices = vectors_last(op._layout, x, indices)
+    layout, indices = vectors_last(Layout.of(op), x, indices)
     if layout.index_map:
         return _combine(op, layout, x, indices, updates)
     # Given empty index vectors, XLA applies only one window, so they index a new last axis.
@@ -189,7 +189,7 @@ def _scatter_with(
     def apply(x: jax.Array, points: jax.Array, updates: jax.Array) -> jax.Array:
         return _write(x, points, jax.vmap(combine)(_read(x, points), updates), range(x.ndim))
 
-    layout, indices = vectors_last(op._layout, x, indices)
+    layout, indices = vectors_last(Layout.of(op), x, indices)
     points, updates = _unroll(layout, x, indices, updates, range(x.ndim))
     if op.unique_indices:
         return apply(x, points, updates)

@@ -12,6 +12,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from semprog.errors import LoweringError
 from semprog.errors.argument import require_type
+from semprog.ir.internal import block_of
 from semprog.ir.program import Program
 from semprog.types.dims import substitute
 
@@ -41,7 +42,7 @@ class Placement:
             return cls()
         # Under explicit axes, which `jax.make_mesh` gives, plain dots and gathers raise.
         automatic = Mesh(require_type(mesh, Mesh, "mesh").devices, mesh.axis_names)
-        specs = dict.fromkeys(program._table.inputs, PartitionSpec())
+        specs = dict.fromkeys(block_of(program).inputs, PartitionSpec())
         given = require_type({} if shardings is None else shardings, Mapping, "shardings")
         for name, spec in given.items():
             rank = program.input(name).ndim

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from semprog.backends.jax.tracer import lowers_itself
-from semprog.ir import ExtensionOp, Operation, Program
+from semprog.ir import ExtensionOp, Program
+from semprog.ir.internal import block_of
 from semprog.remarks import Level, Reason, RemarkKind, emit
 from semprog.remarks.engine import listening
 
@@ -36,9 +37,9 @@ def not_donated(program: Program, input: str, why: str) -> None:
 
 
 def host_ops(program: Program) -> None:
-    for holder, index, node in program._all_operations() if listening() else ():
+    for block, index, node in block_of(program).all_operations() if listening() else ():
         if isinstance(node.op, ExtensionOp) and not lowers_itself(node):
             why = "has effects" if node.effects else "has no lower or decompose rule"
             message = f"{node.op.name} runs on the host, since it {why}"
-            operation = Operation(holder._table, index)
+            operation = block.operation(index)
             _remark(program, RemarkKind.MISSED, Reason.RUN_ON_HOST, message, operation=operation)

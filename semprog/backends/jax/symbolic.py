@@ -8,7 +8,7 @@ from typing import Any
 import jax
 
 from semprog.types import Dim, Extent, Guard, TensorType
-from semprog.types.dims import dimensions, from_poly, measure, substitute
+from semprog.types.dims import dimensions, from_poly, map_guard, measure, normal_form, substitute
 
 
 class SymbolicSizes:
@@ -27,7 +27,7 @@ class SymbolicSizes:
         self.variables = {f"d{position}": dim for position, dim in enumerate(free)}
         """The dimension that each of JAX's variables stands for."""
         draft = self._sizes(())
-        remaining = [fact._map(lambda e: substitute(e, self.solved)) for fact in facts]
+        remaining = [map_guard(fact, lambda e: substitute(e, self.solved)) for fact in facts]
         constraints = [text for fact in remaining for text in _constraints(fact, draft)]
         self.sizes = self._sizes(sorted(set(constraints), key=constraints.index))
         self.sizes.update({name: self.size(extent) for name, extent in self.solved.items()})
@@ -71,8 +71,8 @@ def _constraints(guard: Guard, sizes: dict[str, Any]) -> list[str]:
     if guard.relation != "==":
         return [f"{lhs} {guard.relation} {rhs}"]
     # JAX rewrites the left side of an equality to the right, and the left must be one term.
-    terms = sorted(guard._normal_form[0], key=lambda term: [-atom.depth for atom in term[0]] or [1])
+    terms = sorted(normal_form(guard)[0], key=lambda term: [-atom.depth for atom in term[0]] or [1])
     sign = 1 if terms[0][1] > 0 else -1
     lead = from_poly(((terms[0][0], abs(terms[0][1])),))
-    rest = lead - sign * from_poly(guard._normal_form[0])
+    rest = lead - sign * from_poly(normal_form(guard)[0])
     return [" == ".join(str(measure(side, sizes, jax.core.max_dim)) for side in (lead, rest))]

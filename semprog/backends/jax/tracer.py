@@ -13,19 +13,21 @@ from semprog.backends.jax.callbacks import call_host
 from semprog.backends.jax.workarounds.batching import batched_together, divisions_before_steps
 from semprog.backends.jax.workarounds.table import RULES
 from semprog.backends.rules import Rules
-from semprog.ir.copying import walk
-from semprog.ir.extension import ExtensionOp, has_rule
+from semprog.ir import Op
+from semprog.ir.block import Block
+from semprog.ir.extension import ExtensionOp, has_rule, lowers_effects
+from semprog.ir.internal import block_of
 from semprog.ir.nodes import Node
+from semprog.ir.op import map_extents
 from semprog.ir.program import Program
+from semprog.ir.walking import walk
 from semprog.types import Extent
 from semprog.types.dims import measure
 
 
 def lowers_itself(node: Node) -> bool:
     """Whether an extension op runs by its own JAX rule, and not on the host."""
-    op = node.op
-    own_effects = not node.effects or (isinstance(op, ExtensionOp) and op._lowers_effects)
-    return has_rule(op, "lower") and own_effects
+    return has_rule(node.op, "lower") and (not node.effects or lowers_effects(node.op))
 
 
 def strong(x: Any) -> jax.Array:
@@ -53,14 +55,15 @@ class Tracer:
 
     def call(self, program: Program, inputs: Iterable[jax.Array]) -> list[jax.Array]:
         """The outputs of a program or a body."""
-        exact = divisions_before_steps(program) if self.for_caller else ()
+        block = block_of(program)
+        exact = divisions_before_steps(block) if self.for_caller else ()
 
         def step(index: int, node: Node, operands: tuple[jax.Array, ...]) -> Sequence[jax.Array]:
             operands = batched_together(*operands) if index in exact else operands
-            return self._step(program, index, node, operands)
+            return self._step(block, index, node, operands)
 
-        values = walk(program, inputs, step)
-        return [values[output] for output in program._outputs]
+        values = walk(block, inputs, step)
+        return [values[output] for output in block.outputs]
 
     def thread(self, body: Program, status: Any, inputs: Iterable[jax.Array]) -> tuple[Any, Any]:
         """A body as a pure function of the status, for JAX's control flow to trace."""
@@ -72,28 +75,31 @@ class Tracer:
             self.status = outer
 
     def _step(
-        self, program: Program, index: int, node: Node, operands: tuple[jax.Array, ...]
+        self, block: Block, index: int, node: Node, operands: tuple[jax.Array, ...]
     ) -> Sequence[jax.Array]:
-        op = node.op._map_dims(self.size)
-        if isinstance(op, ExtensionOp):
-            expected = expected_results(node, self.size)
-            if not lowers_itself(node):
-                self.status, found = call_host(program, index, op, operands, expected, self.status)
-                return found
-            with running(program, index):
-                with blaming(op):
-                    given = op.lower(*operands)
-                return list(map(strong, check_results(op, "lower", given, expected)))
-        given = self.rules[type(op)](op, *((self, *operands) if op.bodies else operands))
+        given = self.apply(block, index, map_extents(node.op, self.size), operands)
         results = given if isinstance(given, tuple | list) else [given]
         if self._symbolic:
             shapes = [shape for _, shape in expected_results(node, self.size)]
-            return list(map(_respell, results, shapes))
+            return list(map(_in_our_form, results, shapes))
         return results
 
+    def apply(self, block: Block, index: int, op: Op, operands: Sequence[jax.Array]) -> Any:
+        """The rule of an operation, whose op has sizes in place of its extents."""
+        if not isinstance(op, ExtensionOp):
+            return self.rules[type(op)](op, *((self, *operands) if op.bodies else operands))
+        expected = expected_results(block.nodes[index], self.size)
+        if not lowers_itself(block.nodes[index]):
+            self.status, found = call_host(block, index, op, operands, expected, self.status)
+            return found
+        with running(block, index):
+            with blaming(op):
+                given = op.lower(*operands)
+            return list(map(strong, check_results(op, "lower", given, expected)))
 
-def _respell(x: jax.Array, shape: tuple[Any, ...]) -> jax.Array:
-    """`x` with an equal shape in our spelling, since JAX tells symbolic sizes apart by form."""
+
+def _in_our_form(x: jax.Array, shape: tuple[Any, ...]) -> jax.Array:
+    """`x` with an equal shape in our form, since JAX tells symbolic sizes apart by form."""
     if x.shape == shape:
         return x
     return lax.pad(

@@ -11,20 +11,21 @@ from jax.extend.core import primitives
 from semprog import ops
 from semprog.backends.jax.elementwise import widened
 from semprog.backends.jax.reduction import combiner, on_numbers
-from semprog.backends.reference.reduction import MAX, MIN, SUM, Monoid
 from semprog.backends.rules import Rules
+from semprog.ir.traits import Monoid
+from semprog.ops.window import geometry
 
-_SELECTIONS = {"max": (MAX, primitives.ge_p), "min": (MIN, primitives.le_p)}
+_SELECTIONS = {"max": (Monoid.MAX, primitives.ge_p), "min": (Monoid.MIN, primitives.le_p)}
 
 
 def _pool(monoid: Monoid, combine: Callable[..., jax.Array], op: Any, x: jax.Array) -> Any:
-    identity = monoid.neutral(x.dtype)  # Concrete, or JAX picks a primitive with no derivative.
-    return lax.reduce_window(x, identity, combine, *op._geometry) if op.window else x
+    identity = monoid.identity(x.dtype)  # Concrete, or JAX picks a primitive with no derivative.
+    return lax.reduce_window(x, identity, combine, *geometry(op)) if op.window else x
 
 
 def window_sum(op: Any, x: jax.Array) -> jax.Array:
     """The sums over the windows of any windowed op."""
-    return widened(partial(_pool, SUM, lax.add, op), x)
+    return widened(partial(_pool, Monoid.SUM, lax.add, op), x)
 
 
 def _extreme(monoid: Monoid, combine: Callable[..., jax.Array], op: Any, x: jax.Array) -> jax.Array:
@@ -33,7 +34,7 @@ def _extreme(monoid: Monoid, combine: Callable[..., jax.Array], op: Any, x: jax.
 
 def _reduce_window(op: Any, run: Any, *operands: jax.Array) -> Any:
     count = len(operands) // 2
-    return lax.reduce_window(operands[:count], operands[count:], combiner(op, run), *op._geometry)
+    return lax.reduce_window(operands[:count], operands[count:], combiner(op, run), *geometry(op))
 
 
 def _select_and_gather_add(op: Any, tangents: jax.Array, x: jax.Array) -> Any:
@@ -42,18 +43,18 @@ def _select_and_gather_add(op: Any, tangents: jax.Array, x: jax.Array) -> Any:
         x,
         select_prim=_SELECTIONS[op.select][1],
         window_dimensions=op.window,
-        window_strides=op._geometry.strides,
-        padding=op._geometry.padding,
-        base_dilation=op._geometry.base_dilation,
-        window_dilation=op._geometry.window_dilation,
+        window_strides=geometry(op).strides,
+        padding=geometry(op).padding,
+        base_dilation=geometry(op).base_dilation,
+        window_dilation=geometry(op).window_dilation,
     )
 
 
 def _select_and_scatter_add(op: Any, source: jax.Array, x: jax.Array) -> jax.Array:
     monoid, comparison = _SELECTIONS[op.select]
     # The primitive's own padding cannot be negative, so it is done here, and undone afterwards.
-    padding = op._geometry.padding
-    padded = lax.pad(x, monoid.neutral(x.dtype), [(low, high, 0) for low, high in padding])
+    padding = geometry(op).padding
+    padded = lax.pad(x, monoid.identity(x.dtype), [(low, high, 0) for low, high in padding])
 
     def scatter(source: jax.Array) -> Any:
         return primitives.select_and_scatter_add_p.bind(
@@ -61,18 +62,18 @@ def _select_and_scatter_add(op: Any, source: jax.Array, x: jax.Array) -> jax.Arr
             padded.astype(source.dtype),
             select_prim=comparison,
             window_dimensions=op.window,
-            window_strides=op._geometry.strides,
+            window_strides=geometry(op).strides,
             padding=((0, 0),) * x.ndim,
         )
 
     unpadding = [(-low, -high, 0) for low, high in padding]
-    return lax.pad(widened(scatter, source), SUM.neutral(x.dtype), unpadding)
+    return lax.pad(widened(scatter, source), Monoid.SUM.identity(x.dtype), unpadding)
 
 
 RULES: Rules = {
     ops.ReduceWindow: _reduce_window,
-    ops.ReduceWindowMax: partial(_extreme, MAX, lax.max),
-    ops.ReduceWindowMin: partial(_extreme, MIN, lax.min),
+    ops.ReduceWindowMax: partial(_extreme, Monoid.MAX, lax.max),
+    ops.ReduceWindowMin: partial(_extreme, Monoid.MIN, lax.min),
     ops.ReduceWindowSum: window_sum,
     ops.SelectAndGatherAdd: _select_and_gather_add,
     ops.SelectAndScatterAdd: _select_and_scatter_add,

@@ -7,6 +7,7 @@ import numpy as np
 from semprog import ops
 from semprog.backends.rules import Rules
 from semprog.ir.arrays import Array
+from semprog.ops.contraction import free_axes
 from semprog.types import DType
 from semprog.types.dtypes import as_dtype, bf16, f16, f32
 
@@ -25,7 +26,7 @@ def _merge(x: Array, *groups: tuple[int, ...]) -> Array:
 def dot_general(op: ops.DotGeneral, lhs: Array, rhs: Array) -> Array:
     """The rule of `DotGeneral`: one batched matrix product."""
     dtype = op.dtype or as_dtype(lhs.dtype)
-    rows, columns = op._free_axes(lhs.ndim, rhs.ndim)
+    rows, columns = free_axes(op, lhs.ndim, rhs.ndim)
     shape = [*(lhs.shape[i] for i in op.lhs_batch + rows), *(rhs.shape[i] for i in columns)]
     lhs, rhs = (x.astype(_accumulator(dtype).storage, copy=False) for x in (lhs, rhs))
     sums: Array = np.matmul(

@@ -10,7 +10,8 @@ from semprog import ops
 from semprog.backends.rules import Rules
 from semprog.ir.arrays import Array
 from semprog.ir.bodies import output_types
-from semprog.ops.control import Branch
+from semprog.ir.facts import split_captures
+from semprog.ops.control import Branch, chosen_body
 from semprog.types.dims import measure
 
 if TYPE_CHECKING:
@@ -18,22 +19,23 @@ if TYPE_CHECKING:
 
 
 def _branch(op: Branch, run: Interpreter, selector: Array, *captures: Array) -> list[Array]:
-    return run.call(op.bodies[op._chosen(selector.item())], captures)
+    return run.call(op.bodies[chosen_body(op, selector.item())], captures)
 
 
 def _while(op: ops.While, run: Interpreter, *operands: Array) -> list[Array]:
     test, step = op.bodies
-    carry, captures = list(operands[: op._parameter_count]), operands[op._parameter_count :]
+    carry, captures = split_captures(op, operands)
     with run.loop() as next_iteration:
         while run.call(test, (*carry, *captures))[0]:
             carry = run.call(step, (*carry, *captures))
             next_iteration()
-    return carry
+    return list(carry)
 
 
 def _scan(op: ops.Scan, run: Interpreter, *operands: Array) -> list[Array]:
     (body,), count, length = op.bodies, op.carry_count, int(op.length)
-    carry, scanned = list(operands[:count]), operands[count : op._parameter_count]
+    own, captures = split_captures(op, operands)
+    carry, scanned = list(own[:count]), own[count:]
     stacked = [
         np.empty([length, *(measure(extent, run.sizes) for extent in y.shape)], y.dtype.storage)
         for y in output_types(body)[count:]
@@ -41,7 +43,7 @@ def _scan(op: ops.Scan, run: Interpreter, *operands: Array) -> list[Array]:
     with run.loop() as next_iteration:
         for i in reversed(range(length)) if op.reverse else range(length):
             slices = [x[i, ...] for x in scanned]
-            results = run.call(body, (*carry, *slices, *operands[op._parameter_count :]))
+            results = run.call(body, (*carry, *slices, *captures))
             carry = results[:count]
             for stack, y in zip(stacked, results[count:], strict=True):
                 stack[i] = y

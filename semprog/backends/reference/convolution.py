@@ -10,6 +10,7 @@ from semprog import ops
 from semprog.backends.reference.contraction import dot_general
 from semprog.backends.rules import Rules
 from semprog.ir.arrays import Array
+from semprog.ops.convolution import geometry
 
 _BLOCK = 2**24
 """About how many elements of overlapping windows are copied out at a time."""
@@ -48,7 +49,7 @@ def _windows(
 
 
 def _convolution(op: ops.Convolution, lhs: Array, rhs: Array) -> Array:
-    rank, g = lhs.ndim, op._geometry(lhs.ndim)
+    rank, g = lhs.ndim, geometry(op, lhs.ndim)
     x, kernel = lhs.transpose(g.lhs_layout), rhs.transpose(g.rhs_layout)
     x = _spread(x, g.lhs_dilation, g.padding)
     windows = _windows(x, kernel.shape[2:], g.strides, g.rhs_dilation)

@@ -8,7 +8,7 @@ import numpy as np
 
 from semprog import ops
 from semprog.backends.reference.reduction import total_order
-from semprog.backends.rules import Rule, Rules, plain
+from semprog.backends.rules import OpRule, Rules, plain
 from semprog.ir.arrays import Array
 from semprog.ir.op import Op
 from semprog.types.dtypes import BY_STORAGE, INEXACT, INTEGER
@@ -39,7 +39,7 @@ def _widen(x: Array) -> Array:
     return x.astype(np.float32) if x.itemsize == 2 and _kind(x) == "float" else x
 
 
-def _rounded_once(function: Callable[..., Any]) -> Rule:
+def _rounded_once(function: Callable[..., Any]) -> OpRule:
     """The rule that computes on 16-bit floats in 32 bits."""
     return lambda op, *xs: np.asarray(function(*map(_widen, xs))).astype(xs[0].dtype, copy=False)
 
@@ -99,7 +99,7 @@ def _log1p(x: Array) -> Any:
     return _complex(np.where(abs(x) < 0.5, small, result.real), result.imag)
 
 
-def _shift(function: np.ufunc, view: Callable[[Array], Array]) -> Rule:
+def _shift(function: np.ufunc, view: Callable[[Array], Array]) -> OpRule:
     """NumPy, like StableHLO, shifts every bit out if the count is negative or too large."""
     return lambda op, x, count: function(view(x), view(count)).astype(x.dtype)
 

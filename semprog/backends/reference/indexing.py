@@ -48,7 +48,8 @@ def _window_axes_last(layout: Layout, rank: int) -> list[int]:
 
 
 def _gather(op: Any, x: Array, indices: Array) -> Array:
-    layout, sizes = op._layout, op.slice_sizes
+    layout: Any = Layout.of(op)
+    sizes = op.slice_sizes
     shape = layout.windows_shape(indices.shape, sizes)
     if 0 in shape or x.ndim == 0:
         return np.broadcast_to(x if x.ndim == 0 else np.zeros((), x.dtype), shape)
@@ -111,13 +112,13 @@ def _scatter_with(
             pair = np.asarray(elements[position]), np.asarray(update)
             (elements[position],) = run.call(op.bodies[0], [*pair, *captures])
 
-    return _scatter(combine, op._layout, x, indices, updates)
+    return _scatter(combine, Layout.of(op), x, indices, updates)
 
 
 RULES: Rules = {
     ops.DynamicSlice: lambda op, x, *starts: x[_window(x, starts, op.sizes)],
     ops.DynamicUpdateSlice: _dynamic_update_slice,
     ops.Gather: _gather,
-    ops.Scatter: lambda op, *arrays: _scatter(_COMBINERS[op.combine], op._layout, *arrays),
+    ops.Scatter: lambda op, *arrays: _scatter(_COMBINERS[op.combine], Layout.of(op), *arrays),
     ops.ScatterWith: _scatter_with,
 }

@@ -13,16 +13,18 @@ from semprog.backends.host import expected_results, require_rules, run_on_host, 
 from semprog.backends.reference.table import RULES
 from semprog.errors import ExecutionError, SemprogError
 from semprog.errors.argument import checked_call
+from semprog.errors.base import blame
 from semprog.ir.arrays import Array, concrete, read_only
-from semprog.ir.calling import Signature
-from semprog.ir.copying import walk
+from semprog.ir.block import Block
 from semprog.ir.decomposition import expand
 from semprog.ir.extension import ExtensionOp
-from semprog.ir.intrinsics import DynamicTruncate
+from semprog.ir.internal import block_of, signature_of
 from semprog.ir.nodes import Node
+from semprog.ir.op import map_extents
 from semprog.ir.program import Program, as_program
+from semprog.ir.walking import walk
+from semprog.types import Dim
 from semprog.types.dims import measure
-from semprog.types.polynomials import CUT
 
 _TOO_LARGE = (MemoryError, OverflowError, ValueError)
 """What NumPy raises for an array that memory, or its own index type, cannot hold."""
@@ -32,7 +34,7 @@ class Interpreter:
     """One run at known sizes. Tools that watch a run override `step`."""
 
     def __init__(self, sizes: Mapping[str, int]) -> None:
-        self.sizes = sizes
+        self.sizes = dict(sizes)
         self.iterations: list[int] = []
         """How many steps each loop that is running has finished, outermost first."""
 
@@ -51,20 +53,21 @@ class Interpreter:
 
     def call(self, program: Program, inputs: Iterable[Array]) -> list[Array]:
         """The outputs of a program or a body."""
-        outer = self.sizes  # A size that a body finds in its data is the body's own.
-        values = walk(program, inputs, partial(self.step, program), forget=program._last_uses)
+        block, outer = block_of(program), self.sizes
+        self.sizes = dict(outer) if block.cuts else outer  # The cuts that it makes are its own.
+        values = walk(block, inputs, partial(self.step, block), forget=block.last_uses)
         self.sizes = outer
-        return [values[output] for output in program._outputs]
+        return [values[output] for output in block.outputs]
 
     def step(
-        self, program: Program, index: int, node: Node, operands: tuple[Array, ...]
+        self, block: Block, index: int, node: Node, operands: tuple[Array, ...]
     ) -> Sequence[Array]:
         """The results of one operation."""
-        op = node.op._map_dims(lambda dim: measure(dim, self.sizes))
+        op = map_extents(node.op, lambda dim: measure(dim, self.sizes))
         if isinstance(op, ExtensionOp):
             expected = expected_results(node, lambda extent: measure(extent, self.sizes))
-            unshared = partial(_unshared, program, index, operands)
-            with running(program, index):
+            unshared = partial(_unshared, block, index, operands)
+            with running(block, index):
                 return run_on_host(op, node.aliases, operands, expected, unshared)
         try:
             if (empty := self._empty_results(node)) is not None:
@@ -75,16 +78,18 @@ class Interpreter:
             raise
         except _TOO_LARGE as error:
             failure = ExecutionError.BackendFailed(f"{op.name} on NumPy", error)
-            raise failure._at(program._table.sites[index]) from error
-        if isinstance(op, DynamicTruncate):
-            self.sizes = {**self.sizes, f"{CUT}{op.number or 0}": results.shape[op.axis]}
-        if isinstance(results, tuple | list):
-            return [np.asarray(result) for result in results]
-        return [np.asarray(results)]
+            raise blame(failure, block.locs[index]) from error
+        arrays = list(map(np.asarray, results if isinstance(results, tuple | list) else [results]))
+        for made, y in zip(node.result_types, arrays, strict=True) if node.defines else ():
+            pairs = zip(made.shape, y.shape, strict=True)
+            self.sizes.update(
+                {e.name or "": n for e, n in pairs if isinstance(e, Dim) and e in node.defines}
+            )
+        return arrays
 
     def _empty_results(self, node: Node) -> list[Array] | None:
         """The results, if none has an element. A rule might still work along their other axes."""
-        if node.op.bodies or node.defines is not None or not node.result_types:
+        if node.op.bodies or node.defines or not node.result_types:
             return None
         results = []
         for type in node.result_types:
@@ -94,15 +99,14 @@ class Interpreter:
         return results
 
 
-def _unshared(program: Program, index: int, operands: Sequence[Array], position: int) -> bool:
+def _unshared(block: Block, index: int, operands: Sequence[Array], position: int) -> bool:
     """Whether an operand is the result of an overwriting op, and only this use can see it."""
-    table = program._table
-    value = table.operands[index][position]
-    if (producer := table.producer(value)) is None or len(table.results(producer)) != 1:
+    value = block.operands[index][position]
+    if (producer := block.producer(value)) is None or len(block.results(producer)) != 1:
         return False
-    once = program._users[value] == [index] and table.operands[index].count(value) == 1
-    owned = table.nodes[producer].aliases[0].kind == "must_alias"
-    return once and owned and value not in program._outputs and operands[position].flags.writeable
+    once = block.users(value) == [index] and block.operands[index].count(value) == 1
+    owned = block.nodes[producer].aliases[0].kind == "must_alias"
+    return once and owned and value not in block.outputs and operands[position].flags.writeable
 
 
 def prepare(
@@ -111,11 +115,11 @@ def prepare(
     """Checks a call. Gives the program to run, its inputs and the size of each dimension."""
     program = expand(as_program(program), keep=["evaluate"])
     require_rules(program, lambda node: False, "evaluate or decompose")
-    signature = Signature(program)
+    signature = signature_of(program)
     given = signature.match(args, kwargs)
     sizes = signature.check(given)
     arrays = {**program.bindings, **given}
-    return program, [read_only(concrete(arrays[name])) for name in program._table.inputs], sizes
+    return program, [read_only(concrete(arrays[name])) for name in block_of(program).inputs], sizes
 
 
 @checked_call

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from semprog import ops
-from semprog.backends.rules import Rule, Rules
+from semprog.backends.rules import OpRule, Rules
 from semprog.ir.arrays import Array, type_of
-from semprog.ir.constraints import Constraints
+from semprog.ir.nodes import make_node
 from semprog.types import TensorType
 
 
@@ -27,11 +27,11 @@ def _nan(dtype: np.dtype[Any]) -> complex:
     return complex(np.nan, np.nan) if dtype.kind == "c" else np.nan
 
 
-def _batched(function: Callable[..., Sequence[Any]]) -> Rule:
+def _batched(function: Callable[..., Sequence[Any]]) -> OpRule:
     """The rule that applies `function` to each problem of a batch. A `LinAlgError` gives NaN."""
 
     def rule(op: Any, *arrays: Array) -> list[Array]:
-        inferred = op._infer(Constraints(), *map(type_of, arrays))
+        inferred = make_node(op, tuple(map(type_of, arrays))).result_types
         types: Any = [inferred] if isinstance(inferred, TensorType) else inferred
         results = [np.empty(type.shape, type.dtype) for type in types]
         if not any(result.size for result in results):

@@ -1,6 +1,6 @@
 """NumPy rules for reductions and their running forms.
 
-Each is a `Monoid` applied in some pattern. The window rules apply the same monoids in another.
+Each is the op's monoid applied in some pattern. The window rules apply the same monoids in another.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -13,6 +13,10 @@ import numpy as np
 from semprog import ops
 from semprog.backends.rules import Rules
 from semprog.ir.arrays import Array
+from semprog.ir.facts import monoid_of
+from semprog.ir.op import Op
+from semprog.ir.traits import Monoid
+from semprog.ops.reduction import Cumulative, Reduction
 from semprog.types.dtypes import as_dtype, c128, f64
 
 
@@ -32,11 +36,14 @@ def total_order(x: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Monoid:
-    """A way to combine elements, on a working form of them in which its ufunc is exact enough."""
+class Combiner:
+    """Applies a monoid to a working form of the elements, in which its ufunc is exact enough."""
 
-    ufunc: np.ufunc
-    identity: int | float
+    monoid: Monoid
+
+    @property
+    def ufunc(self) -> np.ufunc:
+        return getattr(np, self.monoid.value)  # type: ignore[no-any-return]
 
     def encode(self, x: Array) -> Array:
         """The working form: here, floats in double precision."""
@@ -47,13 +54,9 @@ class Monoid:
         """A result in working form as an array of the operand's dtype."""
         return y.astype(like.dtype, copy=False)
 
-    def neutral(self, dtype: np.dtype[Any]) -> Array:
-        """The identity, in this dtype."""
-        return np.array(self.identity).astype(dtype)
-
     def reduce(self, x: Array, axes: tuple[int, ...]) -> Array:
         """Combines the elements along some axes."""
-        work, start = self.encode(x), self.encode(self.neutral(x.dtype))
+        work, start = self.encode(x), self.encode(self.monoid.identity(x.dtype))
         return self.decode(np.asarray(self.ufunc.reduce(work, axes, work.dtype, initial=start)), x)
 
     def accumulate(self, x: Array, axis: int) -> Array:
@@ -62,7 +65,7 @@ class Monoid:
         return self.decode(self.ufunc.accumulate(work, axis, work.dtype), x)
 
 
-class Extreme(Monoid):
+class Extreme(Combiner):
     """The maximum or minimum. NumPy's do not order zeros, so this one works on integer keys."""
 
     def encode(self, x: Array) -> Array:
@@ -71,7 +74,7 @@ class Extreme(Monoid):
             return x
         keys = total_order(x)
         limits = np.iinfo(keys.dtype)
-        return np.where(np.isnan(x), limits.max if self.identity < 0 else limits.min, keys)
+        return np.where(np.isnan(x), limits.max if self.monoid is Monoid.MAX else limits.min, keys)
 
     def decode(self, y: Array, like: Array) -> Array:
         """The elements that have these keys."""
@@ -80,30 +83,19 @@ class Extreme(Monoid):
         floats = _flip_negatives(y).view(like.dtype)
         return np.where(np.isnan(floats), np.array(np.nan, like.dtype), floats)
 
-    def neutral(self, dtype: np.dtype[Any]) -> Array:
-        """The element of this dtype that loses to every other."""
-        if dtype.kind == "b":
-            return np.array(self.identity > 0)
-        if dtype.kind not in "iu":
-            return super().neutral(dtype)
-        limits = np.iinfo(dtype)
-        return np.array(limits.max if self.identity > 0 else limits.min, dtype)
+
+def combiner_of(op: Op) -> Combiner:
+    monoid = monoid_of(op) or Monoid.SUM
+    return Extreme(monoid) if monoid in (Monoid.MAX, Monoid.MIN) else Combiner(monoid)
 
 
-SUM = Monoid(np.add, 0)
-PRODUCT = Monoid(np.multiply, 1)
-ALL = Monoid(np.bitwise_and, -1)
-MAX = Extreme(np.maximum, -np.inf)
-MIN = Extreme(np.minimum, np.inf)
+def _reduction(op: Reduction, x: Array) -> Array:
+    return combiner_of(op).reduce(x, op.axes)
 
 
-def _reduction(monoid: Monoid, op: Any, x: Array) -> Array:
-    return monoid.reduce(x, op.axes)
-
-
-def _cumulative(monoid: Monoid, op: Any, x: Array) -> Array:
+def _cumulative(op: Cumulative, x: Array) -> Array:
     flipped = (op.axis,) if op.reverse else ()
-    return np.flip(monoid.accumulate(np.flip(x, flipped), op.axis), flipped)
+    return np.flip(combiner_of(op).accumulate(np.flip(x, flipped), op.axis), flipped)
 
 
 def _index(find: Callable[..., Any], op: Any, x: Array) -> Array:
@@ -144,17 +136,7 @@ def _reduce(op: ops.Reduce, run: Any, *operands: Array) -> list[Array]:
 RULES: Rules = {
     ops.Argmax: partial(_index, np.argmax),
     ops.Argmin: partial(_index, np.argmin),
-    ops.CumLogSumExp: partial(_cumulative, Monoid(np.logaddexp, -np.inf)),
-    ops.CumMax: partial(_cumulative, MAX),
-    ops.CumMin: partial(_cumulative, MIN),
-    ops.CumProd: partial(_cumulative, PRODUCT),
-    ops.CumSum: partial(_cumulative, SUM),
     ops.Reduce: _reduce,
-    ops.ReduceAll: partial(_reduction, ALL),
-    ops.ReduceAny: partial(_reduction, Monoid(np.bitwise_or, 0)),
-    ops.ReduceMax: partial(_reduction, MAX),
-    ops.ReduceMin: partial(_reduction, MIN),
-    ops.ReduceProd: partial(_reduction, PRODUCT),
-    ops.ReduceSum: partial(_reduction, SUM),
-    ops.ReduceXor: partial(_reduction, Monoid(np.bitwise_xor, 0)),
+    **dict.fromkeys(Cumulative.__subclasses__(), _cumulative),
+    **dict.fromkeys(Reduction.__subclasses__(), _reduction),
 }

@@ -7,7 +7,7 @@ import numpy as np
 
 from semprog import ops
 from semprog.backends.edges import with_edges
-from semprog.backends.rules import Rule, Rules
+from semprog.backends.rules import OpRule, Rules
 from semprog.ir.arrays import Array
 
 _STENCIL = ((1, 4 / 5), (2, -1 / 5), (3, 4 / 105), (4, -1 / 280))
@@ -20,11 +20,11 @@ def _scipy() -> Any:
     return scipy.special
 
 
-def _in_double(function: Callable[..., Any]) -> Rule:
+def _in_double(function: Callable[..., Any]) -> OpRule:
     return lambda op, *xs: function(*(x.astype(np.float64) for x in xs)).astype(xs[0].dtype)
 
 
-def _named(name: str) -> Rule:
+def _named(name: str) -> OpRule:
     return _in_double(lambda *xs: getattr(_scipy(), name)(*xs))
 
 

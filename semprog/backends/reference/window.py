@@ -7,11 +7,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from semprog import ops
-from semprog.backends.reference.reduction import MAX, MIN, SUM, Monoid, fold
+from semprog.backends.reference.reduction import Combiner, combiner_of, fold
 from semprog.backends.rules import Rules
 from semprog.ir.arrays import Array
 from semprog.ir.constraints import Constraints
-from semprog.ops.window import dilated
+from semprog.ir.traits import Monoid
+from semprog.ops.window import WindowReduction, count_windows, dilated, geometry
 
 _OUTSIDE = -1
 """The flat index of padding, and of the holes that dilation leaves."""
@@ -19,8 +20,8 @@ _OUTSIDE = -1
 
 def _windows(op: Any, x: Array, fill: Any) -> Array:
     """A view whose first axes say which window, and whose last say where in it."""
-    window, strides, padding, base_dilation, window_dilation = op._geometry
-    if 0 in (places := op._places(Constraints(), None, x.shape)):
+    window, strides, padding, base_dilation, window_dilation = geometry(op)
+    if 0 in (places := count_windows(op, Constraints(), None, x.shape)):
         return np.empty(places + window, x.dtype)
     extents, inside, kept = [], [], []
     for extent, (low, high), step in zip(x.shape, padding, base_dilation, strict=True):
@@ -35,10 +36,11 @@ def _windows(op: Any, x: Array, fill: Any) -> Array:
     return np.asarray(sliding_window_view(padded[tuple(kept)], spans)[steps])  # type: ignore[arg-type]
 
 
-def _window_reduction(monoid: Monoid, op: Any, x: Array) -> Array:
-    work = _windows(op, monoid.encode(x), monoid.encode(monoid.neutral(x.dtype)))
+def _window_reduction(op: Any, x: Array) -> Array:
+    combiner = combiner_of(op)
+    work = _windows(op, combiner.encode(x), combiner.encode(combiner.monoid.identity(x.dtype)))
     within = tuple(range(x.ndim, work.ndim))
-    return monoid.decode(np.asarray(monoid.ufunc.reduce(work, within, work.dtype)), x)
+    return combiner.decode(np.asarray(combiner.ufunc.reduce(work, within, work.dtype)), x)
 
 
 def _reduce_window(op: ops.ReduceWindow, run: Any, *operands: Array) -> list[Array]:
@@ -50,10 +52,11 @@ def _reduce_window(op: ops.ReduceWindow, run: Any, *operands: Array) -> list[Arr
 
 def _selected(op: Any, x: Array, *, padding_competes: bool) -> Array:
     """The flat index of the element that each window selects."""
-    monoid, holds = (MAX, np.greater_equal) if op.select == "max" else (MIN, np.less_equal)
-    values = _windows(op, x, monoid.neutral(x.dtype))
+    monoid = combiner_of(op).monoid
+    holds = np.greater_equal if monoid is Monoid.MAX else np.less_equal
+    values = _windows(op, x, monoid.identity(x.dtype))
     indices = _windows(op, np.arange(x.size).reshape(x.shape), _OUTSIDE)
-    best, chosen = monoid.neutral(x.dtype), np.array(_OUTSIDE)
+    best, chosen = monoid.identity(x.dtype), np.array(_OUTSIDE)
     for offset in np.ndindex(op.window):
         value, index = values[..., *offset], indices[..., *offset]
         replaced = ~holds(best, value)
@@ -68,17 +71,15 @@ def _select_and_gather_add(op: ops.SelectAndGatherAdd, tangents: Array, x: Array
 
 
 def _select_and_scatter_add(op: ops.SelectAndScatterAdd, source: Array, x: Array) -> Array:
-    work = SUM.encode(source)
+    work = Combiner(Monoid.SUM).encode(source)
     with_outside = np.zeros(x.size + 1, work.dtype)
     np.add.at(with_outside, _selected(op, x, padding_competes=True), work)
-    return SUM.decode(with_outside[:_OUTSIDE].reshape(x.shape), x)
+    return Combiner(Monoid.SUM).decode(with_outside[:_OUTSIDE].reshape(x.shape), x)
 
 
 RULES: Rules = {
     ops.ReduceWindow: _reduce_window,
-    ops.ReduceWindowMax: partial(_window_reduction, MAX),
-    ops.ReduceWindowMin: partial(_window_reduction, MIN),
-    ops.ReduceWindowSum: partial(_window_reduction, SUM),
+    **dict.fromkeys(WindowReduction.__subclasses__(), _window_reduction),
     ops.SelectAndGatherAdd: _select_and_gather_add,
     ops.SelectAndScatterAdd: _select_and_scatter_add,
 }

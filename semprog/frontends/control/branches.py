@@ -110,7 +110,7 @@ def _branch(
         seen.clear()
         return add_region(builder, op, [selector], [], *(partial(body, f) for f in functions))
 
-    results = settled(builder, record)
+    results = settled(builder, strong, record)
     return seen[0].nest.build(results)
 
 

@@ -65,7 +65,9 @@ def while_loop(cond_fun: Any, body_fun: Any, init_val: Any) -> Any:
         def step(*values: Value) -> list[Value]:
             return carry.next(call("body_fun", body_fun, carry.nest.build(values)))
 
-        final = settled(builder, lambda: _add_while(builder, carry.start(), test, step))
+        final = settled(
+            builder, carry.widened, lambda: _add_while(builder, carry.start(), test, step)
+        )
         return carry.nest.build(final)
 
 
@@ -111,7 +113,7 @@ def fori_loop(
                 return _add_scan(builder, start, [], step, length)
             return _add_while(builder, start, lambda i, *_: [i < stop], step)
 
-        return carry.nest.build(settled(builder, loop)[1:])
+        return carry.nest.build(settled(builder, carry.widened, loop)[1:])
 
 
 @overload
@@ -166,7 +168,9 @@ def scan(
             return [*carry.next(pair[0]), *ys]
 
         results = settled(
-            builder, lambda: _add_scan(builder, carry.start(), scanned, step, count, reverse)
+            builder,
+            carry.widened,
+            lambda: _add_scan(builder, carry.start(), scanned, step, count, reverse),
         )
         return carry.nest.build(results[:split]), y_nests[-1].build(results[split:])
 
@@ -176,13 +180,13 @@ class _Carry:
 
     def __init__(self, initial: object) -> None:
         self.leaves, self.nest = flatten(initial)
-        self._widened: dict[int, DType] = {}
+        self.widened: dict[int, DType] = {}
         self._started: list[Value] = []
 
     def start(self) -> list[Value]:
         """The initial values, with the dtypes that are known so far."""
         self._started = [
-            asvalue(leaf, self._widened[i]) if i in self._widened else as_value(leaf)
+            asvalue(leaf, self.widened[i]) if i in self.widened else as_value(leaf)
             for i, leaf in enumerate(self.leaves)
         ]
         return self._started
@@ -198,14 +202,14 @@ class _Carry:
             for leaf, old in zip(leaves, self._started, strict=True)
         ]
         if widened := {i: x.dtype for i, x in enumerate(results) if self._widens(i, x.dtype)}:
-            self._widened.update(widened)
+            self.widened.update(widened)
             raise Widen
         require_agreement(subject, started, Flat(results, self.nest))
         return results
 
     def _widens(self, position: int, dtype: DType) -> bool:
         leaf = self.leaves[position]
-        is_open = is_weak(leaf) and position not in self._widened
+        is_open = is_weak(leaf) and position not in self.widened
         return is_open and self._started[position].dtype != dtype == result_dtype(leaf, dtype)
 
 

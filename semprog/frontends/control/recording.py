@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -15,6 +19,7 @@ from semprog.ir import Builder, Value
 from semprog.ir.arrays import Array
 from semprog.ir.builder import builder_for
 from semprog.ir.constraints import Constraints
+from semprog.ir.internal import table_of
 from semprog.ir.nests import Tree, flatten
 from semprog.ir.nodes import metadata_error
 from semprog.ir.transaction import Transaction
@@ -73,9 +78,9 @@ def recording(name: str, operands: object) -> Iterator[Builder]:
     values = values_in(operands)
     builder = builder_for(values, f"sp.{name}")
     try:
-        with builder, Transaction(builder._table):
+        with builder, Transaction(table_of(builder)):
             for value in values:
-                builder._table.require_own(value)
+                table_of(builder).require_own(value)
             yield builder
     except InferenceError as error:
         raise metadata_error(error, name, [value.type for value in values]) from error
@@ -102,8 +107,40 @@ class Widen(BaseException):
     """Starts an op again, because a Python number in it turned out to need another dtype."""
 
 
-def settled(builder: Builder, record: Callable[[], _T]) -> _T:
-    """Calls `record` until the dtypes of its Python numbers have settled."""
+@dataclass
+class _History:
+    """What the earlier recordings of one branch or loop within another came to."""
+
+    dtypes: dict[bytes, dict[int, DType]] = field(default_factory=dict)
+    """For each op that was recorded, the dtypes that its Python numbers settled on."""
+    inner: defaultdict[int, _History] = field(default_factory=lambda: defaultdict(_History))
+
+
+_INNER = ContextVar["Iterator[_History] | None"]("semprog histories", default=None)
+
+
+def settled(builder: Builder, dtypes: dict[int, DType], record: Callable[[], _T]) -> _T:
+    """Calls `record` until the dtypes of its Python numbers have settled in `dtypes`.
+
+    Each new start records all inner ops again, which would double the work at each level. So an op
+    first tries the dtypes that it had last time, and keeps them if it comes out as it did then.
+    """
+    table, siblings = table_of(builder), _INNER.get()
+    history = _History() if siblings is None else next(siblings)
+    guess = next(reversed(history.dtypes.values()), None)
+    dtypes.update(guess or {})
     while True:
-        with suppress(Widen), Transaction(builder._table):
-            return record()
+        token = _INNER.set(map(history.inner.__getitem__, count()))
+        try:
+            with suppress(Widen, SemprogError) if guess else suppress(Widen), Transaction(table):
+                result = record()
+                digest = table.nodes[-1].digest if dtypes and siblings else b""
+                if guess and history.dtypes.get(digest) != dtypes:
+                    raise Widen
+                history.dtypes[digest] = dict(dtypes)
+                return result
+        finally:
+            _INNER.reset(token)
+        if guess:
+            guess = None
+            dtypes.clear()

@@ -11,29 +11,31 @@ from typing import Any, NoReturn
 
 from semprog import ops
 from semprog.errors import LoweringError
+from semprog.errors.base import blame
 from semprog.frontends.jax import versions
 from semprog.frontends.jax.dimensions import abstract
 from semprog.frontends.jax.equation import Equation, Translations
-from semprog.frontends.jax.rules import ImportedRule, Rule
+from semprog.frontends.jax.rules import DerivativeRule, ImportedRule
 from semprog.frontends.regions import add_region
 from semprog.ir import Value
+from semprog.ir.internal import table_of
 
 
 def with_rule(
     e: Equation, body: Callable[..., Sequence[Value]], operands: Sequence[Value]
 ) -> Sequence[Value]:
     """Adds `body` on the operands, with the equation as its derivative rule."""
-    if (label := versions.rule_name(e._eqn)) is None:
+    if (label := versions.rule_name(e.eqn)) is None:
         return body(*operands)
-    importer, site = e._importer, e.builder._table.here()
+    importer, loc = e.importer, table_of(e.builder).here()
     sizes = tuple(importer.dims.variables.values())
     # The rule may close over the same arrays as its function, and must follow their bindings.
     closed_over = enumerate(operands[: e.params.get("num_consts", 0)])
     shared = {i: importer.arrays[x] for i, x in closed_over if x in importer.arrays}
     if sizes or shared:
-        rule: Rule = ImportedRule(e._eqn, label, site, importer.detached(), shared)
+        rule: DerivativeRule = ImportedRule(e.eqn, label, loc, importer.detached(), shared)
     else:
-        rule = Rule(e._eqn, label, site)
+        rule = DerivativeRule(e.eqn, label, loc)
     make = partial(ops.CustomDerivative, label=label, sizes=sizes, rule=rule)
     with importer.sealed():
         return add_region(e.builder, make, operands, [x.type for x in operands], body)
@@ -44,23 +46,23 @@ def _custom_call(e: Equation, *operands: Value) -> Sequence[Value]:
 
 
 def _high_level(e: Equation, *operands: Value) -> Sequence[Value]:
-    return _defined_by(e, versions.expansion(e._eqn), operands)
+    return _defined_by(e, versions.expansion(e.eqn), operands)
 
 
 def _gamma(e: Equation, *operands: Value) -> Sequence[Value]:
-    definition = versions.implementation(e._eqn) or e.refuse("JAX keeps its sampler to itself")
+    definition = versions.implementation(e.eqn) or e.refuse("JAX keeps its sampler to itself")
     return _defined_by(e, partial(definition, use_vmap=True), operands)
 
 
 def _defined_by(
     e: Equation, function: Callable[..., Any], operands: Sequence[Value]
 ) -> Sequence[Value]:
-    jaxpr = e.trace(function, [abstract(v.aval) for v in e._eqn.invars])
+    jaxpr = e.trace(function, [abstract(v.aval) for v in e.eqn.invars])
     return with_rule(e, partial(e.call, jaxpr), operands)
 
 
 def _linear_call(e: Equation, *operands: Value) -> Sequence[Value]:
-    if e._importer.dims.variables:
+    if e.importer.dims.variables:
         e.refuse("its transpose holds only at exact sizes")
     return with_rule(e, partial(e.call, e.params["callee"]), operands)
 
@@ -78,7 +80,7 @@ def _linear_solve(e: Equation, *operands: Value) -> Sequence[Value]:
 
 def _untransposed(e: Equation, *operands: Value) -> NoReturn:
     error = LoweringError.NotDifferentiable("a custom_vjp function", "it has no forward-mode rule")
-    raise error._at(e.builder._table.here())
+    raise blame(error, table_of(e.builder).here())
 
 
 TRANSLATIONS: Translations = {

@@ -13,6 +13,7 @@ from semprog.frontends.importers import JaxEquation
 from semprog.frontends.jax.failures import typed_errors
 from semprog.frontends.regions import add_region
 from semprog.ir import Builder, Op, Program, Value
+from semprog.ir.internal import table_of
 from semprog.types import Extent, Shape, TensorType
 from semprog.types.dtypes import WIDE
 
@@ -32,17 +33,17 @@ class Equation(JaxEquation):
     """What users' translations see of an equation, and shortcuts for semprog's own."""
 
     def __init__(self, importer: Importer, eqn: Any) -> None:
-        self._importer, self._eqn = importer, eqn
+        self.importer, self.eqn = importer, eqn
         self.name: str = eqn.primitive.name
         self.params: Mapping[str, Any] = eqn.params
         self.result_types = tuple(importer.dims.type_of(var.aval) for var in eqn.outvars)
 
     @property
     def builder(self) -> Builder:
-        return self._importer.builder
+        return self.importer.builder
 
     def extent(self, size: Any) -> Extent:
-        return self._importer.dims.extent(size)
+        return self.importer.dims.extent(size)
 
     def shape(self, sizes: Iterable[Any]) -> Shape:
         return tuple(map(self.extent, sizes))
@@ -53,18 +54,18 @@ class Equation(JaxEquation):
         return result
 
     def call(self, jaxpr: Any, *operands: Value) -> list[Value]:
-        return self._importer.call(jaxpr, operands)
+        return self.importer.call(jaxpr, operands)
 
     def expand(self, function: Callable[..., Any], *operands: Value) -> list[Value]:
-        avals = [self._importer.dims.abstract(x.type) for x in operands]
+        avals = [self.importer.dims.abstract(x.type) for x in operands]
         return self.call(self.trace(function, avals), *operands)
 
     def trace(self, function: Callable[..., Any], avals: Sequence[Any]) -> Any:
         """A function's jaxpr, under the settings that JAX had where it met this equation."""
         dtypes = [*(x.dtype for x in avals), *(type.dtype.storage for type in self.result_types)]
         wide = jax.enable_x64.value or not WIDE.isdisjoint(dtypes)
-        site = self.builder._table.here()
-        with typed_errors(self.name, site), self._eqn.ctx.manager, jax.enable_x64(wide):
+        loc = table_of(self.builder).here()
+        with typed_errors(self.name, loc), self.eqn.ctx.manager, jax.enable_x64(wide):
             return jax.make_jaxpr(function)(*avals)
 
     def region(

@@ -6,13 +6,14 @@ from contextlib import contextmanager
 import jax
 
 from semprog.errors import FrontendError, ProgramBuildError, SemprogError
-from semprog.errors.location import Site
-from semprog.frontends.jax.locations import error_site
+from semprog.errors.base import blame
+from semprog.errors.location import Loc
+from semprog.frontends.jax.locations import error_loc
 
 
 @contextmanager
-def typed_errors(name: str, site: Site | None = None) -> Iterator[None]:
-    """Blames the function `name`, at `site` or else at the user's line that raised."""
+def typed_errors(name: str, loc: Loc | None = None) -> Iterator[None]:
+    """Blames the function `name`, at `loc` or else at the user's line that raised."""
     try:
         yield
     except SemprogError:
@@ -20,6 +21,6 @@ def typed_errors(name: str, site: Site | None = None) -> Iterator[None]:
     except jax.errors.TracerBoolConversionError as error:
         construct, fix = "a Python branch on a JAX array", "use jax.lax.cond or jnp.where"
         refusal = ProgramBuildError.UnsupportedControlFlow(construct, fix=fix)
-        raise refusal._at(site or error_site(error)) from error
+        raise blame(refusal, loc or error_loc(error)) from error
     except Exception as error:
-        raise FrontendError.TracingFailed(name, error)._at(site or error_site(error)) from error
+        raise blame(FrontendError.TracingFailed(name, error), loc or error_loc(error)) from error

@@ -17,7 +17,9 @@ from semprog.frontends.jax.widths import import_function
 from semprog.frontends.jax.words import generator, is_key
 from semprog.frontends.tracing import add_parameters, function_name
 from semprog.ir import Builder, Program, Value
+from semprog.ir.builder import freeze
 from semprog.ir.copying import require_guards
+from semprog.ir.internal import table_of
 from semprog.ir.nests import Nest
 from semprog.types import DType, Guard, TensorType
 from semprog.types.dtypes import u32
@@ -30,9 +32,10 @@ def from_jax(function: Callable[..., Any], args: Sequence[Any]) -> Program:
     typed = [([_type_of(leaf) for leaf in leaves], nest) for leaves, nest in flattened]
     parameters, inputs = add_parameters(builder, function, typed)
     flat = [value for values in inputs for value in values]
-    table = builder._table
-    dims = Dimensions(table.dimensions())
-    require_guards(table, [Guard(dim, ">=", 1) for dim in table.dimensions()], table.here())
+    table = table_of(builder)
+    named = [dim for dim, _ in table.scope.dims.values()]
+    dims = Dimensions(named)
+    require_guards(table, [Guard(dim, ">=", 1) for dim in named], table.here())
     nests: list[Nest] = []
 
     def flat_function(*arrays: Any) -> list[Any]:
@@ -54,7 +57,7 @@ def from_jax(function: Callable[..., Any], args: Sequence[Any]) -> Program:
 
     with jax.core.eval_context():
         outputs = import_function(Importer(builder, dims, TRANSLATIONS), trace, flat, examples)
-    return builder._freeze(outputs, nests[0])._with(_parameters=parameters)
+    return freeze(builder, outputs, nests[0], parameters)
 
 
 def _type_of(leaf: Any) -> TensorType:

@@ -11,16 +11,19 @@ import numpy as np
 from jax.extend.core import Literal
 
 from semprog.errors import FrontendError, ProgramBuildError
-from semprog.errors.location import Site
+from semprog.errors.base import blame
+from semprog.errors.location import Loc
 from semprog.frontends.jax import cures, derivatives, keys, opaque
 from semprog.frontends.jax.dimensions import Dimensions
 from semprog.frontends.jax.equation import Equation, Translations, Untranslatable
-from semprog.frontends.jax.locations import equation_site
+from semprog.frontends.jax.locations import equation_loc
 from semprog.frontends.jax.versions import open_jaxpr
 from semprog.frontends.jax.words import from_jax, is_key
 from semprog.ir import Builder, Program, Value
 from semprog.ir.arrays import Array
-from semprog.ir.nests import flat_tuple
+from semprog.ir.block import Block
+from semprog.ir.internal import index_of, table_of
+from semprog.ir.program import make_program
 from semprog.ir.transaction import Transaction
 from semprog.ops import BroadcastInDim
 from semprog.types import Guard, TensorType
@@ -57,7 +60,7 @@ class Importer:
         """An importer with the same dimensions, which does not keep this builder alive."""
         return Importer(Builder(), self.dims, self._translations)
 
-    def program(self, jaxpr: Any, shared: Mapping[int, Array], site: Site) -> Program:
+    def program(self, jaxpr: Any, shared: Mapping[int, Array], loc: Loc) -> Program:
         """A jaxpr as a body of its own, whose dimensions are this import's.
 
         Where it closes over one of the `shared` arrays, it reads the input at that position.
@@ -66,12 +69,12 @@ class Importer:
         types = map(self.dims.type_of, jaxpr.in_avals)
         inputs = [other.builder.input(f"arg{i}", type) for i, type in enumerate(types)]
         other.arrays.update({inputs[position]: array for position, array in shared.items()})
-        with jax.core.eval_context(), other.builder._table.pinned(site):
+        with jax.core.eval_context(), table_of(other.builder).pinned(loc):
             outputs = other.run(jaxpr, inputs)
-        table = other.builder._table
+        table = table_of(other.builder)
         arrays = {name: array for name, (array, _) in table.bindings.items()}
-        indices = [output._index for output in outputs]
-        return Program._of(table, indices, flat_tuple(len(indices))).with_bindings(arrays)
+        indices = [index_of(output) for output in outputs]
+        return make_program(Block(table, indices)).with_bindings(arrays)
 
     @contextmanager
     def sealed(self) -> Iterator[None]:
@@ -94,21 +97,21 @@ class Importer:
                 return self._literal(atom.val, getattr(atom.aval, "dtype", None))
             return known[atom]  # type: ignore[no-any-return]
 
-        table = self.builder._table
-        outer = table.site
+        table = table_of(self.builder)
+        outer = table.loc
         try:
             for eqn in inner.eqns:
-                table.site = self._site_of(eqn) or outer
+                table.loc = self._loc_of(eqn) or outer
                 results = self._translate(eqn, [read(atom) for atom in eqn.invars])
                 known.update(zip(eqn.outvars, results, strict=True))
             return [read(atom) for atom in inner.outvars]
         except Untranslatable as error:
-            raise error._at(table.here()) from error.__cause__
+            raise blame(error, table.here()) from error.__cause__
         finally:
-            table.site = outer
+            table.loc = outer
 
-    def _site_of(self, eqn: Any) -> Site | None:
-        return None if self._keeps_location else equation_site(eqn)
+    def _loc_of(self, eqn: Any) -> Loc | None:
+        return None if self._keeps_location else equation_loc(eqn)
 
     def _bind_constants(self, jaxpr: Any, seen: set[int], earlier: Mapping[Value, Array]) -> None:
         """Binds each closed-over array, unless one of the `earlier` inputs has its contents."""
@@ -119,12 +122,12 @@ class Importer:
                 self._bound[id(constant)] = found
             elif id(constant) not in self._bound and (array := _contents(constant)).ndim:
                 name = f"constant.{len(self.arrays)}"
-                while name in self.builder._table.inputs:
+                while name in table_of(self.builder).inputs:
                     name += "'"
                 value = self.builder.input(name, TensorType(array.dtype, array.shape))
                 self.builder.bind(value, array)
                 self._bound[id(constant)] = value
-                self.arrays[value] = self.builder._table.bindings[name][0]
+                self.arrays[value] = table_of(self.builder).bindings[name][0]
         for eqn in inner.eqns:
             name = eqn.primitive.name
             if name in self._translations and name not in derivatives.TRANSLATIONS:
@@ -148,7 +151,7 @@ class Importer:
         if translate is None:
             return opaque.carry(e, operands, "it has no translation")
         try:
-            with Transaction(self.builder._table):
+            with Transaction(table_of(self.builder)):
                 return self._conform(e, translate(e, *operands))
         except (Untranslatable, ProgramBuildError.Metadata) as error:
             return opaque.carry(e, operands, getattr(error, "reason", error.message))
@@ -167,7 +170,7 @@ class Importer:
 
     def _wrong(self, e: Equation, actual: str) -> FrontendError:
         error = FrontendError.WrongTranslation(e.name, write_types(e.result_types), actual)
-        return error._at(self.builder._table.here())
+        return blame(error, table_of(self.builder).here())
 
 
 def _fits(value: Value, type: TensorType) -> bool:

@@ -54,7 +54,7 @@ def _gather(e: Equation, x: Value, indices: Value) -> Value:
         return result
 
     indices = widened(indices)
-    fits = snp.all((indices >= 0) & (indices <= _last_starts(op._layout, x, indices, sizes)), -1)
+    fits = snp.all((indices >= 0) & (indices <= _last_starts(Layout.of(op), x, indices, sizes)), -1)
     batch_axes = tuple(axis for axis in range(result.ndim) if axis not in op.offset_dims)
     if promised:
         fill = e.emit(ops.StopGradient(), result)
@@ -70,8 +70,8 @@ def _scatter(
     unique = bool(e.params["unique_indices"])
     op = ops.Scatter(*numbers, combine=combine, unique_indices=unique)
     if _mode(e) == _Mode.CLIP:
-        indices, sizes = widened(indices), op._layout.window_sizes(updates.shape)
-        indices = snp.clip(indices, 0, _last_starts(op._layout, x, indices, sizes))
+        indices, sizes = widened(indices), Layout.of(op).window_sizes(updates.shape)
+        indices = snp.clip(indices, 0, _last_starts(Layout.of(op), x, indices, sizes))
     if combine != "set" or e.params["update_jaxpr"] is None:
         return e.builder.add_op(op, x, indices, updates)
     if e.params["update_consts"]:

@@ -23,7 +23,7 @@ def _each(function: Callable[..., Any], rank: int) -> Callable[..., Any]:
 
 
 def _key_dtype(e: Equation) -> Any:
-    return next(v.aval.dtype for v in (*e._eqn.invars, *e._eqn.outvars) if is_key(v.aval.dtype))
+    return next(v.aval.dtype for v in (*e.eqn.invars, *e.eqn.outvars) if is_key(v.aval.dtype))
 
 
 def _of_threefry(translate: Translation) -> Translation:
@@ -72,7 +72,7 @@ def _counters(e: Equation) -> Sequence[Value]:
 
 def word_by_word(e: Equation, *operands: Value) -> Sequence[Value]:
     """A primitive that moves or compares keys, applied to each of their words in turn."""
-    eqn = e._eqn
+    eqn = e.eqn
 
     def function(*arrays: Any) -> list[Any]:
         keyed = [is_key(var.aval.dtype) for var in eqn.invars]

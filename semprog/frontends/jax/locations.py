@@ -13,7 +13,7 @@ from typing import Any
 
 import jax
 
-from semprog.errors.location import Site, caller_site
+from semprog.errors.location import Loc, caller_loc
 from semprog.frontends.jax.versions import starts_trace
 
 _FOLDERS = (
@@ -29,11 +29,11 @@ def _is_library(file: str) -> bool:
     return file.startswith(_LIBRARIES)
 
 
-def _first_of_user(frames: Iterable[tuple[CodeType, int]]) -> Site | None:
+def _first_of_user(frames: Iterable[tuple[CodeType, int]]) -> Loc | None:
     return next((frame for frame in frames if not _is_library(frame[0].co_filename)), None)
 
 
-def equation_site(eqn: Any) -> Site | None:
+def equation_loc(eqn: Any) -> Loc | None:
     """The user's line within the trace that made an equation, if there is one.
 
     Lines further out do not count: JAX caches jaxprs, so those may be of an earlier caller.
@@ -43,10 +43,10 @@ def equation_site(eqn: Any) -> Site | None:
     return _first_of_user(takewhile(lambda frame: not starts_trace(frame[0]), frames))
 
 
-def error_site(error: BaseException) -> Site:
+def error_loc(error: BaseException) -> Loc:
     """The user's line that is nearest to where an error was raised."""
     frames, entry = [], error.__traceback__
     while entry is not None:
         frames.append((entry.tb_frame.f_code, entry.tb_lasti))
         entry = entry.tb_next
-    return _first_of_user(reversed(frames)) or caller_site()
+    return _first_of_user(reversed(frames)) or caller_loc()

@@ -16,6 +16,7 @@ from semprog.errors.location import resolve
 from semprog.frontends.jax.equation import Equation
 from semprog.frontends.jax.words import replay
 from semprog.ir import Alias, Effect, ExtensionOp, Resource, Value
+from semprog.ir.internal import table_of
 from semprog.remarks import Reason, RemarkKind, emit
 from semprog.types import DType, Shape, TensorType
 from semprog.types.dtypes import BY_STORAGE, WIDE
@@ -64,13 +65,13 @@ class Opaque(ExtensionOp):
 
 def carry(e: Equation, operands: Sequence[Value], reason: str) -> Sequence[Value]:
     """Adds the equation as an opaque op, with a remark that says why."""
-    with e._eqn.ctx.manager:  # The one setting that JAX keeps with an equation and that shows.
+    with e.eqn.ctx.manager:  # The one setting that JAX keeps with an equation and that shows.
         settings = {} if jax.threefry_partitionable.value else {"threefry_partitionable": False}
     parameters = re.sub(r" at 0x[0-9a-f]+", "", str(dict(sorted(e.params.items())) | settings))
-    if e._importer.dims.occur_in(parameters):
+    if e.importer.dims.occur_in(parameters):
         e.refuse(f"{reason}, and its parameters hold symbolic sizes; import it at exact sizes")
     results = tuple((type.dtype, type.shape) for type in e.result_types)
-    op = Opaque(e.name, parameters, results, e._eqn, jax.jit(partial(replay, e._eqn)))
+    op = Opaque(e.name, parameters, results, e.eqn, jax.jit(partial(replay, e.eqn)))
     values = e.builder.add_op(op, *operands)
     emit(
         RemarkKind.MISSED,
@@ -79,6 +80,6 @@ def carry(e: Equation, operands: Sequence[Value], reason: str) -> Sequence[Value
         function=e.builder.name,
         message=f"{e.name} is carried as an opaque op: {reason}",
         args={"primitive": e.name},
-        location=resolve(e.builder._table.here()),
+        location=resolve(table_of(e.builder).here()),
     )
     return values

@@ -18,7 +18,8 @@ from jax.custom_derivatives import SymbolicZero, zero_from_primal
 from semprog._threads import cached_property
 from semprog.backends.jax.tracer import Tracer
 from semprog.errors import LoweringError
-from semprog.errors.location import Site
+from semprog.errors.base import blame
+from semprog.errors.location import Loc
 from semprog.frontends.jax.dimensions import abstract
 from semprog.frontends.jax.versions import bind, needs_reverse_mode
 from semprog.frontends.jax.words import replay
@@ -36,11 +37,11 @@ Run: TypeAlias = Callable[[Program, Sequence[Any]], list[Any]]
 _CLOSURE = "its custom derivative rule closes over a traced value; pass that as an argument"
 
 
-class Rule:
+class DerivativeRule:
     """An equation that JAX can run as it stands, and knows how to differentiate."""
 
-    def __init__(self, eqn: Any, label: str, site: Site) -> None:
-        self._eqn, self._label, self._site = eqn, label, site
+    def __init__(self, eqn: Any, label: str, loc: Loc) -> None:
+        self._eqn, self._label, self._loc = eqn, label, loc
         self._operands = [abstract(var.aval) for var in eqn.invars]
         self._results = [abstract(var.aval) for var in eqn.outvars]
         self._closed_over: int = eqn.params.get("num_consts", 0)
@@ -101,19 +102,19 @@ class Rule:
         return function, list(compress(operands, moving))
 
     def _refusal(self, reason: str) -> LoweringError:
-        return LoweringError.NotDifferentiable(self._label, reason)._at(self._site)
+        return blame(LoweringError.NotDifferentiable(self._label, reason), self._loc)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(None), ()
 
 
-class ImportedRule(Rule):
+class ImportedRule(DerivativeRule):
     """A rule that runs as programs, at whatever sizes and on whatever bindings it meets."""
 
     def __init__(
-        self, eqn: Any, label: str, site: Site, importer: Importer, shared: Mapping[int, Array]
+        self, eqn: Any, label: str, loc: Loc, importer: Importer, shared: Mapping[int, Array]
     ) -> None:
-        super().__init__(eqn, label, site)
+        super().__init__(eqn, label, loc)
         self._importer, self._shared = importer, shared
         self._push_once, self._pull_once = cache(self._push), cache(self._pull)
 
@@ -138,7 +139,7 @@ class ImportedRule(Rule):
     def _program(self, function: Callable[..., Any], *more: Any) -> Program:
         """A function of the equation's operands, and of `more` values, as a program."""
         jaxpr = self._trace(function, [*self._operands, *more])
-        return self._importer.program(jaxpr, self._shared, self._site)
+        return self._importer.program(jaxpr, self._shared, self._loc)
 
     def _with_jvp(self, primal: Callable[..., Any], run: Run) -> Callable[..., Any]:
         def push(primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
@@ -241,7 +242,7 @@ class ImportedRule(Rule):
     def _parts(self) -> dict[int, Program]:
         """A linear solve's product, transposed product, solver and transposed solver."""
         jaxprs = enumerate(self._eqn.params["jaxprs"])
-        return {i: self._importer.program(j, {}, self._site) for i, j in jaxprs if j is not None}
+        return {i: self._importer.program(j, {}, self._loc) for i, j in jaxprs if j is not None}
 
 
 def _inexact(values: Iterable[Any]) -> Mask:

@@ -9,7 +9,7 @@ import numpy as np
 
 import semprog.numpy as snp
 from semprog.frontends.onnx.layers import exceeds, placed, widened
-from semprog.frontends.onnx.node import Node
+from semprog.frontends.onnx.node import OnnxNode
 from semprog.frontends.onnx.table import LATER_BODY, translates
 from semprog.ir import Value
 
@@ -21,7 +21,7 @@ def _elu(x: Value, alpha: float, width: float = 1) -> Value:
     return snp.where(x < 0, alpha * snp.expm1(snp.where(x < 0, x, 0) / width), x)
 
 
-_SMOOTH: dict[str, Callable[[Node, Value], Value]] = {
+_SMOOTH: dict[str, Callable[[OnnxNode, Value], Value]] = {
     "Celu": lambda node, x: _elu(x, node.attr("alpha"), node.attr("alpha")),
     "Elu": lambda node, x: _elu(x, node.attr("alpha")),
     "Mish": lambda node, x: x * snp.tanh(snp.logaddexp(x, 0)),
@@ -31,18 +31,18 @@ _SMOOTH: dict[str, Callable[[Node, Value], Value]] = {
 
 
 @translates(*_SMOOTH)
-def smooth(node: Node, x: Value) -> Value:
+def smooth(node: OnnxNode, x: Value) -> Value:
     node.attr("consumed_inputs")  # A hint about memory in opset 1, with no effect on results.
     return _SMOOTH[node.op_type](node, widened(x)).astype(x.dtype)
 
 
 @translates("ThresholdedRelu", since=10)
-def thresholded(node: Node, x: Value) -> Value:
+def thresholded(node: OnnxNode, x: Value) -> Value:
     return snp.where(exceeds(x, node.attr("alpha")), x, 0)
 
 
 @translates("Shrink")
-def shrink(node: Node, x: Value) -> Value:
+def shrink(node: OnnxNode, x: Value) -> Value:
     threshold, bias = node.attr("lambd"), node.attr("bias")
     below = widened(x) < -threshold if x.dtype.kind == "float" else _below(x, -threshold)
     return snp.where(below, _plus(x, bias), snp.where(exceeds(x, threshold), _plus(x, -bias), 0))
@@ -61,7 +61,7 @@ def _plus(x: Value, number: float) -> Value:
 
 
 @translates("PRelu", until=6)
-def prelu_by_channel(node: Node, x: Value, slope: Value) -> Value:
+def prelu_by_channel(node: OnnxNode, x: Value, slope: Value) -> Value:
     """Before opset 7, a vector of slopes has one for each channel."""
     if slope.ndim == 1:
         slope = snp.reshape(slope, (*slope.shape, *[1] * (x.ndim - 2)))
@@ -93,7 +93,7 @@ _MAXIMA: dict[str, Callable[[Value, int], Value]] = {
 
 
 @translates(*_MAXIMA, until=12)
-def over_trailing_axes(node: Node, x: Value) -> Value:
+def over_trailing_axes(node: OnnxNode, x: Value) -> Value:
     """Before opset 13, these ops treat all axes from `axis` on as one."""
     axis = node.axis(node.attr("axis"), x.ndim)
     rows = x.reshape(*x.shape[:axis], prod(x.shape[axis:]))
@@ -101,5 +101,5 @@ def over_trailing_axes(node: Node, x: Value) -> Value:
 
 
 @translates("Hardmax", "LogSoftmax", since=13)
-def over_one_axis(node: Node, x: Value) -> Value:
+def over_one_axis(node: OnnxNode, x: Value) -> Value:
     return _MAXIMA[node.op_type](x, node.axis(node.attr("axis"), x.ndim))

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import semprog.numpy as snp
 from semprog.frontends.onnx.layers import widened
-from semprog.frontends.onnx.node import Node
+from semprog.frontends.onnx.node import OnnxNode
 from semprog.frontends.onnx.table import translates
 from semprog.ir import Value
 
 
 @translates("MatMul")
-def matmul(node: Node, a: Value, b: Value) -> Value:
+def matmul(node: OnnxNode, a: Value, b: Value) -> Value:
     return a @ b
 
 
 @translates("Gemm", until=13)
-def gemm(node: Node, a: Value, b: Value, c: Value | None = None) -> Value:
+def gemm(node: OnnxNode, a: Value, b: Value, c: Value | None = None) -> Value:
     node.check(a.ndim == b.ndim == 2, "the factors must be matrices")
     product = (a.T if node.attr("transA") else a) @ (b.T if node.attr("transB") else b)
     y = _scaled(node, product, node.attr("alpha"))
@@ -26,7 +26,7 @@ def gemm(node: Node, a: Value, b: Value, c: Value | None = None) -> Value:
     return y + snp.broadcast_to(_scaled(node, c, beta), y.shape)
 
 
-def _scaled(node: Node, x: Value, factor: float) -> Value:
+def _scaled(node: OnnxNode, x: Value, factor: float) -> Value:
     if factor == 1:
         return x
     if x.dtype.kind == "float":
@@ -37,11 +37,11 @@ def _scaled(node: Node, x: Value, factor: float) -> Value:
 
 
 @translates("Einsum")
-def einsum(node: Node, *operands: Value) -> Value:
+def einsum(node: OnnxNode, *operands: Value) -> Value:
     equation = node.attr("equation").replace(" ", "")
     return snp.einsum(equation, *operands).astype(operands[0].dtype)
 
 
 @translates("Det")
-def determinant(node: Node, x: Value) -> Value:
+def determinant(node: OnnxNode, x: Value) -> Value:
     return snp.linalg.det(widened(x)).astype(x.dtype)

@@ -11,7 +11,7 @@ import numpy as np
 import semprog.numpy as snp
 from semprog.errors import InferenceError, OnnxError, ProgramBuildError
 from semprog.frontends.control import cond, scan, while_loop
-from semprog.frontends.onnx.node import Node, NotKnown
+from semprog.frontends.onnx.node import NotKnown, OnnxNode
 from semprog.frontends.onnx.table import translates
 from semprog.frontends.onnx.tensors import Known, Tensor, value_of
 from semprog.ir import Value
@@ -37,7 +37,7 @@ def _is_true(tensor: Tensor) -> bool:
 
 
 @contextmanager
-def _steady_types(node: Node) -> Iterator[None]:
+def _steady_types(node: OnnxNode) -> Iterator[None]:
     """Refuses bodies whose results differ in shape, which ONNX allows and a program does not."""
     try:
         yield
@@ -50,7 +50,7 @@ def _steady_types(node: Node) -> Iterator[None]:
 
 
 @translates("If", raw=True)
-def branch(node: Node, condition: Tensor) -> Sequence[Tensor]:
+def branch(node: OnnxNode, condition: Tensor) -> Sequence[Tensor]:
     """A known condition picks its branch at import; only then may the two differ in shape."""
     then, otherwise = node.attr("then_branch"), node.attr("else_branch")
     if isinstance(condition, Known):
@@ -67,7 +67,9 @@ def branch(node: Node, condition: Tensor) -> Sequence[Tensor]:
 
 
 @translates("Loop", raw=True)
-def loop(node: Node, trips: Tensor | None, going: Tensor | None, *initial: Tensor) -> list[Value]:
+def loop(
+    node: OnnxNode, trips: Tensor | None, going: Tensor | None, *initial: Tensor
+) -> list[Value]:
     """A scan if the number of trips is known at import, and otherwise a while loop."""
     node.check(trips is not None or going is not None, "it never ends")
     with _steady_types(node):
@@ -92,7 +94,7 @@ def _count(trips: Tensor | None) -> Extent | None:
     return None if isinstance(count, int) and count >= 2**31 - 1 else count
 
 
-def _trip(node: Node, number: Value, carried: list[Value]) -> list[Tensor]:
+def _trip(node: OnnxNode, number: Value, carried: list[Value]) -> list[Tensor]:
     """Adds a loop's body. Its counter and its condition have the ranks that it declares."""
     body = node.attr("body")
     node.check(len(body.input) >= 2, "its body must take a counter and a condition")
@@ -100,7 +102,9 @@ def _trip(node: Node, number: Value, carried: list[Value]) -> list[Tensor]:
     return node.run(body, [number.reshape(counter), Known.of(np.full(going, True)), *carried])
 
 
-def _counted(node: Node, count: Extent, initial: list[Value], *, conditional: bool) -> list[Value]:
+def _counted(
+    node: OnnxNode, count: Extent, initial: list[Value], *, conditional: bool
+) -> list[Value]:
     def step(state: tuple[Value, list[Value]], _: None) -> tuple[Any, list[Value]]:
         trip, carried = state
         going, *results = _trip(node, trip, carried)
@@ -113,7 +117,7 @@ def _counted(node: Node, count: Extent, initial: list[Value], *, conditional: bo
 
 
 def _conditional(
-    node: Node, trips: Tensor | None, going: Tensor | None, initial: list[Value]
+    node: OnnxNode, trips: Tensor | None, going: Tensor | None, initial: list[Value]
 ) -> list[Value]:
     def test(state: tuple[Value, Value, list[Value]]) -> Value:
         trip, alive, _ = state
@@ -129,7 +133,7 @@ def _conditional(
 
 
 @translates("Scan", since=9)
-def scan_axes(node: Node, *operands: Value) -> list[Value]:
+def scan_axes(node: OnnxNode, *operands: Value) -> list[Value]:
     body, count = node.attr("body"), node.attr("num_scan_inputs")
     node.check(1 <= count <= len(operands), "num_scan_inputs is out of range")
     carried = len(operands) - count

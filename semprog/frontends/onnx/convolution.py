@@ -7,7 +7,7 @@ from math import prod
 import semprog.numpy as snp
 from semprog import ops
 from semprog.frontends.onnx.layers import along, spatial_axes
-from semprog.frontends.onnx.node import Node
+from semprog.frontends.onnx.node import OnnxNode
 from semprog.frontends.onnx.sampling import LINEAR, interpolate, zeros_outside
 from semprog.frontends.onnx.table import translates
 from semprog.frontends.onnx.tensors import Array
@@ -24,7 +24,7 @@ from semprog.types import Extent
 
 
 @translates("Conv")
-def convolve(node: Node, x: Value, w: Value, bias: Value | None = None) -> Value:
+def convolve(node: OnnxNode, x: Value, w: Value, bias: Value | None = None) -> Value:
     slides = slides_over(node, x, w.shape[2:])
     op = ops.Convolution(
         strides=tuple(s.stride for s in slides),
@@ -36,7 +36,7 @@ def convolve(node: Node, x: Value, w: Value, bias: Value | None = None) -> Value
 
 
 @translates("ConvTranspose")
-def convolve_transposed(node: Node, x: Value, w: Value, bias: Value | None = None) -> Value:
+def convolve_transposed(node: OnnxNode, x: Value, w: Value, bias: Value | None = None) -> Value:
     slides, groups = stated_slides(node, x.shape[2:], w.shape[2:]), _groups(node, "group")
     inputs, outputs, *kernel = w.shape
     grouped = w.reshape(groups, inputs // groups, outputs, *kernel).swapaxes(1, 2)
@@ -50,7 +50,7 @@ def convolve_transposed(node: Node, x: Value, w: Value, bias: Value | None = Non
     return _biased(node.emit(op, x, w), bias)
 
 
-def _transposed_padding(node: Node, slides: list[Slide]) -> tuple[tuple[Extent, Extent], ...]:
+def _transposed_padding(node: OnnxNode, slides: list[Slide]) -> tuple[tuple[Extent, Extent], ...]:
     """The padding of the dilated input. ONNX's own `pads` say what to cut off the full result."""
     extras = per_axis(node, "output_padding", len(slides), 0)
     full = [s.reach(s.extent) + extra for s, extra in zip(slides, extras, strict=True)]
@@ -72,7 +72,7 @@ def _transposed_padding(node: Node, slides: list[Slide]) -> tuple[tuple[Extent, 
 
 @translates("DeformConv")
 def convolve_deformed(
-    node: Node,
+    node: OnnxNode,
     x: Value,
     w: Value,
     offsets: Value,
@@ -102,7 +102,7 @@ def convolve_deformed(
 
 
 @translates("Col2Im", extents=[1, 2])
-def columns_to_image(node: Node, columns: Value, image: Array, block: Array) -> Value:
+def columns_to_image(node: OnnxNode, columns: Value, image: Array, block: Array) -> Value:
     slides = stated_slides(node, image.tolist(), kernel := block.tolist())
     batch, depth, _ = columns.shape
     leading = batch, depth // prod(kernel)
@@ -113,7 +113,7 @@ def columns_to_image(node: Node, columns: Value, image: Array, block: Array) -> 
     return canvas.at[:, :, *places].add(blocks)[:, :, *inside]
 
 
-def _groups(node: Node, name: str) -> int:
+def _groups(node: OnnxNode, name: str) -> int:
     count: int = node.attr(name)
     node.check(count >= 1, f"{name} must be at least 1")
     return count

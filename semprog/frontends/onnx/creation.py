@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 import semprog.numpy as snp
-from semprog.frontends.onnx.node import Node
+from semprog.frontends.onnx.node import OnnxNode
 from semprog.frontends.onnx.table import translates
 from semprog.frontends.onnx.tensors import Array, Known, Tensor, value_of
 from semprog.ir import Value
@@ -22,7 +22,7 @@ _CONSTANT_FORMS = {
 
 
 @translates("Constant")
-def constant(node: Node) -> Known:
+def constant(node: OnnxNode) -> Known:
     node.check(len(node.proto.attribute) == 1, "it must have exactly one attribute")
     if (form := node.proto.attribute[0].name) not in _CONSTANT_FORMS:
         node.refuse(f"the attribute {form!r} is not supported")
@@ -30,19 +30,19 @@ def constant(node: Node) -> Known:
 
 
 @translates("ConstantOfShape", extents=[0])
-def constant_of_shape(node: Node, shape: Array) -> Value:
+def constant_of_shape(node: OnnxNode, shape: Array) -> Value:
     fill = node.attr("value", np.zeros((), np.float32))
     return snp.broadcast_to(value_of(Known.of(fill.reshape(()))), shape.tolist())
 
 
 @translates("EyeLike", raw=True)
-def eye_like(node: Node, x: Tensor) -> Value:
+def eye_like(node: OnnxNode, x: Tensor) -> Value:
     rows, columns = x.shape
     return snp.eye(rows, columns, node.attr("k"), node.dtype("dtype", x.dtype))
 
 
 @translates("Range", extents=[0, 1, 2])
-def count(node: Node, *bounds: Array) -> Value:
+def count(node: OnnxNode, *bounds: Array) -> Value:
     """Written out, because the loop in its function body would hide the result's length."""
     dtype, stash = node.input_dtypes[0], node.dtype("stash_type", snp.float32)
     start, limit, delta = (bound.item() for bound in bounds)
@@ -54,7 +54,7 @@ def count(node: Node, *bounds: Array) -> Value:
 
 
 @translates("OneHot", extents=[1])
-def one_hot(node: Node, indices: Value, depth: Array, values: Value) -> Value:
+def one_hot(node: OnnxNode, indices: Value, depth: Array, values: Value) -> Value:
     classes = depth.item() if depth.dtype == object else int(depth.item())
     node.check(values.shape == (2,), "it must have one value for off and one for on")
     chosen = snp.astype(indices, snp.int64)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import semprog.numpy as snp
 from semprog.frontends.onnx.layers import widened
-from semprog.frontends.onnx.node import Node
+from semprog.frontends.onnx.node import OnnxNode
 from semprog.frontends.onnx.sampling import LINEAR, edge_outside, weighted_pixels
 from semprog.frontends.onnx.table import translates
 from semprog.ir import Value
 
 
 @translates("RoiAlign")
-def roi_align(node: Node, x: Value, regions: Value, images: Value) -> Value:
+def roi_align(node: OnnxNode, x: Value, regions: Value, images: Value) -> Value:
     node.check(x.ndim == 4 and regions.ndim == 2, "X must have rank 4, and rois rank 2")
     node.check(regions.shape[1] == 4, "a region must have 4 coordinates")
     averages = node.choice("mode", {"avg": True, "max": False})

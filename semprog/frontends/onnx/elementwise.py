@@ -8,7 +8,7 @@ from functools import reduce
 import semprog.numpy as snp
 from semprog import ops
 from semprog.frontends.onnx.layers import exceeds
-from semprog.frontends.onnx.node import Node, NotKnown
+from semprog.frontends.onnx.node import NotKnown, OnnxNode
 from semprog.frontends.onnx.table import translates
 from semprog.frontends.onnx.tensors import Array, Known, Tensor, value_of
 from semprog.ir import Value
@@ -74,16 +74,16 @@ _VARIADIC: dict[str, Callable[[Value, Value], Value]] = {
 
 
 @translates(*_UNARY)
-def unary(node: Node, x: Value) -> Value:
+def unary(node: OnnxNode, x: Value) -> Value:
     return _UNARY[node.op_type](x)
 
 
 @translates(*_BINARY)
-def binary(node: Node, a: Value, b: Value) -> Value:
+def binary(node: OnnxNode, a: Value, b: Value) -> Value:
     return _BINARY[node.op_type](a, _aligned(node, a, b))
 
 
-def _aligned(node: Node, a: Value, b: Value) -> Value:
+def _aligned(node: OnnxNode, a: Value, b: Value) -> Value:
     """`b` ready to broadcast. Before opset 7, an attribute says which axis of `a` it starts at."""
     broadcasts, axis = node.attr("broadcast"), node.attr("axis")
     if not broadcasts or axis is None:
@@ -92,17 +92,17 @@ def _aligned(node: Node, a: Value, b: Value) -> Value:
 
 
 @translates(*_VARIADIC)
-def variadic(node: Node, *operands: Value) -> Value:
+def variadic(node: OnnxNode, *operands: Value) -> Value:
     return reduce(_VARIADIC[node.op_type], operands)
 
 
 @translates("Mean")
-def mean(node: Node, *operands: Value) -> Value:
+def mean(node: OnnxNode, *operands: Value) -> Value:
     return reduce(snp.add, operands) / len(operands)
 
 
 @translates("Pow", raw=True)
-def power(node: Node, base: Tensor, exponent: Tensor) -> Value:
+def power(node: OnnxNode, base: Tensor, exponent: Tensor) -> Value:
     x = value_of(base)
     literal = exponent.array.item() if isinstance(exponent, Known) and not exponent.shape else None
     if literal in (2, 3) and not node.unread:
@@ -133,44 +133,44 @@ def _integer_power(x: Value, y: Value) -> Value:
 
 
 @translates("Mod")
-def modulo(node: Node, a: Value, b: Value) -> Value:
+def modulo(node: OnnxNode, a: Value, b: Value) -> Value:
     return node.choice("fmod", {0: snp.remainder, 1: snp.fmod})(a, b)
 
 
 @translates("BitShift")
-def shift(node: Node, x: Value, count: Value) -> Value:
+def shift(node: OnnxNode, x: Value, count: Value) -> Value:
     return node.choice("direction", {"LEFT": snp.left_shift, "RIGHT": snp.right_shift})(x, count)
 
 
 @translates("IsInf")
-def is_infinite(node: Node, x: Value) -> Value:
+def is_infinite(node: OnnxNode, x: Value) -> Value:
     signs = snp.where(x < 0, node.attr("detect_negative"), node.attr("detect_positive"))
     return snp.logical_and(snp.isinf(x), signs)
 
 
 @translates("Where")
-def where(node: Node, condition: Value, x: Value, y: Value) -> Value:
+def where(node: OnnxNode, condition: Value, x: Value, y: Value) -> Value:
     return snp.where(condition, x, y)
 
 
 @translates("Clip", until=6)
-def clip_by_attributes(node: Node, x: Value) -> Value:
+def clip_by_attributes(node: OnnxNode, x: Value) -> Value:
     return snp.clip(x, node.attr("min"), node.attr("max"))
 
 
 @translates("Clip", since=11, until=12)
-def clip(node: Node, x: Value, low: Value | None = None, high: Value | None = None) -> Value:
+def clip(node: OnnxNode, x: Value, low: Value | None = None, high: Value | None = None) -> Value:
     return x if low is None and high is None else snp.clip(x, low, high)
 
 
 @translates("Cast", since=6)
-def cast(node: Node, x: Value) -> Value:
+def cast(node: OnnxNode, x: Value) -> Value:
     node.attr("saturate"), node.attr("round_mode")  # They apply only to 8-bit floats.
     return snp.astype(x, node.dtype("to"))
 
 
 @translates("BitCast")
-def bitcast(node: Node, x: Value) -> Value:
+def bitcast(node: OnnxNode, x: Value) -> Value:
     dtype = node.dtype("to")
     node.check(dtype.itemsize == x.dtype.itemsize, f"{x.dtype} and {dtype} differ in width")
     if {dtype.kind, x.dtype.kind} & {"complex"} or dtype == snp.bool_:
@@ -179,13 +179,13 @@ def bitcast(node: Node, x: Value) -> Value:
 
 
 @translates("Identity", raw=True)
-def identity(node: Node, x: Tensor) -> Tensor:
+def identity(node: OnnxNode, x: Tensor) -> Tensor:
     return x
 
 
 @translates("Dropout", static=[2], raw=True)
 def dropout(
-    node: Node, data: Tensor, ratio: Tensor | None = None, training: Array | None = None
+    node: OnnxNode, data: Tensor, ratio: Tensor | None = None, training: Array | None = None
 ) -> tuple[Tensor, Value | None]:
     """The identity, as long as nothing is dropped; then `ratio` and `seed` have no effect."""
     node.attr("ratio"), node.attr("seed")
@@ -199,5 +199,5 @@ def dropout(
 
 
 @translates("ai.onnx.ml.Binarizer")
-def binarize(node: Node, x: Value) -> Value:
+def binarize(node: OnnxNode, x: Value) -> Value:
     return snp.astype(exceeds(x, node.attr("threshold")), x.dtype)

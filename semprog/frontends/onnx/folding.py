@@ -17,9 +17,10 @@ import numpy as np
 import semprog.numpy as snp
 from semprog import ops
 from semprog.backends.reference import evaluate
-from semprog.frontends.onnx.node import Node
+from semprog.frontends.onnx.node import OnnxNode
 from semprog.frontends.onnx.tensors import Known, Tensor, value_of
 from semprog.ir import Builder, Operation
+from semprog.ops.window import Windowed
 from semprog.types import Extent, Guard, Shape, max_dim, min_dim
 
 LARGEST = 4096
@@ -30,8 +31,6 @@ _LARGEST_STEP = 2**20
 
 Operands: TypeAlias = Sequence[Known | None]
 Translate: TypeAlias = Callable[[Builder, Operands], list[Tensor | None]]
-
-_WINDOWED = (ops.Convolution, ops.ReduceWindowMax, ops.ReduceWindowSum)
 
 _FIRST = slice(1)
 _MOVED = {"Concat": slice(None), "Where": slice(1, None)} | dict.fromkeys(
@@ -69,7 +68,9 @@ _COMPARISONS: dict[str, Callable[..., Extent | bool | None]] = {
 }
 
 
-def fold(node: Node, operands: Operands, translate: Translate) -> Sequence[Tensor | None] | None:
+def fold(
+    node: OnnxNode, operands: Operands, translate: Translate
+) -> Sequence[Tensor | None] | None:
     """The results of a node whose inputs are all known, or None if they are left to the program."""
     given = [operand for operand in operands if operand is not None]
     if not all(_is_small(operand.shape) for operand in given):
@@ -91,7 +92,7 @@ def _is_small(shape: Shape, limit: int = LARGEST) -> bool:
 
 def _is_cheap(operation: Operation) -> bool:
     """Whether its types bound its work. Those of windows and loops do not."""
-    if operation.op.bodies or isinstance(operation.op, _WINDOWED):
+    if operation.op.bodies or isinstance(operation.op, ops.Convolution | Windowed):
         return False
     return all(_is_small(result.shape, _LARGEST_STEP) for result in operation.results)
 
@@ -126,7 +127,7 @@ def _moved(operands: Operands, data: slice, translate: Translate) -> list[Known 
     return [result and Known.of_extents(pool[result.array], dtype) for result in results]
 
 
-def _computed(node: Node, operands: Sequence[Known]) -> Known | None:
+def _computed(node: OnnxNode, operands: Sequence[Known]) -> Known | None:
     first = operands[0]
     if node.op_type == "Cast":
         dtype = node.dtype("to")

@@ -19,7 +19,7 @@ from onnx import GraphProto, NodeProto
 from semprog.errors import InferenceError, Location, OnnxError, SemprogError
 from semprog.frontends.onnx import families  # noqa: F401
 from semprog.frontends.onnx.folding import fold
-from semprog.frontends.onnx.node import Node, NotKnown
+from semprog.frontends.onnx.node import NotKnown, OnnxNode
 from semprog.frontends.onnx.schemas import (
     Opsets,
     check_dtypes,
@@ -102,7 +102,7 @@ class Walk:
             raise OnnxError.UnsupportedOps((op_name(proto),))
         captured: list[Slot] = []
         run = partial(self.run, scope, captured)
-        node = Node(proto, schema, label, self.builder, run, self.exiting)
+        node = OnnxNode(proto, schema, label, self.builder, run, self.exiting)
         check_form(node)
         for name in filter(None, proto.input):
             node.check(name in scope.names, f"nothing before it defines its input {name!r}")
@@ -137,7 +137,7 @@ class Walk:
             raise _Blocked
         return [slot.tensor for slot in slots if slot.tensor is not None]
 
-    def expand(self, node: Node, slots: Sequence[Slot | None], scope: Scope) -> list[Slot]:
+    def expand(self, node: OnnxNode, slots: Sequence[Slot | None], scope: Scope) -> list[Slot]:
         """Adds the nodes of the function that defines an op. Some functions depend on types."""
         if _any_blocked(slots) and not node.schema.has_function:  # type: ignore[attr-defined]
             return [Slot(None, _sources(slots))] * node.output_count
@@ -150,7 +150,7 @@ class Walk:
         return [result or Slot(None) for result in results]
 
     def translate(
-        self, node: Node, translation: Translation, slots: Sequence[Slot | None]
+        self, node: OnnxNode, translation: Translation, slots: Sequence[Slot | None]
     ) -> Sequence[Tensor | None]:
         """A node's results, which are all None if it is blocked."""
         blocked = [None] * node.output_count
@@ -179,7 +179,7 @@ class Walk:
             pass
         return blocked
 
-    def need(self, node: Node, slot: Slot | None, reason: str) -> None:
+    def need(self, node: OnnxNode, slot: Slot | None, reason: str) -> None:
         """Notes the inputs that would make a tensor known, or refuses if there are none."""
         if slot is None or (not slot.sources and slot.tensor is not None):
             node.refuse(reason)
@@ -234,7 +234,7 @@ def _is_known_enough(tensor: Tensor | None, position: int, translation: Translat
 
 
 def _call(
-    node: Node, translation: Translation, builder: Builder, operands: Sequence[Tensor | None]
+    node: OnnxNode, translation: Translation, builder: Builder, operands: Sequence[Tensor | None]
 ) -> list[Tensor | None]:
     """Runs a translation, with each input in the form that it asks for."""
 
@@ -252,7 +252,7 @@ def _call(
     return results[: node.output_count]
 
 
-def _require_outputs(node: Node, results: Sequence[object]) -> None:
+def _require_outputs(node: OnnxNode, results: Sequence[object]) -> None:
     for position in filter(node.wants, range(node.output_count)):
         if position >= len(results) or results[position] is None:
             node.refuse(f"it gives no output {position} with these inputs and attributes")

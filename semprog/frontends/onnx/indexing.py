@@ -8,7 +8,7 @@ from typing import Any
 
 import semprog.numpy as snp
 from semprog import ops
-from semprog.frontends.onnx.node import Node
+from semprog.frontends.onnx.node import OnnxNode
 from semprog.frontends.onnx.shape import listed
 from semprog.frontends.onnx.table import translates
 from semprog.frontends.onnx.tensors import Array, Known, Tensor, value_of
@@ -22,31 +22,31 @@ _SUMS = {"float": snp.float32, "signed": snp.int64, "unsigned": snp.int64}
 """The dtype in which a mean of narrower elements is summed."""
 
 
-def _positions(node: Node, shape: Shape, axis: int) -> Value:
+def _positions(node: OnnxNode, shape: Shape, axis: int) -> Value:
     """Each element's own index along an axis."""
     return node.emit(ops.Iota(snp.int64, shape, axis))
 
 
 @translates("Gather", raw=True)
-def gather(node: Node, data: Tensor, indices: Tensor) -> Value:
+def gather(node: OnnxNode, data: Tensor, indices: Tensor) -> Value:
     literal = isinstance(indices, Known) and not indices.symbolic
     chosen = indices.array if isinstance(indices, Known) and literal else value_of(indices)
     return snp.take(value_of(data), chosen, node.attr("axis"))
 
 
 @translates("ai.onnx.ml.ArrayFeatureExtractor")
-def extract_features(node: Node, x: Value, indices: Value) -> Value:
+def extract_features(node: OnnxNode, x: Value, indices: Value) -> Value:
     return snp.take(snp.atleast_2d(x), snp.ravel(indices), -1)
 
 
 @translates("NonZero")
-def nonzero(node: Node, x: Value) -> Value:
+def nonzero(node: OnnxNode, x: Value) -> Value:
     """A row of indices for each axis, and so none for a scalar."""
     return snp.stack(snp.nonzero(snp.atleast_1d(x)))[: x.ndim].astype(snp.int64)
 
 
 @translates("Compress")
-def compress(node: Node, x: Value, condition: Value) -> Value:
+def compress(node: OnnxNode, x: Value, condition: Value) -> Value:
     node.check(condition.ndim == 1, "its condition must be a vector")
     x, axis = (snp.ravel(x), 0) if node.attr("axis") is None else (x, node.attr("axis"))
     node.builder.add_op(ops.Require(condition.shape[0], "<=", x.shape[node.axis(axis, x.ndim)]))
@@ -54,7 +54,7 @@ def compress(node: Node, x: Value, condition: Value) -> Value:
 
 
 @translates("GatherElements")
-def gather_elements(node: Node, x: Value, indices: Value) -> Value:
+def gather_elements(node: OnnxNode, x: Value, indices: Value) -> Value:
     axis = node.axis(node.attr("axis"), x.ndim)
     limits = (*indices.shape[:axis], x.shape[axis], *indices.shape[axis + 1 :])
     if limits != x.shape:
@@ -63,13 +63,13 @@ def gather_elements(node: Node, x: Value, indices: Value) -> Value:
 
 
 @translates("GatherND")
-def gather_nd(node: Node, x: Value, indices: Value) -> Value:
+def gather_nd(node: OnnxNode, x: Value, indices: Value) -> Value:
     batches = [_positions(node, indices.shape[:-1], a) for a in range(node.attr("batch_dims", 0))]
     return x[_subscript(node, indices, x.ndim, batches)]
 
 
 def _subscript(
-    node: Node, indices: Value, rank: int, batches: Sequence[Value] = ()
+    node: OnnxNode, indices: Value, rank: int, batches: Sequence[Value] = ()
 ) -> tuple[Value, ...]:
     """The subscript for the index vectors along the last axis of `indices`."""
     if not isinstance(indices.shape[-1], int) or indices.shape[-1] == 0:
@@ -78,7 +78,7 @@ def _subscript(
     return (*batches, *snp.unstack(indices, axis=-1))
 
 
-def _combined(node: Node, x: Value, index: tuple[Value, ...], updates: Value) -> Value:
+def _combined(node: OnnxNode, x: Value, index: tuple[Value, ...], updates: Value) -> Value:
     """`x` with updates combined into `x[index]`, as the node's reduction says."""
     methods = {"none": "set", "add": "add", "mul": "multiply", "max": "max", "min": "min"}
     method = node.choice("reduction", methods | {"mean": "add"}, "none")
@@ -92,19 +92,19 @@ def _combined(node: Node, x: Value, index: tuple[Value, ...], updates: Value) ->
 
 
 @translates("Scatter", "ScatterElements")
-def scatter_elements(node: Node, x: Value, indices: Value, updates: Value) -> Value:
+def scatter_elements(node: OnnxNode, x: Value, indices: Value, updates: Value) -> Value:
     axis = node.axis(node.attr("axis"), x.ndim)
     index = [indices if a == axis else _positions(node, indices.shape, a) for a in range(x.ndim)]
     return _combined(node, x, tuple(index), updates)
 
 
 @translates("ScatterND")
-def scatter_nd(node: Node, x: Value, indices: Value, updates: Value) -> Value:
+def scatter_nd(node: OnnxNode, x: Value, indices: Value, updates: Value) -> Value:
     return _combined(node, x, _subscript(node, indices, x.ndim), updates)
 
 
 @translates("TensorScatter")
-def update_cache(node: Node, cache: Value, update: Value, starts: Value | None = None) -> Value:
+def update_cache(node: OnnxNode, cache: Value, update: Value, starts: Value | None = None) -> Value:
     axis = node.axis(node.attr("axis"), cache.ndim)
     node.check(axis > 0, "its axis cannot be the batch's")
     cache, update = (snp.moveaxis(x, axis, 1) for x in (cache, update))
@@ -118,7 +118,7 @@ def update_cache(node: Node, cache: Value, update: Value, starts: Value | None =
 
 @translates("Slice", extents=[1, 2], static=[3, 4])
 def cut(
-    node: Node,
+    node: OnnxNode,
     x: Value,
     starts: Array | None = None,
     ends: Array | None = None,
@@ -157,7 +157,7 @@ def _near(bound: Extent, extent: Dim) -> Extent:
 
 @translates("Pad", since=2, extents=[1], static=[3])
 def pad(
-    node: Node,
+    node: OnnxNode,
     x: Value,
     pads: Array | None = None,
     fill: Value | None = None,
@@ -183,7 +183,7 @@ def pad(
 
 
 @translates("Trilu")
-def triangle(node: Node, x: Value, k: Value | None = None) -> Value:
+def triangle(node: OnnxNode, x: Value, k: Value | None = None) -> Value:
     node.check(x.ndim >= 2, "its input must have at least two axes")
     rows, columns = (_positions(node, x.shape[-2:], axis) for axis in (0, 1))
     keeps = snp.greater_equal if node.attr("upper") else snp.less_equal
@@ -192,7 +192,7 @@ def triangle(node: Node, x: Value, k: Value | None = None) -> Value:
 
 
 @translates("TopK", extents=[1])
-def top_k(node: Node, x: Value, k: Array | None = None) -> tuple[Value, Value]:
+def top_k(node: OnnxNode, x: Value, k: Array | None = None) -> tuple[Value, Value]:
     """Always sorted, which `sorted=0` allows. Both zeros are equal, and any NaN is greatest."""
     node.attr("sorted")
     count, axis = node.attr("k") if k is None else k.item(), node.axis(node.attr("axis"), x.ndim)
@@ -208,7 +208,7 @@ def top_k(node: Node, x: Value, k: Array | None = None) -> tuple[Value, Value]:
 
 
 @translates("ReverseSequence")
-def reverse_sequences(node: Node, x: Value, lengths: Value) -> Value:
+def reverse_sequences(node: OnnxNode, x: Value, lengths: Value) -> Value:
     time, batch = node.attr("time_axis"), node.attr("batch_axis")
     node.check({time, batch} == {0, 1}, "its time and batch axes must be 0 and 1")
     steps, ends = _positions(node, x.shape[:2], time), snp.expand_dims(lengths, time)

@@ -24,7 +24,7 @@ class NotKnown(Exception):
         self.position, self.reason = position, reason
 
 
-class Node:
+class OnnxNode:
     """A node's attributes and version. An attribute that is never read makes the import fail."""
 
     def __init__(

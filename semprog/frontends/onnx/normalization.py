@@ -9,13 +9,13 @@ from __future__ import annotations
 import semprog.numpy as snp
 from semprog import ops
 from semprog.frontends.onnx.layers import along, spatial_axes, widened
-from semprog.frontends.onnx.node import Node
+from semprog.frontends.onnx.node import OnnxNode
 from semprog.frontends.onnx.table import translates
 from semprog.ir import Value
 
 
 def _standardized(
-    node: Node, x: Value, scale: Value, bias: Value, mean: Value, variance: Value
+    node: OnnxNode, x: Value, scale: Value, bias: Value, mean: Value, variance: Value
 ) -> Value:
     node.attr("consumed_inputs")  # A hint about memory in opset 1, with no effect on results.
     gain = widened(scale) / snp.sqrt(widened(variance) + node.attr("epsilon"))
@@ -26,14 +26,14 @@ def _moments(x: Value, axes: tuple[int, ...]) -> list[Value]:
     return [moment(widened(x), axes, keepdims=True) for moment in (snp.mean, snp.var)]
 
 
-def _is_training(node: Node) -> bool:
+def _is_training(node: OnnxNode) -> bool:
     if node.version < 7:
         return not node.attr("is_test")
     return bool(node.attr("training_mode", any(map(node.wants, range(1, node.output_count)))))
 
 
 @translates("BatchNormalization")
-def batch_normalization(node: Node, x: Value, *parameters: Value) -> list[Value]:
+def batch_normalization(node: OnnxNode, x: Value, *parameters: Value) -> list[Value]:
     if x.ndim == 1:  # A vector is a batch of one channel.
         y, *running = batch_normalization(node, x[:, None], *parameters)
         return [y[:, 0], *running]
@@ -55,17 +55,17 @@ def batch_normalization(node: Node, x: Value, *parameters: Value) -> list[Value]
 
 
 @translates("InstanceNormalization")
-def instance_normalization(node: Node, x: Value, scale: Value, bias: Value) -> Value:
+def instance_normalization(node: OnnxNode, x: Value, scale: Value, bias: Value) -> Value:
     return _standardized(node, x, along(scale, x), along(bias, x), *_moments(x, spatial_axes(x)))
 
 
-def _trailing_axes(node: Node, x: Value) -> tuple[int, ...]:
+def _trailing_axes(node: OnnxNode, x: Value) -> tuple[int, ...]:
     return tuple(range(node.axis(node.attr("axis"), x.ndim), x.ndim))
 
 
 @translates("LayerNormalization")
 def layer_normalization(
-    node: Node, x: Value, scale: Value, bias: Value | None = None
+    node: OnnxNode, x: Value, scale: Value, bias: Value | None = None
 ) -> list[Value]:
     mean, variance = _moments(x, _trailing_axes(node, x))
     inverse, stash = 1 / snp.sqrt(variance + node.attr("epsilon")), node.dtype("stash_type")
@@ -75,7 +75,7 @@ def layer_normalization(
 
 
 @translates("RMSNormalization")
-def rms_normalization(node: Node, x: Value, scale: Value) -> Value:
+def rms_normalization(node: OnnxNode, x: Value, scale: Value) -> Value:
     node.attr("stash_type")
     power = snp.mean(snp.square(widened(x)), _trailing_axes(node, x), keepdims=True)
     y = x / snp.sqrt(power + node.attr("epsilon"))
@@ -83,7 +83,7 @@ def rms_normalization(node: Node, x: Value, scale: Value) -> Value:
 
 
 @translates("GroupNormalization")
-def group_normalization(node: Node, x: Value, scale: Value, bias: Value) -> Value:
+def group_normalization(node: OnnxNode, x: Value, scale: Value, bias: Value) -> Value:
     """The scale and the bias have an item for each channel; before opset 21, for each group."""
     node.attr("stash_type")
     groups = node.attr("num_groups")
@@ -96,7 +96,7 @@ def group_normalization(node: Node, x: Value, scale: Value, bias: Value) -> Valu
 
 
 @translates("MeanVarianceNormalization")
-def mean_variance_normalization(node: Node, x: Value) -> Value:
+def mean_variance_normalization(node: OnnxNode, x: Value) -> Value:
     axes = {node.axis(axis, x.ndim) for axis in node.attr("axes") or range(x.ndim)}
     mean, variance = _moments(x, tuple(sorted(axes)))
     y: Value = (x - mean) / (snp.sqrt(variance) + node.attr("epsilon", 1e-9))
@@ -104,7 +104,7 @@ def mean_variance_normalization(node: Node, x: Value) -> Value:
 
 
 @translates("LRN")
-def local_response_normalization(node: Node, x: Value) -> Value:
+def local_response_normalization(node: OnnxNode, x: Value) -> Value:
     size, rest = node.attr("size"), x.ndim - 2
     neighbours = ops.ReduceWindowSum(
         window=(1, size, *[1] * rest),
@@ -116,7 +116,7 @@ def local_response_normalization(node: Node, x: Value) -> Value:
 
 
 @translates("LpNormalization")
-def lp_normalization(node: Node, x: Value) -> Value:
+def lp_normalization(node: OnnxNode, x: Value) -> Value:
     axis, p = node.axis(node.attr("axis"), x.ndim), node.choice("p", {1: 1, 2: 2})
     # Dividing by the peak first keeps the powers from overflowing or vanishing.
     peak = snp.max(abs(snp.stop_gradient(widened(x))), axis, keepdims=True, initial=0)

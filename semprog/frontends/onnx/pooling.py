@@ -8,7 +8,7 @@ from math import prod
 import semprog.numpy as snp
 from semprog import ops
 from semprog.frontends.onnx.layers import spatial_axes, widened
-from semprog.frontends.onnx.node import Node
+from semprog.frontends.onnx.node import OnnxNode
 from semprog.frontends.onnx.table import translates
 from semprog.frontends.onnx.tensors import Array
 from semprog.frontends.onnx.windows import Slide, slides_over, stated_slides, window_positions
@@ -16,15 +16,15 @@ from semprog.ir import Op, Value
 from semprog.types import Guard
 
 
-def _slides(node: Node, x: Value) -> list[Slide]:
+def _slides(node: OnnxNode, x: Value) -> list[Slide]:
     return slides_over(node, x, node.attr("kernel_shape", ()))
 
 
-def _rounded(node: Node, slides: list[Slide]) -> list[Slide]:
+def _rounded(node: OnnxNode, slides: list[Slide]) -> list[Slide]:
     return [s.with_partial_window() for s in slides] if node.attr("ceil_mode") else slides
 
 
-def _pool(node: Node, op: Callable[..., Op], x: Value, slides: Sequence[Slide]) -> Value:
+def _pool(node: OnnxNode, op: Callable[..., Op], x: Value, slides: Sequence[Slide]) -> Value:
     pool = op(
         window=(1, 1, *(s.kernel for s in slides)),
         strides=(1, 1, *(s.stride for s in slides)),
@@ -35,7 +35,7 @@ def _pool(node: Node, op: Callable[..., Op], x: Value, slides: Sequence[Slide]) 
 
 
 @translates("MaxPool")
-def max_pool(node: Node, x: Value) -> list[Value | None]:
+def max_pool(node: OnnxNode, x: Value) -> list[Value | None]:
     slides = _rounded(node, _slides(node, x))
     column_major = node.choice("storage_order", {0: False, 1: True}, 0)
     y = _pool(node, ops.ReduceWindowMax, x, slides)
@@ -62,7 +62,7 @@ def _places(x: Value, peaks: Value, slides: Sequence[Slide], column_major: bool)
 
 
 @translates("AveragePool")
-def average_pool(node: Node, x: Value) -> Value:
+def average_pool(node: OnnxNode, x: Value) -> Value:
     stated = _slides(node, x)
     slides = _rounded(node, stated)
     total = _pool(node, ops.ReduceWindowSum, widened(x), slides)
@@ -74,7 +74,7 @@ def average_pool(node: Node, x: Value) -> Value:
     return snp.divide(total, prod(s.kernel for s in slides)).astype(x.dtype)
 
 
-def _forbid_overhang(node: Node, y: Value, stated: list[Slide], rounded: list[Slide]) -> None:
+def _forbid_overhang(node: OnnxNode, y: Value, stated: list[Slide], rounded: list[Slide]) -> None:
     """ONNX's suite counts the part of a window past the padding, and its runtimes do not."""
     for given, actual in zip(stated, rounded, strict=True):
         fits = Guard(actual.high, "==", given.high)
@@ -87,35 +87,35 @@ def _forbid_overhang(node: Node, y: Value, stated: list[Slide], rounded: list[Sl
             )
 
 
-def _norm(node: Node, x: Value, total: Callable[[Value], Value]) -> Value:
+def _norm(node: OnnxNode, x: Value, total: Callable[[Value], Value]) -> Value:
     p: float = node.attr("p")
     node.check(p > 0, "p must be positive")
     return (total(abs(widened(x)) ** p) ** (1 / p)).astype(x.dtype)
 
 
 @translates("LpPool")
-def lp_pool(node: Node, x: Value) -> Value:
+def lp_pool(node: OnnxNode, x: Value) -> Value:
     slides = _rounded(node, _slides(node, x))
     return _norm(node, x, lambda powers: _pool(node, ops.ReduceWindowSum, powers, slides))
 
 
 @translates("GlobalLpPool")
-def global_lp_pool(node: Node, x: Value) -> Value:
+def global_lp_pool(node: OnnxNode, x: Value) -> Value:
     return _norm(node, x, lambda powers: snp.sum(powers, spatial_axes(x), keepdims=True))
 
 
 @translates("GlobalAveragePool")
-def global_average_pool(node: Node, x: Value) -> Value:
+def global_average_pool(node: OnnxNode, x: Value) -> Value:
     return snp.mean(x, spatial_axes(x), keepdims=True)
 
 
 @translates("GlobalMaxPool")
-def global_max_pool(node: Node, x: Value) -> Value:
+def global_max_pool(node: OnnxNode, x: Value) -> Value:
     return snp.max(x, spatial_axes(x), keepdims=True)
 
 
 @translates("MaxUnpool", extents=[2])
-def max_unpool(node: Node, x: Value, places: Value, output_shape: Array | None = None) -> Value:
+def max_unpool(node: OnnxNode, x: Value, places: Value, output_shape: Array | None = None) -> Value:
     slides = stated_slides(node, x.shape[2:], node.attr("kernel_shape"))
     shape = [*x.shape[:2], *(s.reach(s.extent) - s.low - s.high for s in slides)]
     if output_shape is not None:

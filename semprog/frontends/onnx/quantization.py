@@ -7,7 +7,7 @@ import numpy as np
 import semprog.numpy as snp
 from semprog.frontends.onnx.convolution import convolve
 from semprog.frontends.onnx.layers import along, widened
-from semprog.frontends.onnx.node import Node
+from semprog.frontends.onnx.node import OnnxNode
 from semprog.frontends.onnx.table import translates
 from semprog.ir import Value
 from semprog.types import DType
@@ -20,7 +20,7 @@ def _spread(parameter: Value, x: Value, axis: int) -> Value:
     return parameter.reshape(()) if parameter.size == 1 else along(parameter, x, axis % x.ndim)
 
 
-def _granular(node: Node, parameter: Value, x: Value) -> Value:
+def _granular(node: OnnxNode, parameter: Value, x: Value) -> Value:
     """A scale or zero point, at the granularity that `axis` and `block_size` give it."""
     axis, block = node.attr("axis", 1), node.attr("block_size")
     if parameter.size == 1:
@@ -46,7 +46,7 @@ def _centred(x: Value, zero: Value | None, axis: int) -> Value:
 
 
 @translates("QuantizeLinear")
-def quantize(node: Node, x: Value, scale: Value, zero: Value | None = None) -> Value:
+def quantize(node: OnnxNode, x: Value, scale: Value, zero: Value | None = None) -> Value:
     dtype = node.dtype("output_dtype", snp.uint8 if zero is None else zero.dtype)
     node.check(zero is None or zero.dtype == dtype, "output_dtype must be the zero point's type")
     node.check(dtype.kind in ("signed", "unsigned"), f"{dtype} is not a quantized type")
@@ -57,7 +57,7 @@ def quantize(node: Node, x: Value, scale: Value, zero: Value | None = None) -> V
 
 
 @translates("DequantizeLinear")
-def dequantize(node: Node, x: Value, scale: Value, zero: Value | None = None) -> Value:
+def dequantize(node: OnnxNode, x: Value, scale: Value, zero: Value | None = None) -> Value:
     steps = _centred(x, None if zero is None else _granular(node, zero, x), 0)
     y = steps.astype(snp.float32) * _granular(node, scale, x)
     return y.astype(node.dtype("output_dtype", scale.dtype))
@@ -65,20 +65,20 @@ def dequantize(node: Node, x: Value, scale: Value, zero: Value | None = None) ->
 
 @translates("MatMulInteger")
 def integer_matmul(
-    node: Node, a: Value, b: Value, a_zero: Value | None = None, b_zero: Value | None = None
+    node: OnnxNode, a: Value, b: Value, a_zero: Value | None = None, b_zero: Value | None = None
 ) -> Value:
     return _centred(a, a_zero, -2) @ _centred(b, b_zero, -1)
 
 
 @translates("ConvInteger")
 def integer_convolution(
-    node: Node, x: Value, w: Value, x_zero: Value | None = None, w_zero: Value | None = None
+    node: OnnxNode, x: Value, w: Value, x_zero: Value | None = None, w_zero: Value | None = None
 ) -> Value:
     return convolve(node, _centred(x, x_zero, 1), _centred(w, w_zero, 0))
 
 
 @translates("QLinearMatMul")
-def quantized_matmul(node: Node, *inputs: Value) -> Value:
+def quantized_matmul(node: OnnxNode, *inputs: Value) -> Value:
     a, a_scale, a_zero, b, b_scale, b_zero, y_scale, y_zero = inputs
     y = integer_matmul(node, a, b, a_zero, b_zero)
     scale = _spread(a_scale, y, -2) * _spread(b_scale, y, -1) / _spread(y_scale, y, -2)
@@ -86,7 +86,7 @@ def quantized_matmul(node: Node, *inputs: Value) -> Value:
 
 
 @translates("QLinearConv")
-def quantized_convolution(node: Node, *inputs: Value) -> Value:
+def quantized_convolution(node: OnnxNode, *inputs: Value) -> Value:
     x, x_scale, x_zero, w, w_scale, w_zero, y_scale, y_zero, *bias = inputs
     y = convolve(node, _centred(x, x_zero, 1), _centred(w, w_zero, 0), *bias)
     scale = x_scale.reshape(()) * _spread(w_scale, y, 1) / y_scale.reshape(())

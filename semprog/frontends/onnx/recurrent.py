@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import semprog.numpy as snp
 from semprog.frontends.control import scan
-from semprog.frontends.onnx.node import Node
+from semprog.frontends.onnx.node import OnnxNode
 from semprog.frontends.onnx.table import translates
 from semprog.ir import Value
 
@@ -32,7 +32,9 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Value], tuple[float, ...]]] = {
 """Each function, and the defaults of the alpha and beta that it takes."""
 
 
-def _activations(node: Node, defaults: Sequence[str], directions: int) -> list[list[Activation]]:
+def _activations(
+    node: OnnxNode, defaults: Sequence[str], directions: int
+) -> list[list[Activation]]:
     """Each direction's functions, which take their alphas and betas from two lists in turn."""
     names, count = node.attr("activations", [*defaults] * directions), len(defaults)
     node.check(
@@ -43,7 +45,7 @@ def _activations(node: Node, defaults: Sequence[str], directions: int) -> list[l
     return [functions[i * count : (i + 1) * count] for i in range(directions)]
 
 
-def _activation(node: Node, name: str, supplies: Sequence[Iterator[float]]) -> Activation:
+def _activation(node: OnnxNode, name: str, supplies: Sequence[Iterator[float]]) -> Activation:
     if name.lower() not in _ACTIVATIONS:
         node.refuse(f"the activation {name!r} is not supported")
     function, defaults = _ACTIVATIONS[name.lower()]
@@ -55,7 +57,7 @@ def _activation(node: Node, name: str, supplies: Sequence[Iterator[float]]) -> A
 class _Cell:
     """One direction's recurrent weights and settings, and the step of each kind of layer."""
 
-    node: Node
+    node: OnnxNode
     weights: Value
     """As `[hidden, gates * hidden]`."""
     bias: Value
@@ -135,7 +137,7 @@ def _run(
 
 @translates(*_LAYERS)
 def recurrent_layer(
-    node: Node,
+    node: OnnxNode,
     x: Value,
     w: Value,
     r: Value,

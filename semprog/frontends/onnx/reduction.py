@@ -10,20 +10,20 @@ from typing import TypeAlias
 import semprog.numpy as snp
 from semprog import ops
 from semprog.frontends.onnx.layers import widened
-from semprog.frontends.onnx.node import Node
+from semprog.frontends.onnx.node import OnnxNode
 from semprog.frontends.onnx.table import translates
 from semprog.frontends.onnx.tensors import Array
 from semprog.ir import Op, Value
 
 Axes: TypeAlias = tuple[int, ...]
-Reducer: TypeAlias = Callable[[Node, Value, Axes], Value]
+Reducer: TypeAlias = Callable[[OnnxNode, Value, Axes], Value]
 
 
-def _core(op: Callable[[Axes], Op], node: Node, x: Value, axes: Axes) -> Value:
+def _core(op: Callable[[Axes], Op], node: OnnxNode, x: Value, axes: Axes) -> Value:
     return node.emit(op(axes), x)
 
 
-def _mean(node: Node, x: Value, axes: Axes) -> Value:
+def _mean(node: OnnxNode, x: Value, axes: Axes) -> Value:
     if x.dtype.kind == "float":
         return snp.mean(x, axes)
     # Quotients and remainders are summed apart, since the elements' own sum may overflow.
@@ -33,7 +33,7 @@ def _mean(node: Node, x: Value, axes: Axes) -> Value:
     return snp.where((floor < 0) & snp.not_equal(rest % count, 0), floor + 1, floor)
 
 
-def _length(node: Node, x: Value, axes: Axes) -> Value:
+def _length(node: OnnxNode, x: Value, axes: Axes) -> Value:
     """The Euclidean norm. That of integers is rounded down, and exact if it is below 2**53."""
     root = snp.sqrt(snp.sum(snp.square(widened(x)), axes))
     if x.dtype.kind == "float":
@@ -61,7 +61,7 @@ _REDUCERS: dict[str, Reducer] = {
 
 
 @translates(*_REDUCERS, static=[1])
-def reduce(node: Node, x: Value, axes: Array | None = None) -> Value:
+def reduce(node: OnnxNode, x: Value, axes: Array | None = None) -> Value:
     listed: Sequence[int] = node.attr("axes", []) if axes is None else axes.ravel().tolist()
     keep, default = node.attr("keepdims"), range(0 if node.attr("noop_with_empty_axes") else x.ndim)
     reduced = tuple(sorted({node.axis(axis, x.ndim) for axis in listed or default}))
@@ -70,7 +70,7 @@ def reduce(node: Node, x: Value, axes: Array | None = None) -> Value:
 
 
 @translates("ArgMax", "ArgMin")
-def place_of_extreme(node: Node, x: Value) -> Value:
+def place_of_extreme(node: OnnxNode, x: Value) -> Value:
     axis = node.axis(node.attr("axis"), x.ndim)
     find = partial(
         snp.argmax if node.op_type == "ArgMax" else snp.argmin,
@@ -87,7 +87,7 @@ _RUNNING = {"CumSum": (ops.CumSum, 0), "CumProd": (ops.CumProd, 1)}
 
 
 @translates(*_RUNNING, static=[1])
-def running_total(node: Node, x: Value, axis: Array) -> Value:
+def running_total(node: OnnxNode, x: Value, axis: Array) -> Value:
     op, identity = _RUNNING[node.op_type]
     along, reverse = node.axis(axis.item(), x.ndim), bool(node.attr("reverse"))
     if node.attr("exclusive"):

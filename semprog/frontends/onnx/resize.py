@@ -17,7 +17,7 @@ import numpy as np
 
 import semprog.numpy as snp
 from semprog.frontends.onnx.layers import placed, widened
-from semprog.frontends.onnx.node import Node
+from semprog.frontends.onnx.node import OnnxNode
 from semprog.frontends.onnx.sampling import LINEAR, Filter, cubic
 from semprog.frontends.onnx.table import translates
 from semprog.frontends.onnx.tensors import Array
@@ -141,7 +141,7 @@ def _nearest(rounding: str | None, x: Value, stretch: _Stretch, sources: _Source
 class _Filtered:
     """Resamples with a filter, which antialiasing widens where the axis shrinks."""
 
-    node: Node
+    node: OnnxNode
     filter: Filter
     antialias: bool
     exclude_outside: bool
@@ -167,14 +167,14 @@ class _Filtered:
         return max(_ratio(self.node, stretch.down, stretch.up, "antialias"), Fraction(1))
 
 
-def _ratio(node: Node, numerator: Extent, denominator: Extent, attribute: str) -> Fraction:
+def _ratio(node: OnnxNode, numerator: Extent, denominator: Extent, attribute: str) -> Fraction:
     if not (isinstance(numerator, int) and isinstance(denominator, int)):
         node.refuse(f"{attribute} needs the sizes of the resized axes to be known at import")
     node.check(denominator > 0, "an empty axis cannot be resized")
     return Fraction(numerator, denominator)
 
 
-def _resampler(node: Node, x: Value) -> _Resampler:
+def _resampler(node: OnnxNode, x: Value) -> _Resampler:
     filters = {"nearest": None, "linear": LINEAR, "cubic": cubic(node.attr("cubic_coeff_a", -0.75))}
     filter = node.choice("mode", filters | {"bilinear": LINEAR})
     rounding = node.choice("nearest_mode", {mode: mode for mode in (*_BIASES, None)})
@@ -196,7 +196,9 @@ def _intended(scale: float) -> tuple[int, int]:
     return (simple if np.float32(float(simple)) == scale else scale).as_integer_ratio()
 
 
-def _by_scales(node: Node, x: Value, axes: Sequence[int], scales: list[float]) -> list[_Stretch]:
+def _by_scales(
+    node: OnnxNode, x: Value, axes: Sequence[int], scales: list[float]
+) -> list[_Stretch]:
     node.check(len(scales) == len(axes), f"there must be {len(axes)} scales")
     node.check(all(0 < scale < math.inf for scale in scales), "scales must be positive")
     return [
@@ -206,7 +208,11 @@ def _by_scales(node: Node, x: Value, axes: Sequence[int], scales: list[float]) -
 
 
 def _by_sizes(
-    node: Node, x: Value, axes: Sequence[int], sizes: list[Extent], pick: Callable[..., Any] | None
+    node: OnnxNode,
+    x: Value,
+    axes: Sequence[int],
+    sizes: list[Extent],
+    pick: Callable[..., Any] | None,
 ) -> list[_Stretch]:
     """Each axis at its own scale, or all at the one that `pick` chooses."""
     node.check(len(sizes) == len(axes), f"there must be {len(axes)} sizes")
@@ -223,7 +229,7 @@ def _by_sizes(
     ]
 
 
-def _with_crops(node: Node, stretches: list[_Stretch], roi: Array | None) -> list[_Stretch]:
+def _with_crops(node: OnnxNode, stretches: list[_Stretch], roi: Array | None) -> list[_Stretch]:
     ends = _listed(roi)
     count = len(stretches)
     node.check(len(ends) == 2 * count, f"roi must have {count} starts and {count} ends")
@@ -233,7 +239,9 @@ def _with_crops(node: Node, stretches: list[_Stretch], roi: Array | None) -> lis
     return [replace(s, crop=(ends[i], ends[count + i])) for i, s in enumerate(stretches)]
 
 
-def _resized(node: Node, x: Value, stretches: list[_Stretch], roi: Array | None = None) -> Value:
+def _resized(
+    node: OnnxNode, x: Value, stretches: list[_Stretch], roi: Array | None = None
+) -> Value:
     resample, fill = _resampler(node, x), node.attr("extrapolation_value")
     transform = node.choice("coordinate_transformation_mode", _TRANSFORMATIONS, "asymmetric")
     if transform is _cropped:
@@ -251,7 +259,7 @@ def _resized(node: Node, x: Value, stretches: list[_Stretch], roi: Array | None 
 
 @translates("Resize", since=11, static=[1, 2], extents=[3])
 def resize(
-    node: Node,
+    node: OnnxNode,
     x: Value,
     roi: Array | None = None,
     scales: Array | None = None,
@@ -269,7 +277,7 @@ def resize(
 
 
 @translates("Resize", "Upsample", until=10, static=[1])
-def upsample(node: Node, x: Value, scales: Array | None = None) -> Value:
+def upsample(node: OnnxNode, x: Value, scales: Array | None = None) -> Value:
     if node.version == 1:
         factors = [1.0, 1.0, node.attr("height_scale"), node.attr("width_scale")]
     else:

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import semprog.numpy as snp
 from semprog import ops
 from semprog.frontends.onnx.layers import placed, widened
-from semprog.frontends.onnx.node import Node
+from semprog.frontends.onnx.node import OnnxNode
 from semprog.frontends.onnx.table import translates
 from semprog.frontends.onnx.tensors import Array
 from semprog.ir import Value
@@ -106,7 +106,7 @@ def interpolate(x: Value, points: Sequence[Value], filter: Filter | None, border
 
 
 @translates("GridSample")
-def grid_sample(node: Node, x: Value, grid: Value) -> Value:
+def grid_sample(node: OnnxNode, x: Value, grid: Value) -> Value:
     prefix = "bi" if node.version < 20 else ""
     filters = {"nearest": None, f"{prefix}linear": LINEAR, f"{prefix}cubic": cubic(-0.75)}
     filter, aligned = node.choice("mode", filters), bool(node.attr("align_corners"))
@@ -130,7 +130,7 @@ def grid_sample(node: Node, x: Value, grid: Value) -> Value:
 
 
 @translates("AffineGrid", extents=[1])
-def affine_grid(node: Node, theta: Value, size: Array) -> Value:
+def affine_grid(node: OnnxNode, theta: Value, size: Array) -> Value:
     """Written out, because its function body squeezes the batch and divides by `extent - 1`."""
     node.check(size.shape in ((4,), (5,)), "size must have 4 or 5 items")
     (batch, _, *extents), aligned = size.tolist(), node.attr("align_corners")

@@ -17,7 +17,7 @@ from onnx import (
 )
 from onnx.defs import OpSchema
 
-from semprog.frontends.onnx.node import Node
+from semprog.frontends.onnx.node import OnnxNode
 from semprog.frontends.onnx.table import LATER_BODY, NEWEST_OPSET, translation_for
 from semprog.frontends.onnx.tensors import CODES, Tensor
 from semprog.types import DType
@@ -66,7 +66,7 @@ def _body_versions(schema: OpSchema) -> list[int]:
     return [*schema.function_opset_versions, *schema.context_dependent_function_opset_versions]  # type: ignore[attr-defined]
 
 
-def function_body(node: Node, operands: Sequence[Tensor | None]) -> FunctionProto:
+def function_body(node: OnnxNode, operands: Sequence[Tensor | None]) -> FunctionProto:
     """The function that defines a node, with the node's attributes written into it.
 
     One version of an op may have several bodies, which mean the same. The newest rounds least.
@@ -109,7 +109,7 @@ def _write_attributes(body: FunctionProto, settings: Mapping[str, AttributeProto
                 node.attribute.remove(attribute)
 
 
-def check_form(node: Node) -> None:
+def check_form(node: OnnxNode) -> None:
     """The node has the inputs, outputs and attributes that its op takes."""
     proto, schema = node.proto, node.schema
     for what, count, least, most in (
@@ -128,7 +128,7 @@ def check_form(node: Node) -> None:
         node.check(not declared[name].required, f"it needs the attribute {name!r}")
 
 
-def check_dtypes(node: Node, operands: Sequence[Tensor | None]) -> None:
+def check_dtypes(node: OnnxNode, operands: Sequence[Tensor | None]) -> None:
     """Each input has a dtype that the op allows, and those of one type variable agree."""
     formals = node.schema.inputs
     chosen: dict[str, DType] = {}

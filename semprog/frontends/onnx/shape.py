@@ -9,30 +9,30 @@ from typing import Any
 
 import semprog.numpy as snp
 from semprog import ops
-from semprog.frontends.onnx.node import Node
+from semprog.frontends.onnx.node import OnnxNode
 from semprog.frontends.onnx.table import translates
 from semprog.frontends.onnx.tensors import Array, Known, Tensor
 from semprog.ir import Value
 from semprog.types import Extent, max_dim, min_dim
 
 
-def listed(node: Node, name: str, given: Array | None, default: Any = None) -> Any:
+def listed(node: OnnxNode, name: str, given: Array | None, default: Any = None) -> Any:
     """A list that is an input in newer opsets, and an attribute in older ones."""
     return node.attr(name, default) if given is None else given.ravel().tolist()
 
 
 @translates("Shape", raw=True)
-def shape_of(node: Node, x: Tensor) -> Known:
+def shape_of(node: OnnxNode, x: Tensor) -> Known:
     return Known.of_extents(x.shape[node.attr("start") : node.attr("end")])
 
 
 @translates("Size", raw=True)
-def size_of(node: Node, x: Tensor) -> Known:
+def size_of(node: OnnxNode, x: Tensor) -> Known:
     return Known.of_extents(prod(x.shape))
 
 
 @translates("Reshape", extents=[1])
-def reshape(node: Node, x: Value, shape: Array | None = None) -> Value:
+def reshape(node: OnnxNode, x: Value, shape: Array | None = None) -> Value:
     extents = listed(node, "shape", shape)
     if not node.attr("allowzero"):
         extents = [x.shape[axis] if e == 0 else e for axis, e in enumerate(extents)]
@@ -40,14 +40,14 @@ def reshape(node: Node, x: Value, shape: Array | None = None) -> Value:
 
 
 @translates("Flatten")
-def flatten(node: Node, x: Value) -> Value:
+def flatten(node: OnnxNode, x: Value) -> Value:
     axis = node.attr("axis")
     node.check(abs(axis) <= x.ndim, f"axis {axis} is out of range for rank {x.ndim}")
     return snp.reshape(x, (prod(x.shape[:axis]), prod(x.shape[axis:])))
 
 
 @translates("Squeeze", static=[1])
-def squeeze(node: Node, x: Value, axes: Array | None = None) -> Value:
+def squeeze(node: OnnxNode, x: Value, axes: Array | None = None) -> Value:
     if (chosen := listed(node, "axes", axes)) is not None:
         return snp.squeeze(x, tuple(chosen))
     if not all(isinstance(extent, int) for extent in x.shape):
@@ -56,22 +56,22 @@ def squeeze(node: Node, x: Value, axes: Array | None = None) -> Value:
 
 
 @translates("Unsqueeze", static=[1])
-def unsqueeze(node: Node, x: Value, axes: Array | None = None) -> Value:
+def unsqueeze(node: OnnxNode, x: Value, axes: Array | None = None) -> Value:
     return snp.expand_dims(x, tuple(listed(node, "axes", axes)))
 
 
 @translates("Transpose")
-def transpose(node: Node, x: Value) -> Value:
+def transpose(node: OnnxNode, x: Value) -> Value:
     return snp.transpose(x, node.attr("perm"))
 
 
 @translates("Concat")
-def concatenate(node: Node, *operands: Value) -> Value:
+def concatenate(node: OnnxNode, *operands: Value) -> Value:
     return snp.concatenate(operands, node.attr("axis", 1))
 
 
 @translates("Split", since=2, extents=[1])
-def split(node: Node, x: Value, lengths: Array | None = None) -> list[Value]:
+def split(node: OnnxNode, x: Value, lengths: Array | None = None) -> list[Value]:
     axis, count = node.axis(node.attr("axis"), x.ndim), node.output_count
     node.check(node.attr("num_outputs", count) == count, "num_outputs must count its outputs")
     extent = x.shape[axis]
@@ -87,7 +87,7 @@ def split(node: Node, x: Value, lengths: Array | None = None) -> list[Value]:
     return _pieces(node, x, axis, sizes)
 
 
-def _pieces(node: Node, x: Value, axis: int, sizes: Sequence[Extent]) -> list[Value]:
+def _pieces(node: OnnxNode, x: Value, axis: int, sizes: Sequence[Extent]) -> list[Value]:
     def piece(start: Extent, size: Extent) -> Value:
         starts = [start if other == axis else 0 for other in range(x.ndim)]
         limits = (*x.shape[:axis], start + size, *x.shape[axis + 1 :])
@@ -97,7 +97,7 @@ def _pieces(node: Node, x: Value, axis: int, sizes: Sequence[Extent]) -> list[Va
 
 
 @translates("Expand", extents=[1])
-def expand(node: Node, x: Value, shape: Array) -> Value:
+def expand(node: OnnxNode, x: Value, shape: Array) -> Value:
     asked = shape.tolist()
     rank = max(x.ndim, len(asked))
     own, asked = ([1] * (rank - len(extents)) + list(extents) for extents in (x.shape, asked))
@@ -105,13 +105,13 @@ def expand(node: Node, x: Value, shape: Array) -> Value:
 
 
 @translates("Tile", since=6, extents=[1])
-def tile(node: Node, x: Value, repeats: Array) -> Value:
+def tile(node: OnnxNode, x: Value, repeats: Array) -> Value:
     node.check(repeats.shape == (x.ndim,), "it must have a count for each axis")
     return snp.tile(x, repeats.tolist())
 
 
 @translates("DepthToSpace", until=13)
-def depth_to_space(node: Node, x: Value) -> Value:
+def depth_to_space(node: OnnxNode, x: Value) -> Value:
     (n, channels, height, width), size = x.shape, node.attr("blocksize")
     depth = channels // size**2
     layouts = {
@@ -124,7 +124,7 @@ def depth_to_space(node: Node, x: Value) -> Value:
 
 
 @translates("SpaceToDepth", until=13)
-def space_to_depth(node: Node, x: Value) -> Value:
+def space_to_depth(node: OnnxNode, x: Value) -> Value:
     (n, channels, height, width), size = x.shape, node.attr("blocksize")
     rows, columns = height // size, width // size
     blocks = snp.reshape(x, (n, channels, rows, size, columns, size))

@@ -7,7 +7,7 @@ import numpy as np
 import semprog.numpy as snp
 from semprog import ops
 from semprog.frontends.onnx.layers import widened
-from semprog.frontends.onnx.node import Node
+from semprog.frontends.onnx.node import OnnxNode
 from semprog.frontends.onnx.table import translates
 from semprog.frontends.onnx.tensors import Array
 from semprog.frontends.onnx.windows import Slide
@@ -25,7 +25,7 @@ _MOST_BANDS = 2**16
 """The corners of mel filters are listed at import."""
 
 
-def _numbers(node: Node, x: Value) -> Value:
+def _numbers(node: OnnxNode, x: Value) -> Value:
     node.check(x.ndim >= 2 and x.shape[-1] in (1, 2), "the last axis must have 1 or 2 elements")
     parts = snp.unstack(widened(x), axis=-1)
     return parts[0] if len(parts) == 1 else node.emit(ops.Complex(), *parts)
@@ -37,7 +37,7 @@ def _parts(z: Value) -> Value:
 
 @translates("DFT", extents=[1], static=[2])
 def fourier_transform(
-    node: Node, x: Value, length: Array | None = None, axis: Array | None = None
+    node: OnnxNode, x: Value, length: Array | None = None, axis: Array | None = None
 ) -> Value:
     along = node.axis(node.attr("axis", -2) if axis is None else axis.item(), x.ndim)
     node.check(along < x.ndim - 1, "the last axis holds the parts of a number, not a signal")
@@ -51,7 +51,7 @@ def fourier_transform(
 
 @translates("STFT", static=[1], extents=[3])
 def short_time_fourier_transform(
-    node: Node, x: Value, step: Array, window: Value | None = None, length: Array | None = None
+    node: OnnxNode, x: Value, step: Array, window: Value | None = None, length: Array | None = None
 ) -> Value:
     node.check(x.ndim == 3, "the signal must have rank 3")
     node.check(step.item() >= 1, "frame_step must be positive")
@@ -65,7 +65,7 @@ def short_time_fourier_transform(
 
 
 @translates("MelWeightMatrix", static=range(5))
-def mel_weights(node: Node, *settings: Array) -> Value:
+def mel_weights(node: OnnxNode, *settings: Array) -> Value:
     """Triangular filters, whose corners are evenly spaced in mels and then rounded down to bins."""
     bands, length, rate, *hertz = (setting.item() for setting in settings)
     node.check(min(bands, length, rate) > 0, "the counts and the sample rate must be positive")

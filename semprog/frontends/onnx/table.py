@@ -1,7 +1,7 @@
 """The table of translations, which each family's file adds to.
 
-A translation takes the `Node` and then its inputs, with None for one that is left out, and gives
-a result or a sequence of them. An op that has no entry is expanded from its function body.
+A translation takes the `OnnxNode` and then its inputs, with None for one that is left out, and
+gives a result or a sequence of them. An op that has no entry is expanded from its function body.
 """
 
 from __future__ import annotations

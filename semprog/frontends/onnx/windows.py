@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import semprog.numpy as snp
-from semprog.frontends.onnx.node import Node
+from semprog.frontends.onnx.node import OnnxNode
 from semprog.ir import Value
 from semprog.types import Extent, max_dim, min_dim
 
@@ -64,7 +64,7 @@ def _ceil_div(extent: Extent, divisor: int) -> Extent:
     return (extent + divisor - 1) // divisor
 
 
-def per_axis(node: Node, name: str, count: int, least: int) -> list[int]:
+def per_axis(node: OnnxNode, name: str, count: int, least: int) -> list[int]:
     """An attribute of `count` integers, which are at least `least` and default to it."""
     items: list[int] = node.attr(name, [least] * count)
     node.check(len(items) == count, f"{name} must have {count} items, but is {items}")
@@ -72,7 +72,9 @@ def per_axis(node: Node, name: str, count: int, least: int) -> list[int]:
     return items
 
 
-def stated_slides(node: Node, extents: Sequence[Extent], kernel: Sequence[Extent]) -> list[Slide]:
+def stated_slides(
+    node: OnnxNode, extents: Sequence[Extent], kernel: Sequence[Extent]
+) -> list[Slide]:
     """The slides that `strides`, `dilations` and `pads` state."""
     rank = len(extents)
     node.check(len(kernel) == rank, f"the kernel must have {rank} spatial axes")
@@ -87,7 +89,7 @@ def stated_slides(node: Node, extents: Sequence[Extent], kernel: Sequence[Extent
     return list(map(Slide, extents, kernel, strides, dilations, pads[:rank], pads[rank:]))
 
 
-def same_padding(node: Node) -> bool | None:
+def same_padding(node: OnnxNode) -> bool | None:
     """Whether `auto_pad` is `SAME_UPPER` or `SAME_LOWER`; None if it is neither."""
     modes = {"NOTSET": None, "VALID": None, "SAME_UPPER": True, "SAME_LOWER": False}
     upper = node.choice("auto_pad", modes, "NOTSET")
@@ -96,7 +98,7 @@ def same_padding(node: Node) -> bool | None:
     return upper
 
 
-def slides_over(node: Node, x: Value, kernel: Sequence[Extent]) -> list[Slide]:
+def slides_over(node: OnnxNode, x: Value, kernel: Sequence[Extent]) -> list[Slide]:
     """The slides over the spatial axes of `x`, with any padding that `auto_pad` asks for."""
     node.check(x.ndim >= 3, "the input must have a batch, channels and a spatial axis")
     slides = stated_slides(node, x.shape[2:], kernel)

@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 from weakref import WeakValueDictionary
 
+from semprog._cache import Cache
 from semprog.errors import (
     ArgumentError,
     EffectResourceError,
@@ -17,16 +18,18 @@ from semprog.errors import (
     SemprogError,
 )
 from semprog.errors.argument import checked_call, require_type
-from semprog.errors.base import describe
-from semprog.errors.location import caller_site
+from semprog.errors.base import blame, describe
+from semprog.errors.location import caller_loc
 from semprog.frontends.primitive.eager import any_from_jax, any_traced, arrays_in, prepare, types_of
-from semprog.frontends.primitive.op import PrimitiveOp
+from semprog.frontends.primitive.op import Definition, PrimitiveOp
 from semprog.frontends.primitive.sameness import same_rule
 from semprog.frontends.tracing import as_value, values_in
 from semprog.ir import Alias, Builder, Effect, ExtensionOp, Value
 from semprog.ir.arrays import as_literal, is_array
 from semprog.ir.builder import ENTERED, builder_for
 from semprog.ir.extension import validate
+from semprog.ir.internal import table_of
+from semprog.ir.op import key_of
 from semprog.ir.transaction import Transaction
 from semprog.types.dtypes import is_family
 
@@ -63,15 +66,14 @@ class Primitive(Generic[_Result_co]):
         if not is_family(family):
             raise EffectResourceError.InvalidFamily(family=family)
         self.family = family
-        self._effects = _declared(effects, Effect, "effects")
-        self._aliases = _declared(aliases, Alias, "aliases")
-        if require_type(pure, bool, "pure"):
-            if self._effects:
-                raise ArgumentError.Signature(family, "it cannot be pure and have effects")
-            self._effects = ()
-        self._rules: dict[str, Callable[..., Any]] = {}
+        declared = _declared(effects, Effect, "effects")
+        if require_type(pure, bool, "pure") and declared:
+            raise ArgumentError.Signature(family, "it cannot be pure and have effects")
+        self._definition = Definition(
+            () if pure else declared, _declared(aliases, Alias, "aliases"), {}
+        )
         self._ops: WeakValueDictionary[object, ExtensionOp] = WeakValueDictionary()
-        self._calls: dict[object, Callable[..., Any]] = {}
+        self._calls = Cache[object, Callable[..., Any]](_KEPT_CALLS)
         self._first = _register(self)
 
     def def_abstract_eval(self, rule: _Rule) -> _Rule:
@@ -95,22 +97,23 @@ class Primitive(Generic[_Result_co]):
 
     def _define(self, name: str, rule: _Rule) -> _Rule:
         require_type(rule, Callable, f"the rule for def_{name}")
-        for known in (self, self._first):
-            if name in known._rules and not same_rule(known._rules[name], rule):
+        for known in (self._definition.rules, _definition_of(self._first).rules):
+            if name in known and not same_rule(known[name], rule):
                 raise FrontendError.FamilyRedefined(self.family, f"rules for def_{name}")
-        self._rules = {**self._rules, name: rule}  # Ops that are recorded keep the rules they had.
+        rules: Any = {**self._definition.rules, name: rule}  # Recorded ops keep the rules they had.
+        self._definition = self._definition._replace(rules=rules)
         self._ops.clear()
         self._calls.clear()
         return rule
 
     def op(self, /, **attributes: Any) -> ExtensionOp:
         """The op with these attributes, for `Builder.add_op`."""
-        if "abstract_eval" not in self._rules:
+        if "abstract_eval" not in self._definition.rules:
             fix = "def_abstract_eval or def_trace"
             raise FrontendError.MissingRule(self.family, "its result types", fix)
-        op = validate(PrimitiveOp(tuple(sorted(attributes.items())), self, self._rules))
+        op = validate(PrimitiveOp(tuple(sorted(attributes.items())), self, self._definition))
         # Equal uses are one instance, so that equal programs share their compiled code.
-        return self._ops.setdefault((op._spelling, op._extents, repr(op.attributes)), op)
+        return self._ops.setdefault((key_of(op), repr(op.attributes)), op)
 
     @overload
     def __call__(self, /, *operands: Value, **attributes: object) -> _Result_co: ...
@@ -133,31 +136,29 @@ class Primitive(Generic[_Result_co]):
     def _record(
         self, builder: Builder, operands: tuple[Any, ...], attributes: dict[str, Any]
     ) -> Any:
-        with builder, Transaction(builder._table):
-            if "trace" in self._rules:
-                return self._rules["trace"](*operands, **attributes)
+        with builder, Transaction(table_of(builder)):
+            if "trace" in self._definition.rules:
+                return self._definition.rules["trace"](*operands, **attributes)
             results = builder.add_op(self.op(**attributes), *map(as_value, operands))
         return results[0] if len(results) == 1 else results or None
 
     def _run(self, operands: tuple[Any, ...], attributes: dict[str, Any]) -> Any:
-        if not self._rules.keys() & {"impl", "lowering", "trace"}:
+        if not self._definition.rules.keys() & {"impl", "lowering", "trace"}:
             raise FrontendError.MissingRule(self.family, "running on arrays", "def_impl")
-        if "impl" in self._rules and "abstract_eval" not in self._rules:
-            return self._rules["impl"](*operands, **attributes)
+        if "impl" in self._definition.rules and "abstract_eval" not in self._definition.rules:
+            return self._definition.rules["impl"](*operands, **attributes)
         record = partial(self, **attributes)
-        if "trace" in self._rules:  # Its constants may be anything, so no call is kept.
+        if "trace" in self._definition.rules:  # Its constants may be anything, so no call is kept.
             return prepare(self.family, record, operands)(*arrays_in(operands))
         arrays = [x if is_array(x) else as_literal(x) for x in operands]
         op = self.op(**attributes)
         key = op, repr(op.attributes), types_of(arrays), any_from_jax(arrays)
         if (call := self._calls.get(key)) is None:
-            if len(self._calls) >= _KEPT_CALLS:
-                self._calls.clear()
-            call = self._calls[key] = prepare(self.family, record, arrays)
+            call = self._calls.put(key, prepare(self.family, record, arrays))
         try:
             return call(*arrays)
         except SemprogError as error:  # The program may be from a call at another line.
-            error._at(caller_site())
+            blame(error, caller_loc())
             raise
 
     def __repr__(self) -> str:
@@ -173,11 +174,14 @@ def _register(new: Primitive) -> Primitive:
         gc.collect()  # A definition that nothing uses any more is no obstacle.
     with _DEFINING:
         first = _DEFINED.setdefault(new.family, new)
-    if first._effects != new._effects:
-        raise FrontendError.FamilyRedefined(new.family, "effects")
-    if first._aliases != new._aliases:
-        raise FrontendError.FamilyRedefined(new.family, "aliases")
+    for part in ("effects", "aliases"):
+        if getattr(_definition_of(first), part) != getattr(_definition_of(new), part):
+            raise FrontendError.FamilyRedefined(new.family, part)
     return first
+
+
+def _definition_of(primitive: Primitive) -> Definition:
+    return primitive._definition  # noqa: SLF001
 
 
 def _defined(family: str) -> Primitive:

@@ -13,6 +13,7 @@ from semprog.frontends.tracing import freeze_result
 from semprog.ir import Builder
 from semprog.ir.arrays import is_array
 from semprog.ir.extension import has_rule
+from semprog.ir.internal import block_of
 from semprog.ir.nests import flatten
 from semprog.types import Extent, TensorType, dim
 
@@ -52,6 +53,7 @@ def prepare(name: str, record: Callable[..., object], operands: object) -> Calla
         ]
         program = freeze_result(builder, record(*nest.build(inputs)))
     needs_jax = any(
-        has_rule(op, "lower") and not has_rule(op, "evaluate") for op in program._extensions
+        has_rule(op, "lower") and not has_rule(op, "evaluate")
+        for op in block_of(program).extensions
     )
     return lower(program) if needs_jax or any_from_jax(leaves) else partial(evaluate, program)

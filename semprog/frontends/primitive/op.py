@@ -5,12 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from semprog.ir import ExtensionOp
+from semprog.ir.effects import Alias, Effect
+from semprog.ir.op import text_of
 
 if TYPE_CHECKING:
     from semprog.frontends.primitive.definition import Primitive
+
+
+class Definition(NamedTuple):
+    """What a primitive declares, and its rules by name."""
+
+    effects: tuple[Effect, ...] | None
+    aliases: tuple[Alias, ...] | None
+    rules: dict[str, Callable[..., Any]]
 
 
 @dataclass(frozen=True)
@@ -19,7 +29,7 @@ class PrimitiveOp(ExtensionOp):
 
     keywords: tuple[tuple[str, Any], ...]
     primitive: Primitive = field(compare=False)
-    rules: dict[str, Callable[..., Any]] = field(compare=False, repr=False)
+    definition: Definition = field(compare=False, repr=False)
 
     _fresh_by_default = True
 
@@ -31,28 +41,29 @@ class PrimitiveOp(ExtensionOp):
     def attributes(self) -> dict[str, Any]:
         return dict(self.keywords)
 
-    def _replace(self, attributes: dict[str, Any]) -> Self:
-        return type(self)(tuple(attributes.items()), self.primitive, self.rules)
+    def _with_attributes(self, attributes: dict[str, Any]) -> Self:
+        return type(self)(tuple(attributes.items()), self.primitive, self.definition)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, PrimitiveOp):
             return False
-        return (self.family, self._spelling) == (other.family, other._spelling)
+        return (self.family, text_of(self)) == (other.family, text_of(other))
 
     def __hash__(self) -> int:
-        return hash((self.family, self._spelling))
+        return hash((self.family, text_of(self)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _use, (self.primitive, self.attributes)
 
     def effects(self) -> Any:
-        return self.primitive._effects
+        return self.definition.effects
 
     def aliases(self) -> Any:
-        return self.primitive._aliases
+        return self.definition.aliases
 
     def _rule(self, name: str) -> Callable[..., list[Any]] | None:
-        return partial(self._apply, self.rules[name]) if name in self.rules else None
+        rules = self.definition.rules
+        return partial(self._apply, rules[name]) if name in rules else None
 
     def _apply(self, rule: Callable[..., Any], *operands: Any) -> list[Any]:
         given = rule(*operands, **self.attributes)

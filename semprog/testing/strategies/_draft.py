@@ -20,7 +20,7 @@ from semprog.types.dims import measure
 from semprog.types.dtypes import ANY, INEXACT, Kind, bool_
 
 _T = TypeVar("_T")
-Step = Callable[["Draft"], object]
+Move = Callable[["Draft"], object]
 
 _MAX_RANK = 4
 _MAX_ELEMENTS = 256
@@ -29,7 +29,7 @@ _MAX_ELEMENTS = 256
 class Draft:
     """A builder, the values that the next step can use, and a source of choices."""
 
-    def __init__(self, draw: st.DrawFn, steps: Sequence[Step], *, exact: bool) -> None:
+    def __init__(self, draw: st.DrawFn, steps: Sequence[Move], *, exact: bool) -> None:
         self.draw, self.steps, self.exact = draw, steps, exact
         self.builder = Builder("random")
         self.values: list[Value] = []

@@ -14,7 +14,7 @@ from semprog.errors import ArgumentError
 from semprog.errors.argument import as_size, checked_call, require_type
 from semprog.frontends.control import cond, fori_loop, scan, switch, while_loop
 from semprog.ir import Program, Value
-from semprog.testing.strategies._draft import Draft, Step
+from semprog.testing.strategies._draft import Draft, Move
 from semprog.testing.strategies._effects import Read, Record, Write
 from semprog.testing.strategies._steps import STEPS
 from semprog.testing.strategies._tensors import tensor_types
@@ -134,7 +134,7 @@ def _scan(d: Draft) -> Sequence[Value]:
     return [*final, stacked]
 
 
-def _nested(control: Callable[[Draft], Sequence[Value]]) -> Step:
+def _nested(control: Callable[[Draft], Sequence[Value]]) -> Move:
     return lambda d: d.keep(*control(d)) if d.depth < _MAX_DEPTH else None
 
 

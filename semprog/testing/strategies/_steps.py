@@ -8,9 +8,10 @@ from typing import Any, get_args
 
 from semprog import ops
 from semprog.ir import Value
+from semprog.ir.facts import kinds_of
 from semprog.ops._elementwise import Elementwise
 from semprog.ops.indexing import Combine
-from semprog.testing.strategies._draft import Draft, Step
+from semprog.testing.strategies._draft import Draft, Move
 from semprog.types import Dim, Extent, Guard, max_dim, min_dim
 from semprog.types.dims import product
 from semprog.types.dtypes import ANY, INEXACT, INTEGER, NUMBER, ORDERED, REAL, bool_, f32, f64
@@ -35,7 +36,7 @@ _ACCUMULATIONS = (ops.ReduceSum, ops.ReduceProd, ops.CumSum, ops.CumProd)
 
 def _elementwise(choices: Sequence[Elementwise], d: Draft, *, rounds: bool = False) -> None:
     op = d.pick(choices)
-    if kinds := d.rounding(op._kinds) if rounds else op._kinds:
+    if kinds := d.rounding(kinds_of(op)) if rounds else kinds_of(op):
         x = d.operand(kinds)
         d.add(op, x, *(d.of_type(x.type) for _ in range((op.arity or 1) - 1)))
 
@@ -190,7 +191,7 @@ def _dot(d: Draft) -> None:
 
 def _reduce(d: Draft) -> None:
     op = d.pick([*_ACCUMULATIONS[:2], ops.ReduceMax, ops.ReduceMin, ops.ReduceAny, ops.ReduceAll])
-    x = d.operand(d.rounding(op._kinds) if op in _ACCUMULATIONS else op._kinds, min_rank=1)
+    x = d.operand(d.rounding(kinds_of(op)) if op in _ACCUMULATIONS else kinds_of(op), min_rank=1)
     d.add(op(d.axes(x)), x)
 
 
@@ -231,7 +232,7 @@ def _guard(d: Draft) -> None:
         d.builder.guard(d.add(ops.StopGradient(), d.operand()), guard)
 
 
-STEPS: tuple[Step, ...] = (
+STEPS: tuple[Move, ...] = (
     *[partial(_elementwise, _ARITHMETIC, rounds=True)] * 3,
     *(partial(_elementwise, table, rounds=True) for table in (_SIGNS, _FUNCTIONS, _FUNCTIONS)),
     *(partial(_elementwise, table) for table in (_CHOICES, _PARTS, _BITWISE)),

@@ -15,7 +15,7 @@ from semprog.errors import ArgumentError, DimensionError
 from semprog.errors.argument import as_size, checked_call, require_type
 from semprog.ir import Program
 from semprog.ir.arrays import Array
-from semprog.ir.calling import Signature
+from semprog.ir.internal import block_of, signature_of
 from semprog.ir.program import as_program
 from semprog.ir.verifier import verify_tensors
 from semprog.types import Dim, DType, Extent, Guard, TensorType, dim, upto
@@ -74,7 +74,7 @@ def arguments(program: Program, /, *, extreme: bool = True) -> st.SearchStrategy
 
     The elements are those of `arrays`.
     """
-    parameters = Signature(as_program(program)).positional
+    parameters = signature_of(as_program(program)).positional
     types = {x.name or "": x.type for x in program.inputs if x.name not in program.bindings}
 
     def nested(drawn: dict[str, Array]) -> tuple[Any, ...]:
@@ -91,7 +91,7 @@ def arguments(program: Program, /, *, extreme: bool = True) -> st.SearchStrategy
         for extent, size in zip(program.input(name).shape, array.shape, strict=True)
     ]
     extents = [extent for type in types.values() for extent in type.shape]
-    fixed = verify_tensors(program._table, program.bindings)
+    fixed = verify_tensors(block_of(program), program.bindings)
     return _sizes(extents, [*program.guards, *bound], fixed).flatmap(at)
 
 

@@ -1,4 +1,4 @@
-"""Padding rules for the ops that run bodies."""
+"""Padding rules for the ops with bodies that need more than their flow says."""
 
 from __future__ import annotations
 
@@ -10,29 +10,26 @@ import jax.numpy as jnp
 from jax import lax
 
 from semprog import ops
-from semprog.backends.jax.padding.step import Padding, Paddings, Step, Varying, count, fit_axis
+from semprog.backends.jax.padding.operation import (
+    Padded,
+    Padding,
+    Paddings,
+    Varying,
+    count,
+    fit_axis,
+)
 from semprog.backends.jax.refusals import reverse_only
 from semprog.ir.bodies import output_types
-from semprog.ops.control import Branch
+from semprog.ir.facts import flow_of
 
 
-def _branch(s: Step, *arrays: jax.Array) -> Any:
-    s.run.wanted.update(dict.fromkeys(s.op.bodies, s.result_shapes))
-    return s.plain(*arrays)
-
-
-def _while(s: Step, *arrays: jax.Array) -> Any:
-    s.run.wanted[s.op.bodies[1]] = s.result_shapes
-    return s.plain(*arrays)
-
-
-def _scan(s: Step, *arrays: jax.Array) -> Any:
+def _scan(s: Padded, *arrays: jax.Array) -> Any:
     """The steps beyond the length are skipped, so they have no effects and cost nearly nothing."""
-    op, run, room = s.op, s.run, s.room(s.op.length)
-    (body,), carried, own = op.bodies, op.carry_count, op._parameter_count
+    op, run, capacity = s.op, s.run, s.capacity(s.op.length)
+    (body,), carried, own = op.bodies, op.carry_count, flow_of(op).parameters
     rows = output_types(body)[carried:]
     run.wanted[body] = [*s.result_shapes[:carried], *(row.shape for row in rows)]
-    scanned = [fit_axis(x, 0, room) for x in arrays[carried:own]]
+    scanned = [fit_axis(x, 0, capacity) for x in arrays[carried:own]]
     if not s.varies(op.length):
         return s.plain(*arrays[:carried], *scanned, *arrays[own:])
 
@@ -41,17 +38,19 @@ def _scan(s: Step, *arrays: jax.Array) -> Any:
         return (status, results[:carried]), results[carried:]
 
     def skipped(state: Any, slices: Any) -> Any:
-        return state, [jnp.zeros(s.rooms(row.shape), row.dtype.storage) for row in rows]
+        return state, [jnp.zeros(s.capacities(row.shape), row.dtype.storage) for row in rows]
 
     def step(state: Any, x: Any) -> Any:
         return lax.cond(x[0] < s.size(op.length), real, skipped, state, x[1])
 
     start = run.status, list(arrays[:carried])
-    (run.status, carry), stacked = lax.scan(step, start, (count(room), scanned), reverse=op.reverse)
+    (run.status, carry), stacked = lax.scan(
+        step, start, (count(capacity), scanned), reverse=op.reverse
+    )
     return carry + stacked
 
 
-def _custom_derivative(s: Step, *arrays: jax.Array) -> Any:
+def _custom_derivative(s: Padded, *arrays: jax.Array) -> Any:
     """The rule was traced at symbolic sizes, so it is a program that is padded like any other.
 
     JAX traces a rule after this trace has ended, so the true sizes must reach it as operands.
@@ -92,8 +91,6 @@ def _has_a_symbolic_rule(v: Varying) -> bool:
 
 
 PADDINGS: Paddings = {
-    Branch: Padding(_branch, local=True),
     ops.CustomDerivative: Padding(_custom_derivative, _has_a_symbolic_rule, local=True),
     ops.Scan: Padding(_scan, local=True),
-    ops.While: Padding(_while, local=True),
 }

@@ -13,14 +13,15 @@ from jax import lax
 
 from semprog.backends.jax.compiled import Compiled, compile_program, is_direct
 from semprog.backends.jax.function import LoweredFunction
+from semprog.backends.jax.padding.operation import fit
 from semprog.backends.jax.padding.plan import Buckets
-from semprog.backends.jax.padding.step import fit
 from semprog.backends.jax.padding.tracer import PaddedTracer
 from semprog.backends.jax.placement import Placement
 from semprog.backends.tolerances import Tolerances
 from semprog.errors import LoweringError
 from semprog.ir import Program
 from semprog.ir.arrays import concrete
+from semprog.ir.internal import block_of
 from semprog.types import Dim
 from semprog.types.dims import cuts, measure
 
@@ -58,7 +59,7 @@ class _Plan(NamedTuple):
     """What the shapes of a call's arguments come to."""
 
     sizes: dict[str, int]
-    rooms: list[tuple[int, ...]]
+    capacities: list[tuple[int, ...]]
     true_sizes: np.ndarray[Any, Any]
 
 
@@ -85,8 +86,8 @@ class PaddedFunction(LoweredFunction):
         )
 
     def _compiled_sizes(self, sizes: Mapping[str, int]) -> dict[str, int]:
-        rooms = {n: b[bisect_left(b, sizes[n])] for n, b in self._buckets.items()}
-        return {**sizes, **rooms}
+        capacities = {n: b[bisect_left(b, sizes[n])] for n, b in self._buckets.items()}
+        return {**sizes, **capacities}
 
     def _make_plan(self, shapes: tuple[tuple[int, ...], ...]) -> _Plan:
         inputs = self._program.inputs
@@ -94,21 +95,21 @@ class PaddedFunction(LoweredFunction):
             raise LoweringError.NotExportable("the call", "it has extents that depend on data")
         sizes = self._compiled.sizes_of([jax.ShapeDtypeStruct(shape, bool) for shape in shapes])
         tracer = PaddedTracer(self._compiled_sizes(sizes), self._buckets)
-        rooms = [tuple(map(tracer.size, value.shape)) for value in inputs]
-        return _Plan(sizes, rooms, np.array([sizes[name] for name in self._buckets], np.int32))
+        capacities = [tuple(map(tracer.size, value.shape)) for value in inputs]
+        return _Plan(sizes, capacities, np.array([sizes[name] for name in self._buckets], np.int32))
 
     def _described(self, arrays: Sequence[Any]) -> list[Any]:
         plan = self._plan(tuple(x.shape for x in arrays))
-        padded = map(jax.ShapeDtypeStruct, plan.rooms, (x.dtype for x in arrays))
+        padded = map(jax.ShapeDtypeStruct, plan.capacities, (x.dtype for x in arrays))
         return [*padded, plan.true_sizes]
 
     def _run(self, arrays: list[Any], call: Callable[..., Any]) -> list[Any]:
         if self._returned and not is_direct():
             raise LoweringError.DataDependentOutput(str(self._returned[0]))
         plan = self._plan(tuple([x.shape for x in arrays]))
-        padded = [*map(_pad, arrays, plan.rooms), plan.true_sizes]
+        padded = [*map(_pad, arrays, plan.capacities), plan.true_sizes]
         results = call(*padded)
-        outputs, found = self._program.outputs, results[len(self._program._outputs) :]
+        outputs, found = self._program.outputs, results[len(block_of(self._program).outputs) :]
         sizes = plan.sizes | {
             d.name or "": int(n) for d, n in zip(self._returned, found, strict=True)
         }
@@ -125,12 +126,12 @@ def _on_host(x: Any) -> bool:
     return bool(next(iter(devices)).platform == "cpu")
 
 
-def _pad(x: Any, rooms: tuple[int, ...]) -> Any:
-    if x.shape == rooms:
+def _pad(x: Any, capacities: tuple[int, ...]) -> Any:
+    if x.shape == capacities:
         return x
     if not _on_host(x):
-        return fit(x, rooms)
-    padded = np.zeros(rooms, x.dtype)
+        return fit(x, capacities)
+    padded = np.zeros(capacities, x.dtype)
     padded[tuple(map(slice, x.shape))] = concrete(x)
     return jax.device_put(padded, x.sharding) if getattr(x, "committed", False) else padded
 

@@ -5,23 +5,25 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
-from semprog.backends.jax.padding.step import Varying
+from semprog.backends.jax.padding.operation import Varying
 from semprog.backends.jax.padding.tracer import may_overflow, padding_for
 from semprog.errors import ArgumentError, LoweringError, ProgramQueryError
 from semprog.errors.argument import as_size, require_type
+from semprog.errors.base import blame
 from semprog.ir import Operation, Program
+from semprog.ir.internal import block_of
 from semprog.remarks import Reason, RemarkKind, emit
 from semprog.types.dims import dimensions
 
 Buckets: TypeAlias = dict[str, tuple[int, ...]]
-"""For each padded dimension, its rooms in ascending order. The last is its bound."""
+"""For each padded dimension, its capacities in ascending order. The last is its bound."""
 
 FIRST_BUCKET, GROWTH = 16, 4
 
 
 def choose_buckets(program: Program, pad: Any) -> Buckets:
     """What `pad=` asks for, without the dimensions that some op cannot mask."""
-    bounds = {d.name or "": d.max for d in program._table.dimensions() if isinstance(d.max, int)}
+    bounds = {d.name or "": d.max for d in block_of(program).dimensions() if isinstance(d.max, int)}
     if isinstance(pad, Mapping):
         asked = dict(pad)
         for name in asked.keys() - bounds.keys():
@@ -33,7 +35,7 @@ def choose_buckets(program: Program, pad: Any) -> Buckets:
         # A dimension that a binding has hardly ever changes.
         fixed = dimensions(e for name in program.bindings for e in program.input(name).shape)
         asked = {n: sizes for n in bounds if pad is not False and all(d.name != n for d in fixed)}
-    buckets = {name: _rooms(sizes, bounds[name]) for name, sizes in asked.items()}
+    buckets = {name: _capacities(sizes, bounds[name]) for name, sizes in asked.items()}
     for name, message, operation in _unmaskable(program, buckets):
         del buckets[name]
         emit(
@@ -47,13 +49,13 @@ def choose_buckets(program: Program, pad: Any) -> Buckets:
     return buckets
 
 
-def _rooms(sizes: object, bound: int) -> tuple[int, ...]:
+def _capacities(sizes: object, bound: int) -> tuple[int, ...]:
     if sizes is True:
         sizes = [FIRST_BUCKET * GROWTH**power for power in range(16)]
     if isinstance(sizes, str) or not isinstance(sizes, Iterable):
         raise ArgumentError.WrongType("pad", "True, or sizes, or a dict of them", repr(sizes))
-    rooms = {min(as_size(size, "each bucket size"), bound) for size in sizes}
-    return tuple(sorted({max(room, 1) for room in (*rooms, bound)}))
+    capacities = {min(as_size(size, "each bucket size"), bound) for size in sizes}
+    return tuple(sorted({max(capacity, 1) for capacity in (*capacities, bound)}))
 
 
 def _unmaskable(program: Program, padded: Buckets) -> Iterator[tuple[str, str, Operation | None]]:
@@ -62,7 +64,7 @@ def _unmaskable(program: Program, padded: Buckets) -> Iterator[tuple[str, str, O
         for dim in dimensions(program.input(name).shape):
             if dim.name in padded:
                 yield dim.name, f"the binding of {name!r} has it", None
-    for holder, index, node in program._all_operations() if padded else ():
+    for block, index, node in block_of(program).all_operations() if padded else ():
         operation = Varying(node, padded)
         large = list(filter(may_overflow, operation.computed_extents()))
         if large or (operation.varying_dims() and padding_for(operation) is None):
@@ -72,14 +74,14 @@ def _unmaskable(program: Program, padded: Buckets) -> Iterator[tuple[str, str, O
             names = [d.name or "" for d in operation.varying_dims() if d.name in padded]
             enough = ([n] for n in names if padding_for(Varying(node, padded.keys() - {n})))
             for name in names if large else next(enough, names):
-                yield name, why, Operation(holder._table, index)
+                yield name, why, block.operation(index)
 
 
 def require_maskable(program: Program) -> None:
     """Refuses an op that cannot mask an extent that depends on data, which has no exact form."""
-    for holder, index, node in program._all_operations() if program._cuts else ():
+    for block, index, node in (
+        block_of(program).all_operations() if block_of(program).cut_count else ()
+    ):
         operation = Varying(node, ())
         if (dims := operation.varying_dims()) and padding_for(operation) is None:
-            raise LoweringError.NotMaskable(node.op.name, str(dims[0]))._at(
-                holder._table.sites[index]
-            )
+            raise blame(LoweringError.NotMaskable(node.op.name, str(dims[0])), block.locs[index])

@@ -11,15 +11,18 @@ import jax
 import jax.numpy as jnp
 
 from semprog.backends.jax.padding import arithmetic, control, indexing, shape
-from semprog.backends.jax.padding.step import Padding, Step, Varying, fit
+from semprog.backends.jax.padding.operation import Padded, Padding, Varying, fit
+from semprog.backends.jax.padding.stated import stated_padding
 from semprog.backends.jax.tracer import Tracer
 from semprog.errors import LoweringError
+from semprog.errors.base import blame
+from semprog.ir.block import Block
+from semprog.ir.facts import flow_of
 from semprog.ir.nodes import Node
 from semprog.ir.program import Program
-from semprog.ops.control import Branch, Scan, While
-from semprog.types import Extent, Shape
-from semprog.types.dims import dim, measure, proves, substitute, to_poly
-from semprog.types.polynomials import Poly, atoms
+from semprog.types import Dim, Extent, Shape
+from semprog.types.dims import bounded_dim, cuts, dimensions, measure, proves, substitute, to_poly
+from semprog.types.polynomials import Atom, Poly, atoms
 
 _PADDINGS = arithmetic.PADDINGS | control.PADDINGS | indexing.PADDINGS | shape.PADDINGS
 
@@ -27,12 +30,18 @@ _PADDINGS = arithmetic.PADDINGS | control.PADDINGS | indexing.PADDINGS | shape.P
 def padding_for(operation: Varying) -> Padding | None:
     """The rule that runs an operation on padded arrays, if there is one."""
     found = next((_PADDINGS[c] for c in type(operation.op).__mro__ if c in _PADDINGS), None)
-    return found if found is not None and found.applies(operation) else None
+    return (
+        stated_padding(operation) if found is None else found if found.applies(operation) else None
+    )
 
 
 def _magnitude(poly: Poly) -> int:
     """A bound on a polynomial and on each step in working it out, with unbounded dimensions 1."""
-    return sum(abs(c) * prod(_magnitude(atom.lhs) or 1 for atom in term) for term, c in poly)
+    return sum(abs(c) * prod(_magnitude(_top(atom)) or 1 for atom in term) for term, c in poly)
+
+
+def _top(atom: Atom) -> Poly:
+    return atom.lhs if atom.bound is None else atom.bound.ceiling or ()
 
 
 def may_overflow(extent: Extent) -> bool:
@@ -52,7 +61,7 @@ def greatest(extent: Extent) -> int:
 
 
 class PaddedTracer(Tracer):
-    """A trace in which the dimensions in `true_sizes` vary, and `sizes` gives their rooms."""
+    """A trace in which the dimensions in `true_sizes` vary, and `sizes` gives their capacities."""
 
     def __init__(
         self,
@@ -66,26 +75,44 @@ class PaddedTracer(Tracer):
         self.true_sizes = dict(true_sizes)
         self.wanted: dict[Program, Sequence[Shape]] = {}
         """The shapes that an op gives to a body's outputs, which guards make equal to their own."""
+        self.cuts: dict[Dim, Dim] = {}
+        """Each cut, as a dimension that is bounded by its capacity."""
         self._masked: dict[int, jax.Array] = {}
         self._stages: dict[object, Callable[..., Any]] = {}
 
     def size(self, extent: Extent) -> int:
-        """The room of an extent. One that varies has some, so that there is a row to read."""
-        known = extent if isinstance(extent, int) else self._within_rooms(extent)
+        """The capacity of an extent. One that varies has some, so that there is a row to read."""
+        known = extent if isinstance(extent, int) else self._within_capacities(extent)
         return known if isinstance(known, int) else max(greatest(known), 1)
 
-    def _within_rooms(self, extent: Extent) -> Extent:
-        """An extent with each exact dimension at its size, and each other bounded by its room."""
-        bounded = {n: dim(n, max=s) if n in self.true_sizes else s for n, s in self.sizes.items()}
-        return substitute(extent, bounded)
+    def _within_capacities(self, extent: Extent) -> Extent:
+        """An extent with each exact dimension at its size, and others within their capacities."""
+        if isinstance(extent, int):
+            return extent
+        named = (*dimensions([extent]), *cuts([extent]))
+        return substitute(extent, {dim.name or "": self._bounded(dim) for dim in named})
+
+    def _bounded(self, dim: Dim) -> Extent:
+        if (name := dim.name or "") in self.sizes:
+            return (
+                bounded_dim(name, self.sizes[name])
+                if name in self.true_sizes
+                else int(self.sizes[name])
+            )
+        if dim not in self.cuts:
+            assert dim.max is not None
+            self.cuts[dim] = bounded_dim(name, greatest(self._within_capacities(dim.max)))
+        return self.cuts[dim]
 
     def true_size(self, extent: Extent) -> Any:
-        """The size of an extent, worked out without the bounds that its room cannot reach."""
-        return measure(self._within_rooms(extent), self.true_sizes, _maximum)
+        """The size of an extent, worked out without the bounds that its capacity cannot reach."""
+        return measure(self._within_capacities(extent), self.true_sizes, _maximum)
 
     def at(self, true_sizes: Mapping[str, Any]) -> PaddedTracer:
-        """Another trace with the same rooms."""
-        return PaddedTracer(self.sizes, true_sizes, for_caller=self.for_caller)
+        """Another trace with the same capacities."""
+        other = PaddedTracer(self.sizes, true_sizes, for_caller=self.for_caller)
+        other.cuts = self.cuts
+        return other
 
     def within(self, extents: Mapping[str, Extent]) -> Tracer:
         """A trace of a program whose dimensions are these extents of ours."""
@@ -95,7 +122,7 @@ class PaddedTracer(Tracer):
         return PaddedTracer(sizes, varying)
 
     def call(self, program: Program, inputs: Iterable[jax.Array]) -> list[jax.Array]:
-        outer = self.true_sizes
+        outer, self.true_sizes = self.true_sizes, dict(self.true_sizes)
         try:
             return self.run(program, inputs)
         finally:
@@ -104,56 +131,64 @@ class PaddedTracer(Tracer):
     def run(self, program: Program, inputs: Iterable[jax.Array]) -> list[jax.Array]:
         """Like `call`, but the sizes that the program finds in its data stay known."""
         shapes = self.wanted.get(program) or [output.shape for output in program.outputs]
-        outputs = super().call(program, self._fit(inputs, [x.shape for x in program.inputs]))
-        return self._fit(outputs, shapes)
-
-    def _fit(self, arrays: Iterable[jax.Array], shapes: Iterable[Shape]) -> list[jax.Array]:
-        return [fit(x, list(map(self.size, s))) for x, s in zip(arrays, shapes, strict=True)]
+        outputs = super().call(program, _fit(self, inputs, [x.shape for x in program.inputs]))
+        return _fit(self, outputs, shapes)
 
     def _step(
-        self, program: Program, index: int, node: Node, operands: tuple[jax.Array, ...]
+        self, block: Block, index: int, node: Node, operands: tuple[jax.Array, ...]
     ) -> Sequence[jax.Array]:
-        s = Step(node, self)
+        s = Padded(block, index, self)
         # An op of fixed extents may still have a body whose outputs only guards fix.
-        if not (dims := s.varying_dims()) and not isinstance(node.op, Branch | Scan | While):
-            return super()._step(program, index, node, operands)
-        large = [e for e in s.computed_extents() if may_overflow(self._within_rooms(e))]
+        if not (dims := s.varying_dims()) and not _passes_arrays(node):
+            return super()._step(block, index, node, operands)
+        large = [e for e in s.computed_extents() if may_overflow(self._within_capacities(e))]
         if (padding := padding_for(s)) is None or large:
             extent = f"{large[0]} (too large for 32 bits)" if large else str(dims[0])
             error = LoweringError.NotMaskable(node.op.name, extent)
-            raise error._at(program._table.sites[index])
+            raise blame(error, block.locs[index])
         clean = tuple(id(x) in self._masked for x in operands)
-        in_line = padding.local or node.defines is not None
+        in_line = padding.local or bool(node.defines)
         if not self.for_caller and padding.apart(s):  # Nobody will differentiate this trace.
             padding = padding._replace(local=True)
         if in_line:
-            results = self._apply(s, padding, clean, operands)
+            results = _run(s, padding, clean, operands)
         else:
-            results = self._staged(node, padding, clean)(self.true_sizes, operands)
+            results = self._staged(block, index, padding, clean)(self.true_sizes, operands)
         if not padding.local:
             self._masked.update((id(x), x) for x in results)
         return results
 
-    def _staged(self, node: Node, padding: Padding, clean: tuple[bool, ...]) -> Callable[..., Any]:
+    def _staged(
+        self, block: Block, index: int, padding: Padding, clean: tuple[bool, ...]
+    ) -> Callable[..., Any]:
         """A masked op as a jitted function, so that one that repeats is traced and lowered once."""
 
         def masked(true_sizes: Mapping[str, Any], operands: Sequence[jax.Array]) -> Any:
             run = self.at(true_sizes)
-            return run._apply(Step(node, run), padding, clean, operands)
+            return _run(Padded(block, index, run), padding, clean, operands)
 
-        if (node, clean) not in self._stages:
-            self._stages[node, clean] = jax.jit(masked)
-        return self._stages[node, clean]
+        if (key := (block.nodes[index], clean)) not in self._stages:
+            self._stages[key] = jax.jit(masked)
+        return self._stages[key]
 
-    def _apply(
-        self, s: Step, padding: Padding, clean: Sequence[bool], operands: Sequence[jax.Array]
-    ) -> list[jax.Array]:
-        """Runs a rule. An operand that is `clean` was masked where it was made, which is enough."""
-        triples = zip(operands, s.shapes, clean, strict=True)
-        arrays = (x if padding.local or done else s.mask(x, shape) for x, shape, done in triples)
-        given = padding.rule(s, *arrays)
-        results = self._fit(given if isinstance(given, tuple | list) else [given], s.result_shapes)
-        return results if padding.local else list(map(s.mask, results, s.result_shapes))
+
+def _passes_arrays(node: Node) -> bool:
+    return bool(node.bodies) and not (flow_of(node.op).on_elements or flow_of(node.op).sealed)
+
+
+def _run(
+    s: Padded, padding: Padding, clean: Sequence[bool], operands: Sequence[jax.Array]
+) -> list[jax.Array]:
+    """Runs a rule. An operand that is `clean` was masked where it was made, which is enough."""
+    triples = zip(operands, s.shapes, clean, strict=True)
+    arrays = (x if padding.local or done else s.mask(x, shape) for x, shape, done in triples)
+    given = padding.rule(s, *arrays)
+    results = _fit(s.run, given if isinstance(given, tuple | list) else [given], s.result_shapes)
+    return results if padding.local else list(map(s.mask, results, s.result_shapes))
+
+
+def _fit(run: Tracer, arrays: Iterable[jax.Array], shapes: Iterable[Shape]) -> list[jax.Array]:
+    return [fit(x, list(map(run.size, s))) for x, s in zip(arrays, shapes, strict=True)]
 
 
 def _maximum(a: Any, b: int) -> Any:

@@ -12,22 +12,22 @@ import jax
 from jax import lax
 
 from semprog import ops
-from semprog.ir import Program
+from semprog.ir.block import Block
 from semprog.types.dtypes import INEXACT
 
 _STEPS = (ops.Ceil, ops.Floor, ops.Rem, ops.Round, ops.Sign)
 
 
-def divisions_before_steps(program: Program) -> set[int]:
+def divisions_before_steps(block: Block) -> set[int]:
     """The float divisions whose results reach a step function, or become integers or bools."""
-    if not any(isinstance(node.op, ops.Div) for node in program._distinct_nodes):
+    if not any(isinstance(node.op, ops.Div) for node in block.distinct_nodes):
         return set()
-    table, stepped, found = program._table, set[int](), set()
-    for index, node in reversed(list(enumerate(table.nodes))):
+    stepped, found = set[int](), set()
+    for index, node in reversed(list(enumerate(block.nodes))):
         inexact = [type.dtype.kind in INEXACT for type in node.result_types]
         is_step = isinstance(node.op, _STEPS) or not (all(inexact) or node.op.bodies)
-        if is_step or not stepped.isdisjoint(table.results(index)):
-            stepped.update(table.operands[index])
+        if is_step or not stepped.isdisjoint(block.results(index)):
+            stepped.update(block.operands[index])
             if isinstance(node.op, ops.Div) and node.result_types[0].dtype.kind == "float":
                 found.add(index)
     return found

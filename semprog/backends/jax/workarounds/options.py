@@ -8,7 +8,7 @@ a fault has been seen, with the axes that a caller's `vmap` adds.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import jax
 from jax import lax
@@ -21,7 +21,8 @@ from semprog.backends.jax.workarounds.table import PRESENT
 from semprog.ir import ExtensionOp, Program
 from semprog.ir.nodes import Node
 from semprog.types import Extent
-from semprog.types.dims import cuts, measure, product, substitute
+from semprog.types.cuts import ceiling
+from semprog.types.dims import cuts, from_poly, measure, product, to_poly
 from semprog.types.dtypes import INEXACT
 
 _FAULTS = [fault for fault in PRESENT if fault.options]
@@ -76,9 +77,11 @@ def _sides(node: Node) -> list[Extent]:
 
 def _bounded(extent: Extent) -> Extent:
     """An extent with each cut at its bound, which is the size of the array that holds it."""
-    while found := cuts([extent]):
-        extent = substitute(extent, {cut.name or "": cast(Extent, cut.max) for cut in found})
-    return extent
+    return (
+        from_poly(ceiling(to_poly(extent)) or to_poly(_SAFE_ROW_BYTES + 1))
+        if cuts([extent])
+        else extent
+    )
 
 
 def _watch(arrays: Sequence[Any], program: str, rank: int, row: int) -> None:

@@ -12,7 +12,7 @@ from jax import lax
 from semprog import ops
 from semprog.backends.jax import table
 from semprog.backends.jax.workarounds import rewrites
-from semprog.backends.rules import Rule, Rules
+from semprog.backends.rules import OpRule, Rules
 from semprog.ir.op import Op
 
 _EXTREMES = (ops.ReduceMax, ops.ReduceMin)
@@ -87,11 +87,25 @@ FAULTS = (
         rewrites.materialize_update,
     ),
     Fault(
-        "a loop's trip count is too low if its step passes the bound (xla 48454)",
-        (0, 12, 0),
+        "a loop's trip count is wrong if its counter passes the bound (xla 48454), or wraps",
+        None,
         None,
         (ops.While,),
         rewrites.hide_counters,
+    ),
+    Fault(
+        "a scatter into a dynamic slice forgets that the slice's start is clamped",
+        (0, 12, 2),
+        "cpu",
+        (ops.Scatter, ops.ScatterWith),
+        rewrites.hide_source,
+    ),
+    Fault(
+        "two bitcasts that each add an axis are merged into one that does not compile",
+        (0, 12, 2),
+        None,
+        (ops.Bitcast,),
+        rewrites.hide_source,
     ),
     Fault(
         "nested dynamic slices are merged, and clamp only once (jax 40849)",
@@ -120,6 +134,13 @@ FAULTS = (
         "cpu",
         (ops.DotGeneral,),
         rewrites.widen_bfloat16,
+    ),
+    Fault(
+        "a bitwise op on a signed integer that has just been narrowed ends the process",
+        (0, 12, 2),
+        "cpu",
+        (ops.Convert,),
+        rewrites.narrow_unsigned,
     ),
     Fault(
         "a division becomes a product with the reciprocal, so that 41 / 41 is less than 1",
@@ -152,7 +173,7 @@ PRESENT = [f for f in FAULTS if f.fixed_in is None or jax.__version_info__ < f.f
 """The faults of the JAX that is installed."""
 
 
-def _rewritten(fault: Fault, rule: Rule) -> Rule:
+def _rewritten(fault: Fault, rule: OpRule) -> OpRule:
     assert fault.rewrite is not None
     rewrite = partial(fault.rewrite, rule)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import jax
@@ -10,8 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from semprog.ir.block import Block
 from semprog.ir.nodes import Node
-from semprog.ir.op import Op
+from semprog.ir.op import Op, extents_of, map_extents, with_attributes
 from semprog.types import Dim, Extent, Shape
 from semprog.types.dims import cuts, dimensions
 
@@ -34,37 +36,36 @@ class Varying:
 
     def computed_extents(self) -> list[Extent]:
         """The extents that vary among the op's attributes and results."""
-        shapes = (self.op._extents, *self.result_shapes)
+        shapes = (extents_of(self.op), *self.result_shapes)
         return [extent for shape in shapes for extent in shape if self.varies(extent)]
 
     def varying_dims(self) -> list[Dim]:
         """The dimensions that vary among the op's attributes, operands and results."""
-        shapes = (*self.shapes, *self.result_shapes, self.op._extents)
+        shapes = (*self.shapes, *self.result_shapes, extents_of(self.op))
         extents = [extent for shape in shapes for extent in shape]
         return [*cuts(extents), *filter(self.varies, dimensions(extents))]
 
 
-class Step(Varying):
+class Padded(Varying):
     """One operation under a trace."""
 
-    def __init__(self, node: Node, run: PaddedTracer) -> None:
-        super().__init__(node, run.true_sizes)
-        self.run = run
+    def __init__(self, block: Block, index: int, run: PaddedTracer) -> None:
+        super().__init__(block.nodes[index], run.true_sizes)
+        self.run, self._apply = run, partial(run.apply, block, index)
         self.size: Callable[[Extent], Any] = run.true_size
-        self.room: Callable[[Extent], int] = run.size
+        self.capacity: Callable[[Extent], int] = run.size
 
-    def rooms(self, shape: Iterable[Extent]) -> list[int]:
-        return [self.room(extent) for extent in shape]
+    def capacities(self, shape: Iterable[Extent]) -> list[int]:
+        return [self.capacity(extent) for extent in shape]
 
     def plain(self, *arrays: jax.Array, **attributes: Any) -> Any:
-        """The op's ordinary rule, with each extent at its room."""
-        op: Op = self.op._map_dims(self.room)._replace(attributes)
-        return self.run.rules[type(op)](op, *((self.run, *arrays) if op.bodies else arrays))
+        """The op's ordinary rule, with each extent at its capacity."""
+        return self._apply(with_attributes(map_extents(self.op, self.capacity), attributes), arrays)
 
     def mask(self, x: jax.Array, shape: Shape, fill: Any = 0) -> jax.Array:
         """`x`, which holds a tensor of this shape, with `fill` in its padding."""
         for axis, extent in enumerate(shape):
-            if self.varies(extent) or x.shape[axis] > self.room(extent):
+            if self.varies(extent) or x.shape[axis] > self.capacity(extent):
                 x = keep(positions(x.shape, axis) < self.size(extent), x, fill)
         return x
 
@@ -90,7 +91,7 @@ class Padding(NamedTuple):
 
 
 Paddings: TypeAlias = dict[type[Op], Padding]
-"""Rules by op class. A class without one takes that of its nearest base."""
+"""Rules by op class. A class without one takes that of its nearest base, or follows its facts."""
 
 
 def positions(shape: Sequence[int], axis: int) -> jax.Array:
@@ -122,5 +123,5 @@ def take(x: jax.Array, rows: jax.Array, axis: int) -> jax.Array:
     return jnp.take(fit_axis(x, axis, max(x.shape[axis], 1)), rows, axis, mode="clip")
 
 
-def count(room: int) -> jax.Array:
-    return lax.iota(np.int32, room)
+def count(capacity: int) -> jax.Array:
+    return lax.iota(np.int32, capacity)
