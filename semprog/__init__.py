@@ -3,11 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from semprog import errors, numpy, ops, remarks, transforms, typing
+from semprog import errors, nn, numpy, ops, remarks, transforms, typing
 from semprog.backends.lowering import lower
 from semprog.backends.reference import evaluate
 from semprog.errors.location import Location
 from semprog.frontends.control import cond, fori_loop, scan, switch, while_loop
+from semprog.frontends.functions import checkpoint, function, scope
 from semprog.frontends.importers import from_jax, from_onnx, register_jax_primitive
 from semprog.frontends.primitive import Primitive, primitive
 from semprog.frontends.tracing import trace
@@ -97,6 +98,7 @@ __all__ = [
     "bool_",
     "c64",
     "c128",
+    "checkpoint",
     "cond",
     "debug",
     "dim",
@@ -109,6 +111,7 @@ __all__ = [
     "formats",
     "from_jax",
     "from_onnx",
+    "function",
     "i8",
     "i16",
     "i32",
@@ -117,6 +120,7 @@ __all__ = [
     "lower",
     "max_dim",
     "min_dim",
+    "nn",
     "numpy",
     "ops",
     "optimize",
@@ -127,6 +131,7 @@ __all__ = [
     "rewrite",
     "save",
     "scan",
+    "scope",
     "switch",
     "testing",
     "trace",

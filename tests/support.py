@@ -93,3 +93,11 @@ def assert_refused(op, types, constraint, cause):
         build_op(op, *types)
     assert isinstance(caught.value.source, cause)
     assert caught.value.source.constraint == constraint
+
+
+def assert_trees_close(actual, expected):
+    """`assert_close` for each leaf of two nests."""
+    import jax
+
+    for pair in zip(jax.tree.leaves(actual), jax.tree.leaves(expected), strict=True):
+        assert_close(*pair)

@@ -31,7 +31,8 @@ def run(op, *operands):
 
 
 def test_tables_and_spec_list_the_same_ops():
-    assert set(CORE_OPS.values()) == set(REFERENCE_RULES) == set(JAX_RULES)
+    # A call changes the sizes that are in force, so each backend's walk runs it itself.
+    assert set(CORE_OPS.values()) - {ops.Call} == set(REFERENCE_RULES) == set(JAX_RULES)
     assert set(CORE_OPS) == set(ENTRIES)
     assert all(getattr(ops, cls.__name__) is cls for cls in CORE_OPS.values())
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from semprog.errors import CheckError, ExecutionError, LoweringError, SemprogError
 from semprog.errors.base import blame, describe
+from semprog.errors.location import join_scopes, scope_of, with_scope
 from semprog.ir.arrays import Array, is_array, read_only
 from semprog.ir.block import Block
 from semprog.ir.builder import ENTERED
@@ -39,28 +40,39 @@ def require_rules(program: Program, runs: Callable[[Node], bool], needs: str) ->
             raise blame(LoweringError.MissingRule(node.op.name, needed), block.locs[index])
 
 
-_RAISED_BY: WeakKeyDictionary[BaseException, tuple[Block, int]] = WeakKeyDictionary()
+Path: TypeAlias = Sequence[tuple[Block, int]]
+"""An operation, after those whose bodies lead to it, each as a block and an index."""
+
+_RAISED_BY: WeakKeyDictionary[BaseException, Path] = WeakKeyDictionary()
 
 
 @contextmanager
-def running(block: Block, index: int) -> Iterator[None]:
-    """Gives a typed error the line of the operation that is running."""
+def running(path: Path) -> Iterator[None]:
+    """Gives a typed error the line and the scope of the operation that is running."""
     try:
         yield
     except SemprogError as error:
-        _RAISED_BY[error] = block, index
-        blame(error, block.locs[index])
+        _RAISED_BY[error] = path
+        _blame_along(error, path)
         raise
+
+
+def _blame_along(error: SemprogError, path: Path) -> None:
+    locs = [block.locs[index] for block, index in path]
+    blame(error, with_scope(locs[-1], join_scopes(*map(scope_of, locs))))
 
 
 def relocate(error: BaseException, ran: Program, twin: Program) -> None:
     """Moves an error from an operation of `ran` to the same operation of an equal program."""
     if isinstance(error, SemprogError) and error in _RAISED_BY:
-        raiser, at = _RAISED_BY[error]
-        pairs = zip(block_of(ran).all_operations(), block_of(twin).all_operations(), strict=True)
-        for (block, index, _), (own, _, _) in pairs:
-            if index == at and block is raiser:
-                blame(error, own.locs[index])
+        twins, own = {block_of(ran): block_of(twin)}, []
+        for block, index in _RAISED_BY[error]:
+            if block not in twins:
+                return
+            own.append((twins[block], index))
+            bodies = (b.nodes[index].bodies for b in (block, twins[block]))
+            twins = dict(zip(*bodies, strict=True))
+        _blame_along(error, own)
 
 
 @contextmanager

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
 
+from semprog._cache import Cache
 from semprog.backends.tolerances import require_tolerances
 from semprog.errors import ArgumentError
 from semprog.errors.argument import checked_call, require_type
+from semprog.ir import Builder
+from semprog.ir.builder import freeze
+from semprog.ir.calls import alone
+from semprog.ir.copying import Copy
 from semprog.ir.decomposition import expand
-from semprog.ir.internal import block_of
+from semprog.ir.internal import block_of, signature_of, table_of
 from semprog.ir.program import Program, as_program
 
 if TYPE_CHECKING:
@@ -50,7 +56,11 @@ def lower(
     if not require_type(check, bool, "check") and (rtol, atol) != (None, None):
         raise ArgumentError.Signature("sp.lower", "rtol and atol need check=True")
     tolerances = (rtol, atol) if check else None
-    where = placement.Placement.of(as_program(program), device, mesh, shardings)
+    if signature_of(program := alone(as_program(program))).size_keywords:
+        options: Any = {"device": device, "mesh": mesh, "shardings": shardings, "donate": donate}
+        at_sizes = partial(lower, pad=pad, check=check, rtol=rtol, atol=atol, **options)
+        return cast("LoweredFunction", _BySizes(program, at_sizes))
+    where = placement.Placement.of(program, device, mesh, shardings)
     program = expand(program, keep=["lower"])
     plan.require_maskable(program)
     buckets = plan.choose_buckets(program, pad)
@@ -58,3 +68,23 @@ def lower(
     if buckets or block_of(program).cut_count:
         return padded.PaddedFunction(program, where, donated, tolerances, buckets)
     return function.LoweredFunction(program, where, donated, tolerances)
+
+
+class _BySizes:
+    """A lowered body whose call names the sizes of some dimensions. Each set is lowered apart."""
+
+    def __init__(self, program: Program, lower: Callable[[Program], LoweredFunction]) -> None:
+        self._program, self._lower = program, lower
+        self._lowered = Cache[object, "LoweredFunction"](64)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        signature = signature_of(self._program)
+        found = signature.check(signature.match(args, kwargs))
+        sizes = {name: found[name] for name in signature.size_keywords}
+        if (function := self._lowered.get(key := tuple(sizes.values()))) is None:
+            table = table_of(builder := Builder(self._program.name))
+            outputs = list(map(table.value, Copy(table, sizes).program(self._program)))
+            function = self._lowered.put(
+                key, self._lower(freeze(builder, outputs, signature.nest, signature.parameters))
+            )
+        return function(*args, **{k: v for k, v in kwargs.items() if k not in sizes})

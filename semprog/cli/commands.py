@@ -169,21 +169,23 @@ def find_nonfinite(program: Program, arrays: Sequence[str]) -> None:
 @takes_program
 @collects_remarks
 @click.argument("arrays", nargs=-1)
-@click.option("--by", type=click.Choice(["op", "line"]), help="Show only this table.")
+@click.option("--by", type=click.Choice(["op", "line", "scope"]), help="Show only this table.")
 @click.option("--leaf", is_flag=True, help="Leave the time of an op's bodies out of its own.")
 @click.option("--limit", type=click.IntRange(1), default=20, help="The most rows in a table.")
+@click.option("--depth", type=click.IntRange(1), default=1, help="The levels of scopes to show.")
 def profile(
     program: Program,
     arrays: Sequence[str],
-    by: Literal["op", "line"] | None,
+    by: Literal["op", "line", "scope"] | None,
     leaf: bool,
     limit: int,
+    depth: int,
 ) -> None:
-    """Time a program by op and by source line."""
+    """Time a program by op, source line or scope."""
     inputs = read_arguments(arrays, program)
     with progress("Profiling"):
         report = sp.debug.profile(program, **inputs)
-    click.echo((report.leaf if leaf else report).table(by=by, limit=limit))
+    click.echo((report.leaf if leaf else report).table(by=by, limit=limit, depth=depth))
 
 
 @main.command("import")
@@ -195,23 +197,27 @@ def profile(
     help="Fix an input at a .npy file or numbers in JSON, or several at a .npz file.",
 )
 @sizes_option("--bound", "bounds", "Give a dimension a maximum.")
+@click.option("--calls", is_flag=True, help="Keep functions and named layers as calls.")
 @output_option(PROGRAM_SUFFIXES)
-def import_onnx(model: str, fixed: Sequence[str], bounds: dict[str, int], output: str) -> None:
+def import_onnx(
+    model: str, fixed: Sequence[str], bounds: dict[str, int], calls: bool, output: str
+) -> None:
     """Import an ONNX model, and print or save its program."""
     arrays, unnamed = read_named(fixed, ())
     if unnamed:
         raise click.BadParameter("name the input, as in shape=[2,3]", param_hint="--fixed")
     with progress(f"Importing {model}"):
-        program = sp.from_onnx(model, fixed=arrays, bounds=bounds)
+        program = sp.from_onnx(model, fixed=arrays, bounds=bounds, calls=calls)
     write_program(output, program)
 
 
 @main.command()
 @takes_program
 @output_option([".dot", ".svg", ".png", ".pdf"])
-def draw(program: Program, output: str) -> None:
+@click.option("--depth", type=click.IntRange(1), help="Show each scope at this depth as one box.")
+def draw(program: Program, output: str, depth: int | None) -> None:
     """Draw a program's flow of data, as DOT or as a picture."""
-    drawing = sp.debug.draw(program)
+    drawing = sp.debug.draw(program, depth=depth)
     if output == STREAM:
         write_bytes(output, drawing.dot.encode())
     else:

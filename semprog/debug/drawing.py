@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import itertools
+import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import graphviz
 
 from semprog import ops
 from semprog._threads import cached_property
+from semprog.debug.outline import levels, scopes_in
 from semprog.errors import ArgumentError, FileError
 from semprog.errors.argument import as_path, checked_call
 from semprog.errors.escaping import printable
@@ -35,6 +37,7 @@ _FILL = {
     "effect": "#fed7aa",
     "heavy": "#fef08a",
     "plain": "#f8fafc",
+    "scope": "#e2e8f0",
 }
 _HEAVY = (ops.Convolution, ops.DotGeneral)
 
@@ -98,11 +101,24 @@ def _literal(operation: Operation, literals: Mapping[Value, str]) -> str | None:
     return None
 
 
-class _Block:
-    """Draws a program or a body into a graph."""
+@dataclass
+class _Sheet:
+    """What all blocks of a drawing share."""
 
-    def __init__(self, graph: graphviz.Digraph, program: Program, ids: Iterable[int]) -> None:
-        self._graph, self._program, self._ids = graph, program, iter(ids)
+    ids: Iterator[int] = field(default_factory=itertools.count)
+    bodies: dict[object, tuple[str, str]] = field(default_factory=dict)
+    """For each body that is drawn, its cluster and a node at the top. Calls share them."""
+
+
+class _Block:
+    """Draws a program or a body into a graph. Each scope of `depth` levels becomes one box."""
+
+    def __init__(
+        self, graph: graphviz.Digraph, program: Program, sheet: _Sheet, depth: float
+    ) -> None:
+        self._graph, self._program, self._sheet, self._depth = graph, program, sheet, depth
+        self._boxes: dict[str, str] = {}
+        self._edges: set[tuple[str, str]] = set()
         self._numbers = block_of(program).numbering()
         self._nodes: dict[Value, str] = {}
         self._literals: dict[Value, str] = {}
@@ -133,42 +149,64 @@ class _Block:
         return self._names.get(value, f"%{self._numbers[index_of(value)]}")
 
     def _node(self, role: str, *lines: str, **style: str) -> str:
-        id = f"n{next(self._ids)}"
+        id = f"n{next(self._sheet.ids)}"
         self._graph.node(id, _label(*lines), fillcolor=_FILL[role], **style)
         return id
 
     def _connect(self, values: Iterable[Value], node: str) -> None:
-        for source in dict.fromkeys(self._nodes[x] for x in values if x not in self._literals):
-            self._graph.edge(source, node)
+        for source in (self._nodes[x] for x in values if x not in self._literals):
+            if source != node and (source, node) not in self._edges:
+                self._edges.add((source, node))
+                self._graph.edge(source, node)
 
     def _operation(self, operation: Operation) -> None:
+        path = operation.scope.split("/") if operation.scope else []
+        if len(path) < self._depth:
+            node = self._box(operation)
+        elif not (node := self._boxes.get(scope := "/".join(path[: int(self._depth)]), "")):
+            node = self._boxes[scope] = self._node("scope", scope)
+        self._connect(operation.operands, node)
+        self._nodes.update(dict.fromkeys(operation.results, node))
+        if operation.effects:
+            if self._last_effect not in (None, node):
+                self._graph.edge(self._last_effect, node, style="dashed", color="#ea580c")
+            self._last_effect = node
+        for position, body in enumerate(operation.op.bodies if len(path) < self._depth else ()):
+            op = operation.op
+            title = op.label if isinstance(op, ops.Call) else f"{op.name}: body {position}"
+            cluster, top = self._body(body, title, f"{node}_{position}", self._depth - len(path))
+            self._graph.edge(node, top, lhead=cluster, style="dotted", minlen="2")
+
+    def _box(self, operation: Operation) -> str:
         op, results = operation.op, operation.results
         names, operands = (", ".join(map(self._name, xs)) for xs in (results, operation.operands))
-        node = self._node(
+        return self._node(
             "effect" if operation.effects else "heavy" if isinstance(op, _HEAVY) else "plain",
             f"{_clipped(names)}{' = ' * bool(results)}{op.name}({_clipped(operands)})",
             _clipped(", ".join(write_attributes(op))),
             _clipped(write_types(result.type for result in results)),
+            _clipped(operation.scope),
             tooltip=_label(str(operation.location)),
         )
-        self._connect(operation.operands, node)
-        self._nodes.update(dict.fromkeys(results, node))
-        if operation.effects:
-            if self._last_effect:
-                self._graph.edge(self._last_effect, node, style="dashed", color="#ea580c")
-            self._last_effect = node
-        for position, body in enumerate(op.bodies):
-            name = f"cluster_{node}_{position}"
-            cluster = graphviz.Digraph(name)
-            cluster.attr(label=f"{op.name}: body {position}", style="rounded", color="#94a3b8")
-            top = _Block(cluster, body, self._ids).draw(body=True)
+
+    def _body(self, body: Program, title: str, id: str, depth: float) -> tuple[str, str]:
+        if (key := (block_of(body), depth)) not in self._sheet.bodies:
+            cluster = graphviz.Digraph(f"cluster_{id}")
+            cluster.attr(label=_label(title), style="rounded", color="#94a3b8")
+            top = _Block(cluster, body, self._sheet, depth).draw(body=True)
             self._graph.subgraph(cluster)
-            self._graph.edge(node, top, lhead=name, style="dotted", minlen="2")
+            self._sheet.bodies[key] = f"cluster_{id}", top
+        return self._sheet.bodies[key]
 
 
 @checked_call
-def draw(program: Program, /) -> Drawing:
-    """A picture of the program's flow of data."""
+def draw(program: Program, /, *, depth: int | None = None) -> Drawing:
+    """A picture of the program's flow of data. With `depth`, each scope that deep is one box.
+
+    A call is a scope. One that holds everything else is not counted.
+    """
+    scopes = scopes_in(block_of(as_program(program)))
+    shown = math.inf if depth is None else levels(scopes, depth)
     graph = graphviz.Digraph(
         "program",
         graph_attr={**_FONT, "compound": "true", "labelloc": "t", "ranksep": "0.25"},
@@ -176,5 +214,5 @@ def draw(program: Program, /) -> Drawing:
         edge_attr={"color": "#475569", "arrowsize": "0.6"},
     )
     graph.attr(label=_label(as_program(program).name))
-    _Block(graph, program, itertools.count()).draw(body=False)
+    _Block(graph, program, _Sheet(), shown).draw(body=False)
     return Drawing(graph.source)

@@ -24,6 +24,8 @@ from semprog.debug.probes import CheckFinite
 from semprog.debug.summary import ArraySummary, inspect
 from semprog.errors import Location
 from semprog.errors.argument import checked_call
+from semprog.errors.escaping import printable
+from semprog.errors.location import join_scopes
 from semprog.ir import Op, Operation, Program
 from semprog.ir.arrays import Array, read_only
 from semprog.ir.block import Block
@@ -59,6 +61,8 @@ class Origin:
     """The statistics of the operation's operands. An input has none."""
     results: tuple[ArraySummary, ...]
     """The statistics of the operation's results, or of the input."""
+    scope: str = ""
+    """The operation's scope along its whole call path, which says which call it ran in."""
 
     @property
     def location(self) -> Location | None:
@@ -75,8 +79,7 @@ class Origin:
         made = " or ".join(what for what, count in counts.items() if count)
         steps = " within ".join(f"iteration {done}" for done in reversed(self.iterations))
         lines = [f"{self.operation.op.name} made {made} at {self.location}"]
-        if steps:
-            lines[0] += f", in {steps}"
+        lines[0] += "".join(f", in {where}" for where in (printable(self.scope), steps) if where)
         for role, summaries in (("operand", self.operands), ("result", self.results)):
             lines += [f"  {role} {i}: {summary}" for i, summary in enumerate(summaries)]
         return "\n".join(lines)
@@ -142,7 +145,8 @@ class _Tracker(Interpreter):
         ]
         if any(elements.any() for elements in fresh):
             summaries = tuple(map(inspect, operands)), tuple(map(inspect, results))
-            origin = Origin(operation, None, tuple(self.iterations), *summaries)
+            scope = join_scopes(self.scope, operation.scope)
+            origin = Origin(operation, None, tuple(self.iterations), *summaries, scope)
             literal = isinstance(op, ops.Constant) and not origin.results[0].nan_count
             own = self.add(origin, _LITERAL if literal else _FAULT)
             marks = [np.where(elements, own, m) for elements, m in zip(fresh, marks, strict=True)]
@@ -168,7 +172,7 @@ class _Rows(Interpreter):
 
     def __init__(self, tracker: _Tracker, flow: Flow, operands: Sequence[Array]) -> None:
         super().__init__(tracker.sizes)
-        self.iterations = tracker.iterations
+        self.iterations, self.scope = tracker.iterations, tracker.scope
         self._tracker, self._flow = tracker, flow
         self._scanned = dict(list(enumerate(operands))[flow.carried : flow.parameters])
         self._given: list[list[Array]] = []
@@ -178,7 +182,9 @@ class _Rows(Interpreter):
         row = -1 - done if self._flow.backward else done
         for position, whole in self._scanned.items():
             arrays[position] = tracker.marked(arrays[position], tracker.marks(whole)[row, ...])
+        outer, tracker.scope = tracker.scope, self.scope
         results = tracker.call(program, arrays)
+        tracker.scope = outer
         self._given.append([tracker.marks(y) for y in results[self._flow.carried :]])
         return results
 

@@ -11,6 +11,7 @@ from semprog.backends.reference.interpreter import Interpreter, prepare
 from semprog.debug.timings import Profile, Timing, Timings, merged
 from semprog.errors import LoweringError
 from semprog.errors.argument import checked_call
+from semprog.errors.location import join_scopes, scope_of, with_scope
 from semprog.ir import Program
 from semprog.ir.arrays import Array
 from semprog.ir.block import Block
@@ -37,7 +38,8 @@ class _Timer(Interpreter):
         results = super().step(block, index, node, operands)
         end = perf_counter()
         spent = end - self._overhead - start
-        key = node.op.name, block.locs[index]
+        loc = block.locs[index]
+        key = node.op.name, with_scope(loc, join_scopes(self.scope, scope_of(loc)))
         for timings, time in ((self.whole, spent), (self.own, spent - self._nested)):
             once = Timing(1, time, time, time)
             timings[key] = merged(timings[key], once) if key in timings else once

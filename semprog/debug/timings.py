@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import io
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from itertools import accumulate
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from semprog.debug.outline import cutter
 from semprog.errors import ArgumentError, Location
 from semprog.errors.argument import checked_call
 from semprog.errors.base import describe
-from semprog.errors.location import Loc, resolve
+from semprog.errors.location import Loc, join_scopes, resolve, scope_of
 
 _UNITS = (("s", 1.0), ("ms", 1e-3), ("us", 1e-6))
 _Key = TypeVar("_Key", bound=Hashable)
@@ -48,7 +50,7 @@ def merged(a: Timing, b: Timing) -> Timing:
 
 
 Timings: TypeAlias = dict[tuple[str, Loc], Timing]
-"""The times of each op name at each location."""
+"""The times of each op name at each location, with the whole scope of its call path."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,18 +79,33 @@ class Profile:
     @property
     def by_op(self) -> dict[str, Timing]:
         """The times for each op name, the greatest total first."""
-        return self._grouped(lambda name, place: name)
+        return self._grouped(lambda name, loc: [name], self._timings)
 
     @property
     def by_line(self) -> dict[Location, Timing]:
         """The times for each source line, the greatest total first."""
-        return self._grouped(lambda name, place: Location(place.file, place.line))
+        return self._grouped(lambda name, loc: [replace(resolve(loc), column=0)], self._timings)
+
+    @property
+    def by_scope(self) -> dict[str, Timing]:
+        """The times of the ops in each scope and the scopes within it. Other ops are under `""`."""
+        return self._grouped(lambda name, loc: _enclosing(scope_of(loc)), self._own)
 
     @checked_call
-    def table(self, *, by: Literal["op", "line"] | None = None, limit: int | None = 20) -> str:
-        """The totals, and the first `limit` rows by op, by line or (for None) both."""
-        if by not in ("op", "line", None):
-            raise ArgumentError.InvalidValue("by", "'op', 'line' or None", describe(by))
+    def table(
+        self,
+        *,
+        by: Literal["op", "line", "scope"] | None = None,
+        limit: int | None = 20,
+        depth: int = 1,
+    ) -> str:
+        """The totals, and the first `limit` rows by op, line or scope; for None, by op and line.
+
+        Scopes are shown to this `depth`, as `draw` shows them.
+        """
+        if by not in ("op", "line", "scope", None):
+            raise ArgumentError.InvalidValue("by", "'op', 'line', 'scope' or None", describe(by))
+        shown = cutter({scope_of(loc) for _, loc in self._own}, depth)
         if limit is not None and (type(limit) is not int or limit < 1):
             raise ArgumentError.InvalidValue("limit", "a positive count or None", describe(limit))
         unmeasured = f"not measured, since {self._why_not_compiled}"
@@ -100,20 +117,29 @@ class Profile:
         if self._timings != self._own:
             lines.append("An op's time includes its bodies; the leaf view counts them once.")
         groups: dict[str, Mapping[Any, Timing]] = {"op": self.by_op, "line": self.by_line}
+        if by == "scope":
+            groups[by] = self._grouped(lambda _, loc: [shown(scope_of(loc)) or "(none)"], self._own)
         tables = [_table(title, groups[title], limit) for title in ([by] if by else groups)]
         return "\n\n".join(["\n".join(lines), *tables])
 
-    def _grouped(self, key: Callable[[str, Location], _Key]) -> dict[_Key, Timing]:
+    def _grouped(
+        self, keys: Callable[[str, Loc], Iterable[_Key]], timings: Timings
+    ) -> dict[_Key, Timing]:
         groups = defaultdict(list)
-        for (name, loc), timing in self._timings.items():
-            groups[key(name, resolve(loc))].append(timing)
-        totals = [(group, reduce(merged, timings)) for group, timings in groups.items()]
+        for (name, loc), timing in timings.items():
+            for key in keys(name, loc):
+                groups[key].append(timing)
+        totals = [(group, reduce(merged, members)) for group, members in groups.items()]
         totals.sort(key=lambda row: -row[1].total)
         whole = self.total or 1.0
         return {group: replace(timing, share=timing.total / whole) for group, timing in totals}
 
     def __repr__(self) -> str:
         return self.table()
+
+
+def _enclosing(scope: str) -> Iterable[str]:
+    return accumulate(scope.split("/"), join_scopes)
 
 
 def _seconds(seconds: float) -> str:

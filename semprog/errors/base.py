@@ -7,7 +7,16 @@ from types import FunctionType
 from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 from semprog.errors.escaping import printable, printable_lines
-from semprog.errors.location import Loc, Location, caller_loc, resolve
+from semprog.errors.location import (
+    OUTER_SCOPE,
+    SCOPE,
+    Loc,
+    Location,
+    caller_loc,
+    join_scopes,
+    resolve,
+    scope_of,
+)
 
 
 class SemprogError(Exception):
@@ -18,6 +27,9 @@ class SemprogError(Exception):
 
     location: Location
     """The line of the user's code that the error is about."""
+
+    scope: str = ""
+    """The scope of the operation that the error is about, along its whole call path."""
 
     _template: ClassVar[str] = ""
 
@@ -37,8 +49,10 @@ class SemprogError(Exception):
             self.__cause__ = source
         if isinstance(source, SemprogError):
             self.location, self._blamed = source.location, is_blamed(source)
+            self.scope = source.scope
         else:
             self.location = resolve(caller_loc())
+            self.scope = join_scopes(OUTER_SCOPE.get(), SCOPE.get())
 
     @property
     def message(self) -> str:
@@ -49,7 +63,8 @@ class SemprogError(Exception):
         return printable_lines("; ".join(filter(None, parts)))
 
     def __str__(self) -> str:
-        return f"{self.message}\n  at {self.location}" if self._template else self.message
+        within = f", in {printable(self.scope)}" if self.scope else ""
+        return f"{self.message}\n  at {self.location}{within}" if self._template else self.message
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         if not self._template:
@@ -65,6 +80,7 @@ _Error = TypeVar("_Error", bound=SemprogError)
 def blame(error: _Error, loc: Loc) -> _Error:
     """Moves an error, and its typed causes, to the line that made the thing at fault."""
     vars(error).update(location=resolve(loc), _blamed=True)
+    error.scope = join_scopes(OUTER_SCOPE.get(), scope_of(loc)) or error.scope
     if isinstance(source := getattr(error, "source", None), SemprogError):
         blame(source, loc)
     return error

@@ -4,6 +4,7 @@ Recording a location must cost next to nothing, because every op gets one. So a 
 caller's code object and bytecode offset, and it becomes a `Location` only when someone looks.
 """
 
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from sys import _getframe
@@ -30,7 +31,39 @@ class Location:
         return printable(f"{self.file}:{self.line}")
 
 
-Loc: TypeAlias = tuple[CodeType, int] | Location
+@dataclass(frozen=True, slots=True)
+class Scoped:
+    """A place in the source, and the scope that was open there."""
+
+    place: tuple[CodeType, int] | Location
+    scope: str
+
+
+Loc: TypeAlias = tuple[CodeType, int] | Location | Scoped
+
+SCOPE = ContextVar("semprog scope", default="")
+"""The open scope, relative to the body that is being recorded."""
+OUTER_SCOPE = ContextVar("semprog outer scope", default="")
+"""The whole scope of the op that will hold that body."""
+
+
+def join_scopes(*scopes: str) -> str:
+    return "/".join(filter(None, scopes))
+
+
+def scope_of(loc: Loc) -> str:
+    return loc.scope if isinstance(loc, Scoped) else ""
+
+
+def with_scope(loc: Loc, scope: str) -> Loc:
+    """The same place in another scope."""
+    place = loc.place if isinstance(loc, Scoped) else loc
+    return Scoped(place, scope) if scope else place
+
+
+def resolved(loc: Loc) -> Loc:
+    """A `Loc` that holds no code object."""
+    return with_scope(resolve(loc), scope_of(loc))
 
 
 @cache
@@ -49,11 +82,13 @@ def user_frame(frame: FrameType) -> FrameType:
 def caller_loc() -> Loc:
     """The place in the user's code that led to this call."""
     frame = user_frame(_getframe(1))
-    return frame.f_code, frame.f_lasti
+    place = frame.f_code, frame.f_lasti
+    return Scoped(place, scope) if (scope := SCOPE.get()) else place
 
 
 def resolve(loc: Loc) -> Location:
     """Turns a `Loc` into a file, line and column."""
+    loc = loc.place if isinstance(loc, Scoped) else loc
     if isinstance(loc, Location):
         return loc
     code, offset = loc

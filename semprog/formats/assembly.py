@@ -51,11 +51,11 @@ def assemble(description: Description, extensions: Extensions) -> Program:
     main, builder = description.main, Builder(description.name)
     table = table_of(builder)
     try:
-        _verify_block(main, 0)
+        _verify_block(main, 0, set())
     except ProgramStructuralError as error:
         raise ProgramFinishError.StructuralValidation(error) from error
-    for dim, origin in description.bounded.items():
-        table.scope.declare([dim], origin or table.here())
+    _declare(table, main)
+    table.size_keywords.update(main.size_keywords)
     written = _Assembler(extensions).fill(builder, main)
     _bind(builder, description)
     _verify_parameters(description, table)
@@ -73,10 +73,11 @@ def _verify_counts(block: Block, inputs: list[object], counts: dict[Dim, object]
     """
 
     def step(index: int, node: Node, operands: tuple[object, ...]) -> list[object]:
+        count = operands if node.is_call else operands[1:2]
         for cut in node.defines:
-            if counts.setdefault(cut, operands[1]) is not operands[1]:
+            if counts.setdefault(cut, count) != count:
                 raise blame(ProgramBuildError.DuplicateDimension(str(cut)), block.locs[index])
-        for body in node.bodies:
+        for body in () if node.is_call else node.bodies:
             captures = split_captures(node.op, operands)[1]
             own = [object() for _ in range(len(body.inputs) - len(captures))]
             outer = {cut: counts[cut] for cut, is_own in body.cuts.items() if not is_own}
@@ -87,7 +88,15 @@ def _verify_counts(block: Block, inputs: list[object], counts: dict[Dim, object]
         walk(block, inputs, step)
 
 
-def _verify_block(block: BlockDescription, depth: int) -> None:
+def _declare(table: Table, block: BlockDescription) -> None:
+    for dim, origin in block.bounded.items():
+        table.scope.declare([dim], origin or table.here())
+
+
+def _verify_block(block: BlockDescription, depth: int, seen: set[object]) -> None:
+    if (block, depth) in seen:
+        return
+    seen.add((block, depth))
     if depth > MAX_NESTING:
         raise FileError.LimitExceeded("the nesting of bodies", MAX_NESTING)
     counts = (step.result_count for step in block.steps)
@@ -95,7 +104,7 @@ def _verify_block(block: BlockDescription, depth: int) -> None:
     verify_structure(value_count, block.operands, firsts, block.outputs)
     for step in block.steps:
         for body in step.bodies:
-            _verify_block(body, depth + 1)
+            _verify_block(body, depth + 1, seen)
 
 
 def _bind(builder: Builder, description: Description) -> None:
@@ -105,7 +114,8 @@ def _bind(builder: Builder, description: Description) -> None:
             error = ProgramBindingError.InvalidTarget(input=number, known=list(inputs))
             raise ProgramFinishError.BindingFinalization(error) from error
         if array is not None:
-            builder.bind(table_of(builder).value(number), array)
+            weight = None if description.weights is None else number in description.weights
+            builder.bind(table_of(builder).value(number), array, weight=weight)
 
 
 def _verify_leaves(what: str, nest: Tree, count: int) -> None:
@@ -144,6 +154,7 @@ class _Assembler:
     def __init__(self, extensions: Extensions) -> None:
         self._extensions = extensions
         self._nodes: dict[tuple[OpDescription, tuple[TensorType, ...]], tuple[Node, Node]] = {}
+        self._functions: dict[BlockDescription, Program] = {}
 
     def fill(self, builder: Builder, block: BlockDescription) -> list[Node]:
         """Adds a block to an empty builder, and gives its nodes as they are written."""
@@ -160,7 +171,10 @@ class _Assembler:
         for index, (step, operands, location) in enumerate(rows):
             key = step, tuple(map(type_of, operands))
             if (nodes := self._nodes.get(key)) is None or not nodes[0].is_plain:
-                bodies = tuple(self._body(body, table.scope) for body in step.bodies)
+                read = (
+                    self._function if step.op == "call" else partial(self._body, outer=table.scope)
+                )
+                bodies = tuple(map(read, step.bodies))
                 origin = block.origins[index] if block.origins else None
                 with _blaming(origin, f"operation {index} ({step.op}) of {table.name}"):
                     node = _checked(step, self._op(step, bodies, simplified), key[1], table.scope)
@@ -171,12 +185,21 @@ class _Assembler:
                 nodes = node, node if nodes[1] is nodes[0] else nodes[1]
             table.append(nodes[0], tuple(operands), location or here)
             written.append(nodes[1])
+        table.value_names.update(block.names)
         return written
 
-    def _body(self, described: BlockDescription, outer: Scope) -> Program:
+    def _function(self, described: BlockDescription) -> Program:
+        if described not in self._functions:
+            self._functions[described] = body = self._body(described, outer=None)
+            _verify_counts(block := block_of(body), [object() for _ in block.inputs], {})
+        return self._functions[described]
+
+    def _body(self, described: BlockDescription, outer: Scope | None) -> Program:
         builder = Builder("body")
         table = table_of(builder)
         table.scope = Scope(table.journal, outer)
+        if outer is None:
+            _declare(table, described)
         written = self.fill(builder, described)
         table.close()  # Not frozen, because its op may be what gives a dimension a size.
         block = Block(table, described.outputs)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
 from semprog.errors import ArgumentError, FileError, SemprogError
 from semprog.errors.base import describe
+from semprog.errors.location import Scoped
 from semprog.formats.description import BlockDescription, Description, Input, OpDescription
 from semprog.formats.extensions import Extensions
 from semprog.formats.grammar import Source
@@ -18,7 +20,10 @@ from semprog.ir import Alias, Effect, Resource
 from semprog.ir.arrays import Array
 from semprog.ir.attributes import freeze_attribute, write_attribute
 from semprog.ir.nests import MAX_DEPTH, Parameter, Tree
-from semprog.types import dim
+from semprog.ir.op import CORE_OPS, fields
+from semprog.types import Dim, dim
+
+_NEW_OPS = ("call", "hint", "optimization_barrier")
 
 Fields = dict[str, Any]
 """A record's fields, as plain JSON data."""
@@ -26,9 +31,13 @@ Fields = dict[str, Any]
 
 def encode_outline(description: Description) -> Fields:
     nest = description.nest
-    return {
+    added = {
+        "size_keywords": list(description.main.size_keywords) or None,
+        "weights": description.weights,
+    }
+    return {name: value for name, value in added.items() if value is not None} | {
         "name": description.name,
-        "bounds": {bounded.name: bounded.max for bounded in description.bounded},
+        "bounds": _bounds(description.main),
         "nest": None if nest is None else list(_encode_nest(nest)),
         "parameters": [
             {"name": p.name, "nest": list(_encode_nest(p.nest)), "inputs": list(p.inputs)}
@@ -37,15 +46,43 @@ def encode_outline(description: Description) -> Fields:
     }
 
 
-def encode_inputs(block: BlockDescription) -> list[Fields]:
-    return [{"name": input.name, "type": str(input.type)} for input in block.inputs]
+def _bounds(block: BlockDescription) -> Fields:
+    return {bounded.name or "": bounded.max for bounded in block.bounded}
+
+
+def encode_header(block: BlockDescription, main: BlockDescription) -> Fields:
+    """A block's inputs, and its bounds if they are a function's and not the program's."""
+    inputs = [{"name": input.name, "type": str(input.type)} for input in block.inputs]
+    own = {} if _bounds(block) == _bounds(main) else {"own_bounds": _bounds(block)}
+    return {"inputs": inputs, **own}
+
+
+def format_version(description: Description) -> int:
+    """The first format that can hold a program."""
+    blocks = [description.main]
+    if description.main.size_keywords or description.weights is not None:
+        return 2
+    for block in blocks:
+        steps = dict.fromkeys(block.steps)
+        if any(isinstance(loc, Scoped) for loc in block.locations) or any(map(_is_new, steps)):
+            return 2
+        blocks += (body for step in steps for body in step.bodies)
+    return 1
+
+
+def _is_new(step: OpDescription) -> bool:
+    added = (f.name for f in fields(CORE_OPS.get(step.op)) if f.metadata)
+    abbreviated = re.search(r"cut\(\d+\)", str(step.types))
+    return (
+        step.op in _NEW_OPS or any(name in step.attributes for name in added) or bool(abbreviated)
+    )
 
 
 def encode_step(
     step: OpDescription, array: Callable[[Array], str], body: Callable[[BlockDescription], int]
 ) -> Fields:
     """`array` spells an array, and `body` stores a body and gives its position."""
-    fields = {
+    encoded = {
         "op": step.op,
         "attributes": {name: write_attribute(v, array) for name, v in step.attributes.items()},
         "types": list(map(str, step.types or ())),
@@ -54,8 +91,8 @@ def encode_step(
     }
     for name, declared in (("effects", step.effects), ("aliases", step.aliases)):
         if declared is not None:
-            fields[name] = [asdict(item) for item in declared]
-    return fields
+            encoded[name] = [asdict(item) for item in declared]
+    return encoded
 
 
 def _encode_nest(nest: Any) -> Iterator[Fields]:
@@ -82,9 +119,19 @@ class Decoder:
         self, outline: Outline, extensions: Extensions, tensors: Sequence[Array] = ()
     ) -> None:
         self._outline, self._extensions, self._tensors = outline, extensions, tensors
-        self._bounded = {name: dim(name, max=size) for name, size in outline.bounds.items()}
+        self._bounded: dict[str, Dim] = {}
         self._bodies: list[BlockDescription | None] = []
         self._fragments: dict[tuple[str, str], Any] = {}
+        self.enter(None)
+
+    def enter(self, bounds: Mapping[str, int] | None) -> dict[Dim, None]:
+        """Begins a block with these bounds, or else the program's, and gives its dimensions."""
+        sizes = self._outline.bounds if bounds is None else bounds
+        if (
+            bounded := {name: dim(name, max=size) for name, size in sizes.items()}
+        ) != self._bounded:
+            self._bounded, self._fragments = bounded, {}
+        return dict.fromkeys(bounded.values())
 
     def add_body(self, block: BlockDescription) -> None:
         self._bodies.append(block)
@@ -97,8 +144,8 @@ class Decoder:
         parameters = [
             Parameter(p.name, self._nest(p.nest), tuple(p.inputs)) for p in outline.parameters
         ]
-        bounded = dict.fromkeys(self._bounded.values())
-        return Description(outline.name, bounded, main, nest, parameters, bindings)
+        main = replace(main, size_keywords=outline.size_keywords or ())
+        return Description(outline.name, main, nest, parameters, bindings, outline.weights)
 
     def inputs(self, records: Sequence[InputSpec]) -> list[Input]:
         return [Input(record.name, self._read("type", record.type)) for record in records]
@@ -110,15 +157,15 @@ class Decoder:
             result_count,
             _each(partial(self._read, "type"), record.types),
             [self._read("guard", text) for text in record.guards],
-            list(map(self._take_body, record.bodies)),
+            [self._take_body(body, shared=record.op == "call") for body in record.bodies],
             _each(_effect, record.effects),
             _each(_alias, record.aliases),
         )
 
-    def _take_body(self, position: int) -> BlockDescription:
+    def _take_body(self, position: int, *, shared: bool) -> BlockDescription:
         if not 0 <= position < len(self._bodies) or (body := self._bodies[position]) is None:
             raise FileError.InvalidSpec(f"body {position} is missing, used early or used twice")
-        self._bodies[position] = None
+        self._bodies[position] = body if shared else None
         return body
 
     def _read(self, rule: str, text: str) -> Any:

@@ -14,7 +14,7 @@ from semprog.errors import FileError
 from semprog.formats.disk import reading, replacing, writing
 
 MAGIC = b"\x89SEMPROG"
-VERSION = 1
+VERSION = 2
 ALIGNMENT = 64
 MAX_MANIFEST = 2**30
 """The most bytes in a manifest."""
@@ -31,7 +31,7 @@ def offsets(sizes: Sequence[int]) -> list[int]:
     return list(accumulate((size + -size % ALIGNMENT for size in sizes), initial=0))
 
 
-def write(path: str, manifest: bytes, tensors: Sequence[memoryview]) -> None:
+def write(path: str, manifest: bytes, tensors: Sequence[memoryview], version: int = 1) -> None:
     """Writes a whole file, or leaves what is at `path` as it was."""
     _limit_manifest(len(manifest))
     sections = [memoryview(manifest), *tensors]
@@ -43,7 +43,7 @@ def write(path: str, manifest: bytes, tensors: Sequence[memoryview]) -> None:
     for chunk in chunks:
         digest.update(chunk)
     with writing(path), replacing(path) as file:
-        file.write(_PREFIX.pack(MAGIC, VERSION, digest.digest()))
+        file.write(_PREFIX.pack(MAGIC, version, digest.digest()))
         file.writelines(chunks)
 
 

@@ -6,18 +6,21 @@ Values are numbered within their block: the inputs first, and then each operatio
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from semprog.errors import FileError, Location
-from semprog.errors.location import Loc, resolve
+from semprog.errors.location import Loc, Scoped, resolve, with_scope
 from semprog.ir import Alias, Effect, ExtensionOp, Program
 from semprog.ir.block import Block
+from semprog.ir.calls import alone
 from semprog.ir.extension import why_unsavable
+from semprog.ir.foreign import Foreign
 from semprog.ir.internal import block_of, signature_of
 from semprog.ir.nests import LEAF, Nest, Parameter, Tree, flat_tuple, flatten
 from semprog.ir.nodes import Node
-from semprog.ir.op import stored_attributes
+from semprog.ir.op import state_of, stored_attributes
+from semprog.ir.views import Bindings, weight_flags
 from semprog.types import Dim, Guard, TensorType
 
 
@@ -52,17 +55,22 @@ class Input:
     """Where it is written, in text."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class BlockDescription:
     """A program's or a body's operations, as parallel columns."""
 
     inputs: Sequence[Input]
     steps: Sequence[OpDescription]
     operands: Sequence[Sequence[int]]
-    locations: Sequence[Location | None]
+    locations: Sequence[Loc | None]
     outputs: Sequence[int]
     origins: Sequence[Location] = ()
     """Where each operation is written, in text."""
+    names: Mapping[int, str] = field(default_factory=dict)
+    """The names that a text gives to results."""
+    bounded: Mapping[Dim, Location | None] = field(default_factory=dict)
+    """The bounded dimensions of its program or function, each with where a text declares it."""
+    size_keywords: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -70,14 +78,14 @@ class Description:
     """A whole program."""
 
     name: str
-    bounded: Mapping[Dim, Location | None]
-    """The dimensions that have bounds, each with where it is declared in text."""
     main: BlockDescription
     nest: Tree | None = None
     """How the outputs are nested; None for `plain_nest`."""
     parameters: Sequence[Parameter] = ()
     bindings: Sequence[tuple[int, Any]] = ()
     """Pairs of an input's number and its array. None leaves the input unbound."""
+    weights: Sequence[int] | None = None
+    """The numbers of the bound inputs that are weights; None for those that are by default."""
 
 
 def plain_nest(count: int) -> Tree:
@@ -87,12 +95,13 @@ def plain_nest(count: int) -> Tree:
 
 def describe_program(program: Program) -> Description:
     """The description from which `assemble` makes this program again."""
+    program = alone(program)
     block, nest = block_of(program), _as_tree(signature_of(program).nest)
     bindings, plain = program.bindings, plain_nest(len(block.outputs))
+    weights = program.weights
     return Description(
         program.name,
-        {dim: None for dim in block.dimensions() if dim.max is not None},
-        _Describer().block(block),
+        replace(_Describer().function(block), size_keywords=signature_of(program).size_keywords),
         None if nest == plain else nest,
         [
             own
@@ -100,6 +109,9 @@ def describe_program(program: Program) -> Description:
             for own in _own_parameters(parameter)
         ],
         [(i, bindings[name]) for i, name in enumerate(block.inputs) if name in bindings],
+        None
+        if weight_flags(bindings) == weight_flags(Bindings(bindings))
+        else [i for i, x in enumerate(block.inputs) if x in weights],
     )
 
 
@@ -123,34 +135,45 @@ def _own_parameters(parameter: Parameter) -> list[Parameter]:
 
 
 class _Describer:
-    """Gives equal operations one step, and equal locations one location."""
+    """Gives equal operations one step, a shared body one block, and equal places one location."""
 
     def __init__(self) -> None:
-        self._steps: dict[bytes, OpDescription] = {}
+        self._steps: dict[object, OpDescription] = {}
+        self._functions: dict[Block, BlockDescription] = {}
         self._locations: dict[tuple[int, int], Location] = {}
 
-    def block(self, block: Block) -> BlockDescription:
+    def function(self, block: Block) -> BlockDescription:
+        """A block that has dimensions of its own."""
+        if block not in self._functions:
+            bounded = dict.fromkeys(dim for dim in block.dimensions() if dim.max is not None)
+            self._functions[block] = self._block(block, bounded)
+        return self._functions[block]
+
+    def _block(self, block: Block, bounded: Mapping[Dim, None]) -> BlockDescription:
         block = block.written
         number = block.numbering().__getitem__
         return BlockDescription(
             [Input(name, block.types[index]) for name, index in block.inputs.items()],
-            list(map(self._shared_step, block.nodes)),
+            [self._shared_step(node, bounded) for node in block.nodes],
             [tuple(map(number, operands)) for operands in block.operands],
             list(map(self._location, block.locs)),
             list(map(number, block.outputs)),
+            bounded=bounded,
         )
 
-    def _shared_step(self, node: Node) -> OpDescription:
-        if node.op.bodies:
-            return self._step(node)
-        if node.digest not in self._steps:
-            self._steps[node.digest] = self._step(node)
-        return self._steps[node.digest]
+    def _shared_step(self, node: Node, bounded: Mapping[Dim, None]) -> OpDescription:
+        if node.bodies and not node.is_call:
+            return self._step(node, [self._block(body, bounded) for body in node.bodies])
+        if (key := (node.digest, *node.bodies)) not in self._steps:
+            self._steps[key] = self._step(node, list(map(self.function, node.bodies)))
+        return self._steps[key]
 
-    def _step(self, node: Node) -> OpDescription:
+    def _step(self, node: Node, bodies: list[BlockDescription]) -> OpDescription:
         op, types = node.op, node.result_types
         if not isinstance(op, ExtensionOp):
-            bodies = list(map(self.block, node.bodies))
+            for state in state_of(op):
+                if isinstance(state, Foreign):
+                    state.report_dropped()
             return OpDescription(
                 op.name, stored_attributes(op), len(types), types, node.guards, bodies
             )
@@ -159,7 +182,9 @@ class _Describer:
         declared = node.effects, node.aliases
         return OpDescription(op.name, op.attributes, len(types), types, node.guards, (), *declared)
 
-    def _location(self, loc: Loc) -> Location:
+    def _location(self, loc: Loc) -> Loc:
+        if isinstance(loc, Scoped):
+            return with_scope(self._location(loc.place), loc.scope)
         if isinstance(loc, Location):
             return loc
         key = id(loc[0]), loc[1]  # Code objects of different files can be equal.

@@ -12,14 +12,16 @@ from pydantic import StrictInt
 
 from semprog.errors import FileError, Location
 from semprog.errors.argument import as_path, checked_call
+from semprog.errors.location import Loc, resolve, scope_of, with_scope
 from semprog.formats import container
 from semprog.formats.assembly import assemble
 from semprog.formats.coding import (
     Decoder,
     Fields,
-    encode_inputs,
+    encode_header,
     encode_outline,
     encode_step,
+    format_version,
     read_fragment,
 )
 from semprog.formats.description import (
@@ -46,12 +48,13 @@ class _Columns(Record):
     operands: list[tuple[StrictInt, ...]]
     locations: list[StrictInt]
     outputs: list[StrictInt]
+    own_bounds: dict[str, StrictInt] | None = None
 
 
 class _Manifest(Outline):
     main: _Columns
     bodies: list[_Columns]
-    location_table: list[tuple[str, StrictInt, StrictInt]]
+    location_table: list[tuple[str, StrictInt, StrictInt] | tuple[str, StrictInt, StrictInt, str]]
     tensors: list[str]
     bindings: list[tuple[StrictInt, StrictInt]]
 
@@ -60,10 +63,10 @@ class _Manifest(Outline):
 def save(program: Program, path: str | os.PathLike[str]) -> None:
     """Writes a program and its bindings to one file. A failure leaves any old file whole."""
     description, path = describe_program(as_program(program)), as_path(path)
-    encoder = _Encoder()
+    encoder = _Encoder(description.main)
     manifest = json.dumps(encoder.manifest(description), separators=(",", ":")).encode()
     tensors = [array.reshape(-1).view(np.uint8).data for array in encoder.tensors.items]
-    container.write(path, manifest, tensors)
+    container.write(path, manifest, tensors, format_version(description))
 
 
 @checked_call
@@ -97,7 +100,8 @@ class _Pool(Generic[_T]):
 
 
 class _Encoder:
-    def __init__(self) -> None:
+    def __init__(self, main: BlockDescription) -> None:
+        self._main, self._stored = main, dict[BlockDescription, int]()
         self.tensors = _Pool[Array](id)
         self._locations = _Pool[Any](lambda location: location)
         self._bodies: list[Fields] = []
@@ -107,14 +111,14 @@ class _Encoder:
             "main": self._columns(description.main),
             "bodies": self._bodies,
             "bindings": [(input, self.tensors.add(x)) for input, x in description.bindings],
-            "location_table": [(at.file, at.line, at.column) for at in self._locations.items],
+            "location_table": list(map(_encode_location, self._locations.items)),
             "tensors": [str(type_of(array)) for array in self.tensors.items],
         }
 
     def _columns(self, block: BlockDescription) -> Fields:
         steps = _Pool[OpDescription](id)
         return {
-            "inputs": encode_inputs(block),
+            **encode_header(block, self._main),
             "steps": list(map(steps.add, block.steps)),
             "step_table": [encode_step(step, self._array, self._body) for step in steps.items],
             "operands": block.operands,
@@ -126,8 +130,15 @@ class _Encoder:
         return f"@{self.tensors.add(array)}"
 
     def _body(self, block: BlockDescription) -> int:
-        self._bodies.append(self._columns(block))
-        return len(self._bodies) - 1
+        if block not in self._stored:
+            self._bodies.append(self._columns(block))
+            self._stored[block] = len(self._bodies) - 1
+        return self._stored[block]
+
+
+def _encode_location(loc: Loc) -> tuple[object, ...]:
+    at = resolve(loc)
+    return at.file, at.line, at.column, *filter(None, [scope_of(loc)])
 
 
 def _read_manifest(text: bytes) -> _Manifest:
@@ -140,7 +151,7 @@ def _read_manifest(text: bytes) -> _Manifest:
 
 def _decode(manifest: _Manifest, data: memoryview, extensions: Extensions) -> Description:
     tensors = _map_tensors(manifest.tensors, data)
-    locations = [Location(*place) for place in manifest.location_table]
+    locations = [with_scope(Location(*at[:3]), "".join(at[3:])) for at in manifest.location_table]
     decoder = Decoder(manifest, extensions, tensors)
     for body in manifest.bodies:
         decoder.add_body(_decode_block(body, decoder, locations))
@@ -150,17 +161,25 @@ def _decode(manifest: _Manifest, data: memoryview, extensions: Extensions) -> De
 
 
 def _decode_block(
-    columns: _Columns, decoder: Decoder, locations: Sequence[Location]
+    columns: _Columns, decoder: Decoder, locations: Sequence[Loc]
 ) -> BlockDescription:
     if not len(columns.steps) == len(columns.operands) == len(columns.locations):
         raise FileError.InvalidSpec("the columns of a block differ in length")
+    bounded = decoder.enter(columns.own_bounds)
     table = [decoder.step(record, len(record.types or ())) for record in columns.step_table]
     steps = _look_up("step", table, columns.steps)
-    if len(holders := [step for step in steps if step.bodies]) != len(set(holders)):
+    if len(holders := [step for step in steps if step.bodies and step.op != "call"]) != len(
+        set(holders)
+    ):
         raise FileError.InvalidSpec("a step with bodies is used twice")
     places = _look_up("location", locations, columns.locations)
     return BlockDescription(
-        decoder.inputs(columns.inputs), steps, columns.operands, places, columns.outputs
+        decoder.inputs(columns.inputs),
+        steps,
+        columns.operands,
+        places,
+        columns.outputs,
+        bounded=bounded,
     )
 
 

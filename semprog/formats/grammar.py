@@ -20,13 +20,16 @@ MAX_BRACKETS = 256
 """How deeply brackets of all kinds may nest."""
 
 GRAMMAR = r"""
+text: function* program
+function: "function" "@" name "(" inputs ")" "{" bounds block "}"
 program: "program" "@" name "(" inputs ")" "{" bounds block "}"
 inputs: _list{input}
 input: VALUE ":" type "bound"?
 bounds: bound*
-bound: DIM dimension_name "<=" natural
+bound: DIM dimension_name "<=" natural | SIZE dimension_name ["<=" natural]
 block: operation* "return" values
-operation: [results "="] (NAME | STRING) "(" values ")" [attributes] [types] [guards] [loc] body*
+operation: [results "="] (NAME | STRING) "(" values ")" [attributes] [types] [guards] _notes body*
+_notes: [loc] [scope]
 results: VALUE ("," VALUE)*
 values: _list{VALUE}
 attributes: "{" _list{attribute} "}"
@@ -34,7 +37,8 @@ attribute: name "=" literal
 types: ":" type ("," type)*
 guards: "where" guard ("," guard)*
 loc: "loc" "(" string "," natural "," natural ")"
-body: "body" "(" inputs ")" "{" block "}"
+scope: "scope" "(" string ")"
+body: "body" "(" inputs ")" "{" block "}" | "body" "@" name -> shared
 
 type: dtype "[" _list{extent} "]"
 ?dtype: built_in | "external" "(" built_in ["," string] ")" -> external
@@ -73,6 +77,7 @@ natural: INT
 _list{item}: (item ("," item)* ","?)?
 
 DIM: "dim"
+SIZE.2: /size(?=\s+[\w$])/
 NAME: /[A-Za-z_][A-Za-z0-9_.]*/
 STRING: /"(?:[^"\\\n]|\\.)*+"/
 INT: /[0-9]++/

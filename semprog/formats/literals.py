@@ -44,6 +44,7 @@ class Reading:
     bounded: dict[str, Dim] = field(default_factory=dict)
     tensors: Sequence[Array] = ()
     """The arrays that a file stores apart, which `@0` and so on name."""
+    functions: dict[str, Any] = field(default_factory=dict)
 
     def read(self, reader: Reader, start: str) -> Any:
         token = READING.set(self)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StrictInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, ValidationError, model_serializer
 
 from semprog.errors import FileError
 
@@ -56,6 +56,18 @@ class Record(BaseModel):
                 return super().model_validate_json(*args, **kwargs)
 
 
+_ADDED = frozenset({"own_bounds", "scope", "size_keywords", "weights"})
+
+
+class Versioned(Record):
+    """A record with fields that format 2 added. They are left out while they are null."""
+
+    @model_serializer(mode="wrap")
+    def _without_unused(self, serialize):  # type: ignore[no-untyped-def]
+        fields = serialize(self)
+        return {k: v for k, v in fields.items() if v is not None or k not in _ADDED}
+
+
 class InputSpec(Record):
     """An input of a program or of a body."""
 
@@ -95,7 +107,7 @@ class AliasSpec(Record):
     resource: ResourceSpec | None = None
 
 
-class StepSpec(Record):
+class StepSpec(Versioned):
     """An op and what is declared about it. Inference checks whatever is not null."""
 
     op: str
@@ -107,7 +119,7 @@ class StepSpec(Record):
     guards: list[str] = Field(default_factory=list)
     """Relations such as `n >= 1`."""
     bodies: list[StrictInt] = Field(default_factory=list)
-    """Positions in the program's `bodies`. A body is used once, after it is listed."""
+    """Positions in the program's `bodies`. Each is listed earlier, and only calls share one."""
     effects: list[EffectSpec] | None = None
     aliases: list[AliasSpec] | None = None
 
@@ -130,12 +142,16 @@ class ParameterSpec(Record):
     inputs: list[str]
 
 
-class Outline(Record):
+class Outline(Versioned):
     """What a program has besides its operations and bindings."""
 
     name: str = "main"
     bounds: dict[str, StrictInt] = Field(default_factory=dict)
     """The bound of each dimension that has one."""
+    size_keywords: list[str] | None = None
+    """The dimensions that no input gives, whose sizes a call names."""
+    weights: list[StrictInt] | None = None
+    """The bound inputs that are weights. With null, they are those of floats."""
     nest: list[NestSpec] | None = None
     """How the outputs are nested. With null, one output is itself and any others are a tuple."""
     parameters: list[ParameterSpec] = Field(default_factory=list)

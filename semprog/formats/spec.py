@@ -17,11 +17,19 @@ from semprog.errors import (
     ProgramStructuralError,
 )
 from semprog.errors.argument import checked_call, require_type
+from semprog.errors.location import Loc, Scoped, caller_loc, resolve, with_scope
 from semprog.formats.assembly import assemble
-from semprog.formats.coding import Decoder, Fields, encode_inputs, encode_outline, encode_step
+from semprog.formats.coding import (
+    Decoder,
+    Fields,
+    encode_header,
+    encode_outline,
+    encode_step,
+    format_version,
+)
 from semprog.formats.description import BlockDescription, describe_program
 from semprog.formats.extensions import Extension, Extensions
-from semprog.formats.records import InputSpec, LocationSpec, Outline, Record, StepSpec
+from semprog.formats.records import InputSpec, LocationSpec, Outline, Record, StepSpec, Versioned
 from semprog.ir import Builder, Program, Value
 from semprog.ir.attributes import write_array
 from semprog.ir.program import as_program
@@ -33,14 +41,17 @@ class OperationSpec(StepSpec):
     operands: list[StrictInt] = Field(default_factory=list)
     results: list[StrictInt] = Field(default_factory=list)
     location: LocationSpec | None = None
+    scope: str | None = None
 
 
-class BlockSpec(Record):
+class BlockSpec(Versioned):
     """The inputs, operations and outputs of a program or of a body."""
 
     inputs: list[InputSpec] = Field(default_factory=list)
     operations: list[OperationSpec] = Field(default_factory=list)
     outputs: list[StrictInt]
+    own_bounds: dict[str, StrictInt] | None = None
+    """In a function, its own bounds, if they are not the program's."""
 
 
 class BindingSpec(Record):
@@ -55,7 +66,7 @@ class BindingSpec(Record):
 class ProgramSpec(BlockSpec, Outline):
     """A program as data. `freeze` and `import_into` check it as a builder would."""
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1
     bodies: list[BlockSpec] = Field(default_factory=list)
     bindings: list[BindingSpec] = Field(default_factory=list)
 
@@ -64,11 +75,19 @@ class ProgramSpec(BlockSpec, Outline):
     def from_program(cls, program: Program) -> Self:
         """The spec of a program. Each binding's `tensor` is its key in `program.bindings`."""
         description = describe_program(as_program(program))
-        bodies: list[Fields] = []
-        main, inputs = _encode(description.main, bodies), description.main.inputs
+        bodies: dict[BlockDescription, tuple[int, Fields]] = {}
+        main, inputs = _encode(description.main, description.main, bodies), description.main.inputs
         bindings = [{"input": i, "tensor": inputs[i].name} for i, _ in description.bindings]
         outline = encode_outline(description)
-        return cls.model_validate({**outline, **main, "bodies": bodies, "bindings": bindings})
+        return cls.model_validate(
+            {
+                **outline,
+                **main,
+                "version": format_version(description),
+                "bodies": [fields for _, fields in bodies.values()],
+                "bindings": bindings,
+            }
+        )
 
     @checked_call
     def freeze(
@@ -109,30 +128,47 @@ def _tensor(tensors: Mapping[str, ArrayLike] | None, key: str) -> ArrayLike | No
     return None if tensors is None else tensors[key]
 
 
-def _encode(block: BlockDescription, bodies: list[Fields]) -> Fields:
+def _encode(
+    block: BlockDescription,
+    main: BlockDescription,
+    bodies: dict[BlockDescription, tuple[int, Fields]],
+) -> Fields:
     def store(body: BlockDescription) -> int:
-        bodies.append(_encode(body, bodies))
-        return len(bodies) - 1
+        if body not in bodies:
+            fields = _encode(body, main, bodies)
+            bodies[body] = len(bodies), fields
+        return bodies[body][0]
 
     operations, first = [], len(block.inputs)
     for step, operands, location in zip(block.steps, block.operands, block.locations, strict=True):
         results = range(first, first := first + step.result_count)
-        own = {"operands": operands, "results": results, "location": location and asdict(location)}
+        own: Fields = {
+            "operands": operands,
+            "results": results,
+            "location": location and asdict(resolve(location)),
+        }
+        own |= {"scope": location.scope} if isinstance(location, Scoped) else {}
         operations.append(encode_step(step, write_array, store) | own)
-    return {"inputs": encode_inputs(block), "operations": operations, "outputs": block.outputs}
+    return {**encode_header(block, main), "operations": operations, "outputs": block.outputs}
 
 
 def _decode(block: BlockSpec, decoder: Decoder) -> BlockDescription:
     _verify_results(block)
     operations = block.operations
-    places = (operation.location for operation in operations)
+    bounded = decoder.enter(block.own_bounds)
     return BlockDescription(
         decoder.inputs(block.inputs),
         [decoder.step(operation, len(operation.results)) for operation in operations],
         [operation.operands for operation in operations],
-        [None if place is None else Location(**dict(place)) for place in places],
+        list(map(_location, operations)),
         block.outputs,
+        bounded=bounded,
     )
+
+
+def _location(operation: OperationSpec) -> Loc | None:
+    place = Location(**dict(operation.location)) if operation.location else None
+    return with_scope(place or caller_loc(), operation.scope) if operation.scope else place
 
 
 def _verify_results(block: BlockSpec) -> None:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from lark import Token
 
 from semprog.errors import FileError, Location, SemprogError
 from semprog.errors.argument import checked_call, require_type
+from semprog.errors.location import Loc, with_scope
 from semprog.formats.assembly import assemble
 from semprog.formats.description import BlockDescription, Description, Input, OpDescription
 from semprog.formats.extensions import Extension, Extensions
@@ -36,7 +38,7 @@ def parse(text: str, *, extensions: Iterable[Extension] = (), filename: str = "<
     lines = re.sub(r"\r\n?", "\n", text.removeprefix("\N{BYTE ORDER MARK}"))
     source = Source(lines, require_type(filename, str, "filename"))
     try:
-        return assemble(Reading(source).read(_PROGRAMS, "program"), known)
+        return assemble(Reading(source).read(_PROGRAMS, "text"), known)
     except SemprogError as error:
         place = getattr(error, "location", None)
         in_text = place and place.file == filename and 0 < place.line <= lines.count("\n") + 1
@@ -50,7 +52,7 @@ class _Operation(NamedTuple):
     operands: Sequence[Token]
     step: OpDescription
     origin: Location
-    location: Location
+    location: Loc
 
 
 class _Programs(Literals):
@@ -60,7 +62,26 @@ class _Programs(Literals):
         name, inputs, bounded, block = items
         if not name:
             raise Fault("a program's name cannot be empty")
-        return Description(name, dict(bounded), _number(inputs, *block))
+        return Description(name, _definition(inputs, bounded, block))
+
+    def text(self, items: list[Any]) -> Description:
+        return items[-1]  # type: ignore[no-any-return]
+
+    def function(self, items: list[Any]) -> None:
+        name, inputs, bounded, block = items
+        reading = READING.get()
+        if name in reading.functions:
+            raise Fault(f"the function {name!r} is defined twice")
+        reading.functions[name] = _definition(inputs, bounded, block)
+        reading.bounded.clear()
+
+    def shared(self, items: list[str]) -> BlockDescription:
+        if (function := READING.get().functions.get(items[0])) is None:
+            raise Fault(f"no function {items[0]!r} is defined before this")
+        return function  # type: ignore[no-any-return]
+
+    def scope(self, items: list[str]) -> str:
+        return items[0]
 
     def body(self, items: list[Any]) -> BlockDescription:
         return _number(items[0], *items[1])
@@ -68,20 +89,22 @@ class _Programs(Literals):
     def block(self, items: list[Any]) -> tuple[list[_Operation], list[Token]]:
         return items[:-1], items[-1]
 
-    def bound(self, items: list[Any]) -> tuple[Dim, Location]:
+    def bound(self, items: list[Any]) -> tuple[Dim, Location, bool]:
         keyword, name, size = items
         scope = READING.get()
         if name in scope.bounded:
             raise Fault(f"dimension {name!r} has a bound already", keyword)
         scope.bounded[name] = dim(name, max=size)
-        return scope.bounded[name], scope.source.locate(keyword)
+        return scope.bounded[name], scope.source.locate(keyword), keyword == "size"
 
     def operation(self, items: list[Any]) -> _Operation:
-        results, name, operands, attributes, types, guards, location, *bodies = items
+        results, name, operands, attributes, types, guards, location, scope, *bodies = items
         op = unquote(name, name) if name.type == "STRING" else str(name)
         step = OpDescription(op, attributes or {}, len(results or ()), types, guards or (), bodies)
         origin = READING.get().source.locate(name)
-        return _Operation(results or (), operands, step, origin, location or origin)
+        return _Operation(
+            results or (), operands, step, origin, with_scope(location or origin, scope or "")
+        )
 
     def attributes(self, items: list[tuple[str, Any]]) -> dict[str, Any]:
         attributes: dict[str, Any] = {}
@@ -139,7 +162,20 @@ def _number(
         [operation.location for operation in operations],
         list(map(use, outputs)),
         [operation.origin for operation in operations],
+        {
+            numbers[_key(y)]: _name(y)
+            for each in operations
+            for y in each.results
+            if not _key(y).isdigit()
+        },
     )
 
 
-_PROGRAMS = Reader(_Programs(), "program")
+def _definition(inputs: Any, declared: Any, block: Any) -> BlockDescription:
+    """The block of a program or a function, with the dimensions that it declares."""
+    bounded = {dim: origin for dim, origin, _ in declared if dim.max is not None}
+    keywords = [dim.name for dim, _, is_keyword in declared if is_keyword]
+    return replace(_number(inputs, *block), bounded=bounded, size_keywords=keywords)
+
+
+_PROGRAMS = Reader(_Programs(), "text")

@@ -49,15 +49,16 @@ class JaxEquation(Protocol):
 
 
 @checked_call
-def from_jax(fn: Callable[..., Any], /, *args: Any) -> Program:
+def from_jax(fn: Callable[..., Any], /, *args: Any, calls: bool = False) -> Program:
     """The program of a JAX function. It takes and gives the function's own pytrees.
 
     Each argument is an example array, a `TensorType`, or a pytree of them. The arrays that `fn`
     closes over become bindings. Named dimensions stay symbolic, guarded to be at least 1.
+    With `calls`, inner jitted functions stay calls. Checkpoints always do.
     """
     from semprog.frontends.jax import function  # noqa: PLC0415
 
-    return function.from_jax(fn, args)
+    return function.from_jax(fn, args, calls=require_type(calls, bool, "calls"))
 
 
 @checked_call
@@ -66,19 +67,22 @@ def from_onnx(
     *,
     fixed: Mapping[str, Any] | None = None,
     bounds: Mapping[str, int] | None = None,
+    calls: bool = False,
 ) -> Program:
     """The program of an ONNX model. It takes the model's inputs, and gives a dict by output name.
 
     Initializers become bindings, except those that decide a shape or an axis. `fixed` gives inputs
     their arrays now and removes them, which those that decide a shape or an axis need. `bounds`
-    gives named dimensions a maximum.
+    gives named dimensions a maximum. With `calls`, its functions and named layers stay calls.
     """
     if find_spec("onnx") is None:
         message = "importing a model needs the onnx package: pip install onnx"
         raise ModuleNotFoundError(message, name="onnx")
     from semprog.frontends.onnx import importer  # noqa: PLC0415
 
-    return importer.from_onnx(model_or_path, fixed=fixed, bounds=bounds)
+    return importer.from_onnx(
+        model_or_path, fixed=fixed, bounds=bounds, calls=require_type(calls, bool, "calls")
+    )
 
 
 @checked_call

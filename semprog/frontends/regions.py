@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any, NamedTuple
 
+from semprog import ops
+from semprog._cache import Cache
+from semprog.errors.location import scope_of
 from semprog.ir import Builder, Op, Program, Value
 from semprog.ir.bodies import close_bodies, record_body
-from semprog.ir.internal import table_of
+from semprog.ir.calls import close
+from semprog.ir.internal import block_of, table_of
 from semprog.ir.transaction import Transaction
-from semprog.types import TensorType
+from semprog.types import Extent, TensorType
 
 Body = Callable[..., Sequence[Value]]
 
@@ -25,13 +30,53 @@ def add_region(
 
     Each function is called with one value for each of `parameters`, and gives a list of values.
     """
+    with builder, Transaction(table_of(builder)):
+        bodies, captures = _record(builder, parameters, functions)
+        return builder.add_op(make_op(bodies), *operands, *captures)
+
+
+def _record(
+    builder: Builder, parameters: Sequence[TensorType], functions: Sequence[Body]
+) -> tuple[tuple[Program, ...], list[Value]]:
     table = table_of(builder)
 
     def fill(function: Body, indices: range) -> list[int]:
         results = function(*map(table.value, indices))
         return [table.require_own(result, "a body's result") for result in results]
 
-    with builder, Transaction(table):
-        fragments = [record_body(table, parameters, partial(fill, f)) for f in functions]
-        bodies, captures = close_bodies(table, fragments)
-        return builder.add_op(make_op(bodies), *operands, *map(table.value, captures))
+    fragments = [record_body(table, parameters, partial(fill, f)) for f in functions]
+    bodies, captures = close_bodies(table, fragments)
+    return bodies, list(map(table.value, captures))
+
+
+class Callee(NamedTuple):
+    """The body of a call, and what a call must give it besides the function's own operands."""
+
+    body: Program
+    captures: Sequence[Value]
+    sizes: dict[str, Extent]
+
+    def suits(self, builder: Builder) -> bool:
+        """Whether the values that it captures can still be used in a builder."""
+        return all(table_of(value) is table_of(builder) for value in self.captures)
+
+
+def record_callee(
+    builder: Builder,
+    parameters: Sequence[TensorType],
+    function: Body,
+    known: Cache[object, Program],
+) -> Callee:
+    """Records a function. If one of the `known` bodies is equal to it, that one is shared."""
+    (recorded,), captures = _record(builder, parameters, [function])
+    body, sizes = close(recorded)
+    block = block_of(body)
+    key = block.digest, block.objects, tuple(map(scope_of, block.locs))
+    return Callee(known.get(key) or known.put(key, body), captures, sizes)
+
+
+def add_call(
+    builder: Builder, callee: Callee, operands: Sequence[Value], **attributes: Any
+) -> tuple[Value, ...]:
+    op = ops.Call((callee.body,), sizes=tuple(sorted(callee.sizes.items())), **attributes)
+    return builder.add_op(op, *operands, *callee.captures)

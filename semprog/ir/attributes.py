@@ -11,7 +11,7 @@ import hashlib
 import json
 from collections.abc import Callable, Iterator
 from enum import Enum
-from typing import Any
+from typing import Any, NewType
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from semprog.ir.arrays import Array, immutable, is_array, type_of
 from semprog.ir.containers import excess
 from semprog.types import Dim, DType
 from semprog.types.dtypes import as_dtype
+
+Attribute = NewType("Attribute", object)
+"""The annotation of a core op's attribute that may be whatever an extension op's may."""
 
 MAX_DEPTH = 32
 """How deeply an attribute's tuples may nest."""

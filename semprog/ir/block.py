@@ -12,10 +12,11 @@ from itertools import chain
 from typing import Any
 
 from semprog._threads import cached_property
-from semprog.errors.location import Loc
+from semprog.errors.location import Loc, join_scopes, scope_of, with_scope
 from semprog.ir.effects import Effect
 from semprog.ir.extension import ExtensionOp
 from semprog.ir.nodes import Node
+from semprog.ir.op import state_of
 from semprog.ir.table import Table
 from semprog.types import Dim, Guard
 from semprog.types.dims import cut_number, cuts
@@ -98,7 +99,8 @@ class Block:
         hidden = {
             node: repr([id(node.op)] if isinstance(node.op, ExtensionOp) else node.computation[1:])
             for node in self.distinct_nodes
-            if isinstance(node.op, ExtensionOp) or (node.bodies and any(node.computation[1:]))
+            if isinstance(node.op, ExtensionOp)
+            or ((node.bodies or getattr(node.op, "_has_state", False)) and _is_opaque(node))
         }
         listed = "".join(hidden.get(node, "") for node in self.nodes) if hidden else ""
         return hashlib.sha256(listed.encode()).digest() if listed else b""
@@ -111,7 +113,10 @@ class Block:
             for node, loc in zip(self.nodes, self.locs, strict=True):
                 for guard in node.guards:
                     inner = (body.guards[guard] for body in node.bodies if guard in body.guards)
-                    found.setdefault(guard, next(inner, (node.op.name, loc)))
+                    name, at = next(inner, (node.op.name, with_scope(loc, "")))
+                    found.setdefault(
+                        guard, (name, with_scope(at, join_scopes(scope_of(loc), scope_of(at))))
+                    )
         return found
 
     @cached_property
@@ -156,3 +161,7 @@ class Block:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Block, (self.table, self.outputs, self._written)
+
+
+def _is_opaque(node: Node) -> bool:
+    return any(state is not None for state in state_of(node.op)) or bool(node.computation[2])

@@ -14,14 +14,13 @@ from itertools import chain
 from typing import Any, ClassVar, Self
 
 from semprog.errors import ArgumentError, InferenceError
-from semprog.errors.location import Loc
+from semprog.errors.location import OUTER_SCOPE, SCOPE, Loc, join_scopes, scope_of
 from semprog.ir.block import Block
 from semprog.ir.constraints import Constraints
 from semprog.ir.nodes import Node
 from semprog.ir.op import CoreOp
 from semprog.ir.program import Program, make_program
-from semprog.ir.scope import Scope
-from semprog.ir.table import Table
+from semprog.ir.table import Binding, Table
 from semprog.ir.traits import Flow
 from semprog.ir.transaction import Transaction
 from semprog.types import TensorType
@@ -91,6 +90,9 @@ class Fragment:
     operands: list[tuple[int, ...]]
     locs: list[Loc]
     outputs: Sequence[int]
+    hoisted: dict[str, tuple[int, Binding]]
+    """The bound inputs that it asked for, with the values of its own that stand for them."""
+    firsts: list[int]
 
 
 def record_body(
@@ -99,14 +101,25 @@ def record_body(
     """Records what `fill` adds to the table, given the parameters, and leaves no trace of it."""
     if len(table.open_bodies) >= MAX_NESTING:
         raise ArgumentError.InvalidValue("the nesting of bodies", f"at most {MAX_NESTING}", "more")
+    scope = scope_of(table.loc) if table.loc else SCOPE.get()
     with Transaction(table) as start:
         for type in parameters:
             table.add_parameter(type)
-        with table.within_body():
+        with table.within_body(), table.scoped("", join_scopes(OUTER_SCOPE.get(), scope)):
             outputs = fill(range(start.values, len(table.types)))
         columns: Any = (c[start.operations :] for c in (table.nodes, table.operands, table.locs))
         nodes, operands, locs = columns
-        fragment = Fragment(start.values, parameters, nodes, operands, locs, outputs)
+        hoisted = {name: entry for name, entry in table.hoisted.items() if entry[0] >= start.values}
+        fragment = Fragment(
+            start.values,
+            parameters,
+            nodes,
+            operands,
+            locs,
+            outputs,
+            hoisted,
+            table.firsts[start.operations :],
+        )
         start.roll_back()
     return fragment
 
@@ -115,34 +128,29 @@ def close_bodies(
     table: Table, fragments: Sequence[Fragment]
 ) -> tuple[tuple[Program, ...], tuple[int, ...]]:
     """The fragments of one op as closed programs, and the outer values that they capture."""
-    captures = {
-        value: table.types[value]
-        for fragment in fragments
-        for value in chain(*fragment.operands, fragment.outputs)
-        if value < fragment.base
-    }
-    loc = table.here()
-    return tuple(_close(fragment, captures, table.scope, loc) for fragment in fragments), tuple(
-        captures
-    )
+    outer: list[dict[int, int]] = []  # For each fragment, the outer value that each of its own is.
+    for fragment in fragments:
+        read = chain(*fragment.operands, fragment.outputs)
+        outer.append({value: value for value in read if value < fragment.base})
+        outer[-1] |= {i: table.bound_input(name, x) for name, (i, x) in fragment.hoisted.items()}
+    captures = tuple(dict.fromkeys(value for each in outer for value in each.values()))
+    pairs = zip(fragments, outer, strict=True)
+    return tuple(_close(table, fragment, own, captures) for fragment, own in pairs), captures
 
 
-def _close(fragment: Fragment, captures: dict[int, TensorType], outer: Scope, loc: Loc) -> Program:
-    body = Table("body", outer=outer)
-    own = len(fragment.parameters)
-    for position, type in enumerate((*fragment.parameters, *captures.values())):
+def _close(
+    table: Table, fragment: Fragment, outer: dict[int, int], captures: Sequence[int]
+) -> Program:
+    body, loc, own = Table("body", outer=table.scope), table.here(), len(fragment.parameters)
+    for position, type in enumerate((*fragment.parameters, *(table.types[v] for v in captures))):
         body.add_input(f"arg{position}", type, loc)
-    renumbered = {value: own + position for position, value in enumerate(captures)}
-
-    def local(value: int) -> int:
-        if value < fragment.base:
-            return renumbered[value]
-        position = value - fragment.base
-        return position if position < own else position + len(captures)
-
-    for node, operands, made_at in zip(
-        fragment.nodes, fragment.operands, fragment.locs, strict=True
-    ):
-        body.append(node, tuple(map(local, operands)), made_at)
+    places = {value: position for position, value in enumerate(captures, own)}
+    local = {value: places[captured] for value, captured in outer.items()}
+    local.update(enumerate(range(own), fragment.base))
+    rows = zip(fragment.nodes, fragment.operands, fragment.firsts, fragment.locs, strict=True)
+    for node, operands, first, made_at in rows:
+        local.update(
+            enumerate(body.append(node, tuple(map(local.__getitem__, operands)), made_at), first)
+        )
     body.close()
-    return make_program(Block(body, map(local, fragment.outputs)))
+    return make_program(Block(body, map(local.__getitem__, fragment.outputs)))

@@ -19,19 +19,21 @@ from semprog.errors import (
 )
 from semprog.errors.argument import as_size, checked_call, require_type
 from semprog.errors.base import blame, describe, is_blamed
-from semprog.errors.location import Loc, caller_loc
+from semprog.errors.location import Loc, caller_loc, scope_of, with_scope
 from semprog.ir import importing, verifier
 from semprog.ir.arrays import as_tensor, immutable
 from semprog.ir.block import Block
 from semprog.ir.copying import inherit, require_guards
+from semprog.ir.facts import flow_of
 from semprog.ir.intrinsics import Constant, DynamicTruncate
 from semprog.ir.nests import Nest, Parameter, flatten
 from semprog.ir.nodes import Node, as_op, make_node, require_identity
 from semprog.ir.op import CoreOp, Op, map_extents
 from semprog.ir.program import Program, as_program, make_program, revised
-from semprog.ir.table import CLOSED, Table
+from semprog.ir.table import CLOSED, Binding, Table
 from semprog.ir.transaction import Transaction
 from semprog.ir.value import Operation, Value
+from semprog.ir.views import Bindings
 from semprog.types import Dim, Guard, TensorType
 from semprog.types.dims import dim, dimensions, map_guard
 from semprog.types.tensor import UpTo
@@ -91,6 +93,14 @@ class Builder:
             return table.value(table.add_input(name, TensorType(type.dtype, extents), loc))
 
     @checked_call
+    def inputs(self, name: str, types: Any) -> Any:
+        """Adds an input for each type in a nest, named by its path, and gives the nest of them."""
+        leaves, nest = flatten(types)
+        with Transaction(self._table):
+            names = Parameter.of(_as_name(name, "an input's name"), nest).inputs
+            return nest.build(list(map(self.input, names, leaves)))
+
+    @checked_call
     def add_op(self, op: Op, /, *operands: Value) -> tuple[Value, ...]:
         """Adds a core op or an extension op, and gives its results."""
         return add_op(self._table, op, operands)
@@ -119,14 +129,18 @@ class Builder:
         return self.add_op(Constant(array))[0]
 
     @checked_call
-    def bind(self, input: Value, array: Any) -> None:
-        """Gives an input a default, outside the structure. `freeze` checks that it fits."""
+    def bind(self, input: Value, array: Any, *, weight: bool | None = None) -> None:
+        """Gives an input a default, outside the structure. `freeze` checks that it fits.
+
+        `weight` says whether training should change it. By default, an array of floats is one.
+        """
+        require_type(weight, bool | None, "weight")
         table = self._outside_bodies("bind")
         name = self._input_name(input)
         if name in table.bindings:
             raise ProgramBuildError.DuplicateBinding(input=name)
         held = immutable(as_tensor(array, input.dtype, name))
-        table.journal.assign(table.bindings, name, (held, table.here()))
+        table.journal.assign(table.bindings, name, Binding(held, weight, table.here()))
 
     @checked_call
     def unbind(self, input: Value) -> None:
@@ -208,7 +222,7 @@ class Builder:
         for number in (location.line, location.column):
             as_size(require_type(number, int, "a line or column"), "a line or column")
         try:
-            with self._table.pinned(location):
+            with self._table.pinned(with_scope(location, scope_of(self._table.here()))):
                 yield
         except SemprogError as error:
             if not is_blamed(error):
@@ -244,7 +258,7 @@ def add_op(table: Table, op: Op, operands: Sequence[Value]) -> tuple[Value, ...]
     indices, types = _operands(table, operands)
     if not isinstance(op, CoreOp):
         op = as_op(op)
-    elif isinstance(op, DynamicTruncate):
+    elif isinstance(op, DynamicTruncate) or (op.bodies and flow_of(op).closed):
         op = table.scope.numbered(op, indices, types)
     if table.scope.dims:
         op = map_extents(op, table.scope.resolve)
@@ -291,14 +305,22 @@ def freeze(
         raise ProgramFinishError.StructuralValidation(error) from error
     verifier.verify_dimensions(table)
     try:
-        arrays = {name: array for name, (array, _) in table.bindings.items()}
+        flags = {name: binding.weight for name, binding in table.bindings.items()}
+        arrays = Bindings({name: binding.array for name, binding in table.bindings.items()}, flags)
         program = make_program(Block(table, indices), nest).with_bindings(arrays)
     except ProgramBindingError as error:
         if (name := getattr(error, "input", None)) in table.bindings:
-            blame(error, table.bindings[name][1])
+            blame(error, table.bindings[name].loc)
         raise ProgramFinishError.BindingFinalization(error) from error
     table.close()
     return revised(program, parameters=parameters)
+
+
+def builder_of(table: Table) -> Builder:
+    """A new builder for an open table."""
+    table.builder = builder = object.__new__(Builder)
+    builder._table = table
+    return builder
 
 
 def builder_for(values: Iterable[Value], function: str) -> Builder:

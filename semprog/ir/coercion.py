@@ -4,12 +4,14 @@ import types
 import typing
 from collections.abc import Callable
 from functools import partial
+from itertools import cycle
 from typing import Any, Literal, TypeAlias
 
 from semprog.errors import ArgumentError
 from semprog.errors.argument import as_int
 from semprog.errors.base import describe
 from semprog.ir.arrays import Array, as_literal, immutable, is_array, is_immutable
+from semprog.ir.attributes import Attribute, freeze_attribute
 from semprog.types import DType, Extent
 from semprog.types.dims import all_ints, as_extent
 from semprog.types.dtypes import as_dtype
@@ -29,7 +31,8 @@ def coercion(hint: Any, argument: str) -> Coercion:
         return partial(_choice, options, argument)
     if origin is not tuple:
         return partial(_instance, hint, argument)
-    item, length = coercion(options[0], f"each item of {argument}"), len(options)
+    items = [coercion(x, f"each item of {argument}") for x in options if x is not ...]
+    length = len(options)
     takes_ints = options[0] in (int, Extent) and options[-1] is ...
 
     def sequence(value: Any) -> tuple[Any, ...]:
@@ -41,7 +44,7 @@ def coercion(hint: Any, argument: str) -> Coercion:
             raise ArgumentError.WrongType(argument, "a sequence", describe(value))
         if options[-1] is not ... and len(value) != length:
             raise ArgumentError.InvalidValue(argument, f"{length} long", describe(value))
-        return tuple(map(item, value))
+        return tuple([item(x) for item, x in zip(cycle(items), value)])
 
     return sequence
 
@@ -61,6 +64,7 @@ def _instance(cls: type, argument: str, value: object) -> object:
 _COERCIONS: dict[Any, Callable[[str, Any], Any]] = {
     int: lambda argument, value: value if type(value) is int else as_int(value, argument),
     Extent: lambda _, value: as_extent(value),
+    Attribute: lambda argument, value: freeze_attribute(value, argument),
     DType: lambda _, value: as_dtype(value),
     Array: lambda _, value: value if is_immutable(value) else immutable(as_literal(value)),
 }

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from semprog.errors import ProgramBuildError
 from semprog.errors.base import blame
-from semprog.errors.location import Loc
+from semprog.errors.location import Loc, join_scopes, scope_of, with_scope
 from semprog.ir.block import Block
 from semprog.ir.bodies import close_bodies, record_body
+from semprog.ir.call import extents_at_call
 from semprog.ir.facts import flow_of, split_captures
-from semprog.ir.intrinsics import DynamicTruncate, Require
-from semprog.ir.nodes import Node, make_node
-from semprog.ir.op import Op, map_extents, with_attributes
-from semprog.ir.program import Program
-from semprog.ir.table import Table
+from semprog.ir.intrinsics import Require
+from semprog.ir.nodes import Node, make_node, path_of
+from semprog.ir.op import CORE_OPS, Op, map_extents, with_attributes
+from semprog.ir.program import Program, make_program
+from semprog.ir.table import Binding, Table
+from semprog.ir.views import weight_flags
 from semprog.ir.walking import walk
 from semprog.types import Extent, Guard, TensorType
 from semprog.types.dims import Substitution, map_guard, substitute
@@ -45,6 +49,9 @@ class Copy:
     def __init__(self, table: Table, substitution: Substitution | None = None) -> None:
         self.table = table
         self.substitution = dict(substitution or {})
+        self.calls: tuple[tuple[object, ...], str] = (), ""
+        """The identities and the scope of the calls that are being inlined."""
+        self._functions: dict[Block, Program] = {}
 
     def extent(self, extent: Extent) -> Extent:
         return substitute(extent, self.substitution) if self.substitution else extent
@@ -63,10 +70,12 @@ class Copy:
         """Adds the inputs of `source`, with their bindings, and reserves its cuts' numbers."""
         table, block, loc, added = self.table, source._block, self.table.here(), []
         table.scope.reserve(block.cut_count)
+        table.size_keywords.update(source._signature.size_keywords)
         for name, value in block.inputs.items():
             added.append(table.add_input(name, self.type(block.types[value]), loc))
             if name in source.bindings:
-                table.journal.assign(table.bindings, name, (source.bindings[name], loc))
+                binding = Binding(source.bindings[name], weight_flags(source.bindings)[name], loc)
+                table.journal.assign(table.bindings, name, binding)
         return added
 
     def select(self, source: Block) -> Iterable[int] | None:
@@ -91,19 +100,82 @@ class Copy:
         self, source: Block, index: int, node: Node, operands: tuple[int, ...]
     ) -> Sequence[int]:
         """Adds an operation of `source` as it is, on new operands."""
-        op, loc = node.op, source.locs[index]
-        if node.bodies:
-            if self.enters_bodies and not flow_of(op).sealed:
-                op, operands = self.copy_bodies(node, operands)
-            elif self.substitution:
-                op, operands = Copy(self.table, self.substitution).copy_bodies(node, operands)
+        op, loc = node.op, self.loc(source, index)
+        if node.is_call:
+            op = with_attributes(op, {"bodies": (self.function(op.bodies[0]),)})
+        elif node.bodies and self.enters_bodies and not flow_of(op).sealed:
+            op, operands = self.copy_bodies(node, operands)
+        elif node.bodies and (self.substitution or self.calls[0]):
+            plain = Copy(self.table, self.substitution)
+            plain.calls = self.calls
+            op, operands = plain.copy_bodies(node, operands)
         return self.table.append(self.node(node, op, operands, loc), operands, loc)
+
+    def loc(self, source: Block, index: int) -> Loc:
+        """The location of an operation's copy, which is in the scope of any inlined call."""
+        loc, outer = source.locs[index], self.calls[1]
+        return with_scope(loc, join_scopes(outer, scope_of(loc))) if outer else loc
+
+    def function(self, body: Program) -> Program:
+        """The copy of a body that calls share. It is made once, in a table of its own."""
+        if not self.enters_bodies or type(self) is Copy:
+            return body
+        if body._block not in self._functions:
+            outer = self.table, self.substitution, self.calls
+            self.table, self.substitution, self.calls = Table(body.name), {}, ((), "")
+            try:
+                with self.filling(self.table):
+                    copied = Block(self.table, self.program(body))
+                self.table.close()
+            finally:
+                self.table, self.substitution, self.calls = outer
+            self._functions[body._block] = make_program(copied)
+        return self._functions[body._block]
+
+    def filling(self, table: Table) -> AbstractContextManager[object]:
+        """What is entered while a function is copied. A user's code needs a builder there."""
+        return nullcontext()
+
+    def inline_call(self, source: Block, index: int, operands: Sequence[int]) -> list[int]:
+        """Adds the body of a call in its place."""
+        node, loc, outer = (
+            source.nodes[index],
+            self.loc(source, index),
+            (self.substitution, self.calls),
+        )
+        types = [self.table.types[value] for value in operands]
+        op: Any = map_extents(node.op, self.extent)
+        require_guards(self.table, self.own_guards(node, op, types), loc)
+        path = (*self.calls[0], *path_of(node)) if node.effects else ()
+        self.substitution, self.calls = extents_at_call(op, types), (path, scope_of(loc))
+        try:
+            results = self.inline(node.bodies[0], operands)
+        finally:
+            self.substitution, self.calls = outer
+        self.follow_cuts(node, [self.table.types[value] for value in results])
+        wanted = map(self.type, node.result_types)
+        return [
+            self._retyped(value, type, loc) for value, type in zip(results, wanted, strict=True)
+        ]
+
+    def own_guards(self, node: Node, op: Any, types: Sequence[TensorType]) -> list[Guard]:
+        """The guards of a call that its body's operations will not bring."""
+        extents = extents_at_call(op, types)
+        inner = {map_guard(g, lambda e: substitute(e, extents)) for g in node.bodies[0].guards}
+        return [guard for guard in self.guards(node) if guard not in inner]
+
+    def _retyped(self, value: int, type: TensorType, loc: Loc) -> int:
+        """A value with the extents of `type`, which guards make equal to its own."""
+        if (own := self.table.types[value]) is type:
+            return value
+        same = CORE_OPS["broadcast_in_dim"](type.shape, tuple(range(type.ndim)))  # type: ignore[call-arg]
+        return self.table.append(make_node(same, (own,)), (value,), loc)[0]
 
     def node(self, old: Node, op: Op, operands: tuple[int, ...], loc: Loc) -> Node:
         """The node of `op`, which takes the place of `old`, on these operands."""
         table, node = self.table, old
         types = tuple(map(table.types.__getitem__, operands))
-        if old.defines and isinstance(op, DynamicTruncate):
+        if old.defines or old.is_call:
             op = table.scope.numbered(op, operands, types)
         if op is not old.op or types != old.operand_types or self.substitution:
             try:
@@ -112,6 +184,8 @@ class Copy:
                 raise blame(error, loc) from error.__cause__
             for guard in old.guards if self.substitution else ():
                 table.journal.assign(table.moved_guards, guard, True)
+        if self.calls[0] and node.effects:
+            node = replace(node, identity=(*self.calls[0], *path_of(old)))
         if old.defines:
             self.follow_cuts(old, node.result_types)
         return node
@@ -132,7 +206,11 @@ class Copy:
         own, captured = split_captures(node.op, operands)
 
         def fill(body: Block, parameters: range) -> list[int]:
-            return self.inline(body, (*parameters, *captured))
+            outer, self.calls = self.calls, (self.calls[0], "")
+            try:
+                return self.inline(body, (*parameters, *captured))
+            finally:
+                self.calls = outer
 
         fragments = []
         for body in node.bodies:

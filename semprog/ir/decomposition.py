@@ -8,12 +8,13 @@ from itertools import count
 from semprog.errors import ExecutionError, ProgramBuildError, SemprogError
 from semprog.errors.base import blame, describe
 from semprog.ir.block import Block
-from semprog.ir.builder import Builder, freeze
+from semprog.ir.builder import Builder, builder_of, freeze
 from semprog.ir.copying import Copy, inherit, require_guards
 from semprog.ir.extension import ExtensionOp, has_rule
 from semprog.ir.facts import flow_of
 from semprog.ir.nodes import Node
 from semprog.ir.program import Program
+from semprog.ir.table import Table
 from semprog.ir.value import Value
 from semprog.types.tensor import same_type, write_types
 
@@ -54,7 +55,10 @@ def decompose(builder: Builder, node: Node, operands: Sequence[int]) -> list[int
 class _Expand(Copy):
     def __init__(self, builder: Builder, wanted: Callable[[Node], bool]) -> None:
         super().__init__(builder._table)
-        self._builder, self._wanted = builder, wanted
+        self._wanted = wanted
+
+    def filling(self, table: Table) -> Builder:
+        return builder_of(table)
 
     def visit(
         self, source: Block, index: int, node: Node, operands: tuple[int, ...]
@@ -65,7 +69,8 @@ class _Expand(Copy):
         if not self._wanted(node):
             return self.emit(source, index, node, operands)
         with self.table.pinned(loc := source.locs[index]):
-            return decompose(self._builder, self.node(node, node.op, operands, loc), operands)
+            assert self.table.builder is not None
+            return decompose(self.table.builder, self.node(node, node.op, operands, loc), operands)
 
 
 def expand(program: Program, keep: Iterable[str] = ()) -> Program:

@@ -12,8 +12,9 @@ from semprog.ir.copying import Copy, require_guards
 from semprog.ir.liveness import liveness
 from semprog.ir.nodes import metadata_error
 from semprog.ir.program import Program
-from semprog.ir.table import Table
+from semprog.ir.table import Binding, Table
 from semprog.ir.verifier import bare_dimensions
+from semprog.ir.views import weight_flags
 from semprog.types import Dim, Extent, Guard, TensorType
 from semprog.types.dims import dim, dimensions, strongest, substitute
 from semprog.types.tensor import map_shape
@@ -39,7 +40,7 @@ def import_program(
     """Does the work of `Builder.import_program`, within a transaction."""
     types = {value.name or "": value.type for value in source.inputs}
     given = {name: table.types[value] for name, value in mapped.items()}
-    substitution = _determined(types, given)
+    substitution = determined(types, given)
     order, names, dims = _extent_of_import(source, roots, types, {*mapped, *bindings})
     for old in dims:
         if (name := old.name or "") not in substitution:
@@ -50,19 +51,21 @@ def import_program(
     copy.whole, copy.order = source._block, order
 
     loc, inputs = table.here(), dict(mapped)
+    table.size_keywords.update(prefix + name for name in source._signature.size_keywords)
     for name, type in types.items():
         if name in names and name not in mapped:
             if table.open_bodies:
                 raise ProgramBuildError.BodyOpen(f"an import that adds the input {name!r}")
             inputs[name] = table.add_input(prefix + name, copy.type(type), loc)
             if name in bindings:
-                table.journal.assign(table.bindings, prefix + name, (bindings[name], loc))
+                binding = Binding(bindings[name], weight_flags(bindings)[name], loc)
+                table.journal.assign(table.bindings, prefix + name, binding)
     require_guards(table, _fit(source.name, types, given, substitution), loc)
     copied = copy.block(source._block, [inputs.get(name, -1) for name in types])
     return [copied[value] for value in (source._block.outputs if roots is None else roots)]
 
 
-def _determined(
+def determined(
     types: Mapping[str, TensorType], given: Mapping[str, TensorType]
 ) -> dict[str, Extent]:
     """The extent that each dimension takes from the values given for some inputs."""

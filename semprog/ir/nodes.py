@@ -69,6 +69,7 @@ class Node:
         """Whether it adds nothing to a table but its row."""
         bodies = self.op.bodies
         self.bodies: tuple[Block, ...] = tuple([b._block for b in bodies]) if bodies else ()
+        self.is_call: bool = bool(bodies) and self.op._flow.closed  # type: ignore[attr-defined]
 
     @cached_property
     def digest(self) -> bytes:
@@ -109,6 +110,11 @@ class Node:
         return replace(self, guards=tuple(held), dims=tuple(dims))
 
 
+def path_of(node: Node) -> tuple[object, ...]:
+    """An effect's identity as a path: the calls that were inlined around it, and then its own."""
+    return node.identity if isinstance(node.identity, tuple) else (node.identity,)
+
+
 def make_node(op: Op, types: tuple[TensorType, ...]) -> Node:
     """Checks `op` on operands of these types, in the order that `spec/errors.md` gives."""
     if op.bodies or not _is_small(op):
@@ -139,7 +145,7 @@ def _scalar(dtype: str) -> tuple[TensorType]:
 def _is_small(op: Op) -> bool:
     """Whether an op holds nothing but its attributes, and few bytes in those."""
     if isinstance(op, CoreOp):
-        return not isinstance(op, Constant) or op.value.nbytes <= SMALL_BYTES
+        return op.value.nbytes <= SMALL_BYTES if isinstance(op, Constant) else not op._has_state
     arrays = filter(is_array, leaves(tuple(op.attributes.values())))
     stateless = not state_of(op) and vars(op).keys() <= {*op.attributes, *DERIVED}
     return stateless and sum(array.nbytes for array in arrays) <= SMALL_BYTES
@@ -201,7 +207,8 @@ def _fresh(count: int) -> tuple[Alias, ...]:
 
 def _with_dimensions(node: Node, extents: list[Any], needed: Iterable[Guard]) -> Node:
     """The node with its guards, and with what it names. A cut made in a body stays in that body."""
-    op, bodies = node.op, node.bodies
+    op = node.op
+    bodies = () if node.is_call else node.bodies
     guards = dict.fromkeys([*strongest(needed), *(g for body in bodies for g in body.guards)])
     for escaping in cuts(extent for type in node.result_types for extent in type.shape):
         if any(body.cuts.get(escaping) for body in bodies):
@@ -214,6 +221,8 @@ def _with_dimensions(node: Node, extents: list[Any], needed: Iterable[Guard]) ->
     named = [*op._extents, *inner, *_sides(guards), *extents, *outer]
     defines = cuts([node.result_types[0].shape[op.axis]] if isinstance(op, DynamicTruncate) else ())
     given = [extent for type in node.operand_types for extent in type.shape]
+    if node.is_call:
+        defines = {cut: None for cut in cuts(extents) if cut not in cuts([*given, *op._extents])}
     known = dimensions(given) | cuts(given) | defines
     dims, earlier = (tuple(d for d in find(named) if d not in known) for find in (dimensions, cuts))
     return replace(node, guards=tuple(guards), dims=dims, cuts=earlier, defines=tuple(defines))
@@ -258,3 +267,9 @@ def _refuse_external_scalars(op: CoreOp, types: tuple[TensorType, ...]) -> None:
         if dtype.kind == "external":
             require_identity(dtype, f"core op {op.name}")
             raise InferenceError.UnsupportedDType("built in, for a core op", dtype)
+
+
+def leaving_cuts(op: Op) -> list[Dim]:
+    """The cuts that a call's body makes and its outputs have. The call makes a new one for each."""
+    blocks = [body._block for body in op.bodies if body._block.cuts]
+    return list(cuts(e for block in blocks for y in block.outputs for e in block.types[y].shape))

@@ -172,6 +172,7 @@ class CoreOp(Op):
     _monoid: ClassVar[Monoid | None] = None
     _is_involution: ClassVar[bool] = False
     _is_foldable: ClassVar[bool] = True
+    _has_state: ClassVar[bool] = False
 
     def __init_subclass__(cls, *, abstract: bool = False) -> None:
         if not cls.__module__.startswith("semprog."):
@@ -271,4 +272,6 @@ def _coercions(cls: Any) -> tuple[list[tuple[str, Coercion]], bool]:
 def _sized(cls: Any) -> list[str]:
     """The attributes that may hold extents."""
     hints = typing.get_type_hints(cls)
-    return [field.name for field in fields(cls) if Dim.__name__ in str(hints[field.name])]
+    return [
+        field.name for field in fields(cls) if re.search("Dim|Attribute", str(hints[field.name]))
+    ]

@@ -6,17 +6,19 @@ import dataclasses
 import json
 import re
 from collections.abc import Iterator
+from itertools import count
 from typing import TYPE_CHECKING
 
 from semprog.errors import ArgumentError
 from semprog.errors.base import describe
-from semprog.errors.location import resolve
+from semprog.errors.location import resolve, scope_of
 from semprog.ir.attributes import write_attribute
 from semprog.ir.nodes import Node
 from semprog.ir.op import CoreOp, Op, fields
 from semprog.types.tensor import write_types
 
 if TYPE_CHECKING:
+    from semprog.ir.block import Block
     from semprog.ir.program import Program
 
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.]*")
@@ -46,26 +48,55 @@ class Printer:
         self._indent = " " * indent
         self._types, self._attributes, self._locations = types, attributes, locations
         self._written: dict[Node, tuple[str, str]] = {}
+        self._names_of_functions: dict[Block, str] = {}
+        self._functions: dict[str, str] = {}
 
     def write(self, program: Program) -> str:
-        block = program._block.written
-        names = self._names(program)
-        for name, index in block.inputs.items():
-            names[index] = f"%{write_name(name)}"
+        """The program, after each function that it calls, at any depth."""
+        header = self._definition("program", program.name, program)
+        return "\n\n".join([*self._functions.values(), header])
+
+    def _definition(self, keyword: str, name: str, program: Program) -> str:
+        block, names = program._block.written, self._names(program)
+        for input, index in block.inputs.items():
+            names[index] = f"%{write_name(input)}"
         inputs = [
-            f"{names[index]}: {block.types[index]}{' bound' * (name in program.bindings)}"
-            for name, index in block.inputs.items()
+            f"{names[index]}: {block.types[index]}{' bound' * (input in program.bindings)}"
+            for input, index in block.inputs.items()
         ]
         if sum(map(len, inputs)) > 80:
             inputs = [f"\n{self._indent * 2}{text}" for text in inputs]
-        header = f"program @{write_name(program.name)}({', '.join(inputs)}) {{"
-        bounded = sorted((dim for dim in block.dimensions() if dim.max is not None), key=str)
-        bounds = [f"{self._indent}dim {dim} <= {dim.max}" for dim in bounded]
+        header = f"{keyword} @{write_name(name)}({', '.join(inputs)}) {{"
+        keywords = program._signature.size_keywords
+        declared = (
+            dim for dim in block.dimensions() if dim.max is not None or dim.name in keywords
+        )
+        dims = [
+            f"{self._indent}{'size' if dim.name in keywords else 'dim'} {dim}"
+            + ("" if dim.max is None else f" <= {dim.max}")
+            for dim in sorted(declared, key=str)
+        ]
         lines = self._block(program, names, self._indent)
-        return "\n".join([header.replace(", \n", ",\n"), *bounds, *lines, "}"])
+        return "\n".join([header.replace(", \n", ",\n"), *dims, *lines, "}"])
+
+    def _function(self, label: str, body: Program) -> str:
+        """The name of a function, which is written the first time."""
+        if body._block not in self._names_of_functions:
+            name, taken = label, set(self._names_of_functions.values())
+            for number in count(1):
+                if name not in taken:
+                    break
+                name = f"{label}.{number}"
+            self._names_of_functions[body._block] = name
+            text = self._definition("function", name, body)
+            self._functions[name] = text
+        return write_name(self._names_of_functions[body._block])
 
     def _names(self, program: Program) -> list[str]:
-        return [f"%{number}" for number in program._block.numbering()]
+        names = [f"%{number}" for number in program._block.numbering()]
+        for value, name in program._block.table.value_names.items():
+            names[value] = f"%{write_name(name)}"
+        return names
 
     def _block(self, program: Program, names: list[str], margin: str) -> Iterator[str]:
         block = program._block.written
@@ -79,8 +110,12 @@ class Printer:
             if self._locations:
                 place = resolve(block.locs[index])
                 line += f" loc({json.dumps(place.file)}, {place.line}, {place.column})"
+                if scope := scope_of(block.locs[index]):
+                    line += f" scope({json.dumps(scope)})"
+            if node.is_call:
+                line += f" body @{self._function(node.op.attributes['label'], node.op.bodies[0])}"
             yield line
-            for body in node.op.bodies:
+            for body in () if node.is_call else node.op.bodies:
                 yield from self._body(body, margin + self._indent)
         yield f"{margin}return {', '.join(names[value] for value in block.outputs)}".rstrip()
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from semprog._threads import cached_property
 from semprog.errors import ArgumentError, ProgramQueryError
-from semprog.errors.argument import checked_call
+from semprog.errors.argument import checked_call, require_type
 from semprog.errors.base import describe
 from semprog.ir import printer
 from semprog.ir.arrays import Array, as_tensor
@@ -18,7 +18,7 @@ from semprog.ir.html import write_html
 from semprog.ir.nests import Nest, Parameter, each_once, flat_tuple
 from semprog.ir.value import Operation, Value
 from semprog.ir.verifier import verify_guards, verify_tensors
-from semprog.ir.views import Bindings, Operations
+from semprog.ir.views import Bindings, Operations, weight_flags
 from semprog.types import Guard, TensorType
 
 if TYPE_CHECKING:
@@ -59,6 +59,12 @@ class Program:
     def bindings(self) -> Mapping[str, Array]:
         """The read-only array bound to each input that has one."""
         return self._signature.bindings
+
+    @property
+    def weights(self) -> Mapping[str, Array]:
+        """The bindings that training should change."""
+        flags = weight_flags(self.bindings)
+        return Bindings({name: x for name, x in self.bindings.items() if flags[name]}, flags)
 
     @property
     def guards(self) -> tuple[Guard, ...]:
@@ -103,27 +109,45 @@ class Program:
         return tuple(map(self._block.operation, self._block.users(self._own(value))))
 
     @checked_call
-    def with_bindings(self, bindings: Mapping[str, Any]) -> Program:
+    def with_bindings(
+        self, bindings: Mapping[str, Any], *, weights: bool | Iterable[str] | None = None
+    ) -> Program:
         """The same structure with these bindings merged in. None unbinds an input.
 
         A parameter that stands for several inputs takes its whole nest, as it does in a call.
+        `weights` says which of these bindings are weights: all, none, or those that it names, which
+        may be bound already. By default a binding stays what it was; a new one of floats is one.
         """
         if not isinstance(bindings, Mapping):
             raise ArgumentError.WrongType("bindings", "a dict by input name", describe(bindings))
         block = self._block
         given: list[tuple[str, Any]] = []
         for name, item in bindings.items():
-            parameter = self._signature.parameter(name)
+            parameter = self._signature.selection(name, item)
             given += (
                 [(x, None) for x in parameter.inputs] if item is None else parameter.split(item)
             )
         merged = {**self._signature.bindings, **each_once(given)}
+        flags = {**weight_flags(self.bindings), **weight_flags(bindings)}
+        if weights is not None:
+            flags |= dict.fromkeys(dict(given), weights is True)
+        if not isinstance(weights, bool | None):
+            names = (
+                [weights]
+                if isinstance(weights, str)
+                else require_type(weights, Iterable, "weights")
+            )
+            for name in (x for key in names for x in self._signature.parameter(key).inputs):
+                if merged.get(name) is None:
+                    raise ProgramQueryError.NotBound(name, list(merged))
+                flags[name] = True
         arrays = Bindings(
             {
                 name: as_tensor(merged[name], block.types[index].dtype, name)
                 for name, index in block.inputs.items()
                 if merged.get(name) is not None
-            }
+            },
+            flags,
         )
         verify_guards(self._block.guards, verify_tensors(block, arrays))
         return revised(self, bindings=arrays)
@@ -138,7 +162,7 @@ class Program:
         locations: bool = False,
     ) -> str:
         """The program as text. `sp.parse` reads it back, unless attributes are left out."""
-        return printer.Printer(indent, types, attributes, locations).write(self)
+        return printer.Printer(indent, types, attributes, locations).write(_hooks().alone(self))
 
     def _own(self, value: Value) -> int:
         if not isinstance(value, Value):
@@ -147,11 +171,13 @@ class Program:
             raise ProgramQueryError.ForeignValue(value=repr(value), program=self.name)
         return value._index
 
-    if not TYPE_CHECKING:
+    @checked_call
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Adds a call of the program on values, which it takes as `sp.evaluate` takes arrays.
 
-        def __call__(self, /, *args: object, **kwargs: object) -> NoReturn:
-            reason = "run one with sp.evaluate(program, ...) or sp.lower(program)(...)"
-            raise ArgumentError.Signature("Program", reason)
+        Its bindings become bound inputs of the caller, named `<program name>.<input>`.
+        """
+        return _hooks().call_program(self, args, kwargs)
 
     def __setattr__(self, name: str, value: object = None) -> NoReturn:
         raise AttributeError("a Program is immutable; see with_bindings and sp.apply")
@@ -170,6 +196,12 @@ class Program:
     def __repr__(self) -> str:
         counts = f"{len(self._block.inputs)} inputs, {len(self._block.nodes)} operations"
         return f"<Program {self.name!r}: {counts}, {len(self._block.outputs)} outputs>"
+
+
+def _hooks() -> Any:
+    from semprog.ir import calls  # noqa: PLC0415 (a call is built with a builder, of programs)
+
+    return calls
 
 
 def as_program(program: object, argument: str = "the program") -> Program:

@@ -19,7 +19,7 @@ from typing import Any
 
 from semprog._cache import Cache
 from semprog.errors import SemprogError
-from semprog.errors.location import Loc, caller_loc, is_plumbing, user_frame
+from semprog.errors.location import SCOPE, Loc, Scoped, caller_loc, is_plumbing, user_frame
 from semprog.errors.tracebacks import hide_frames
 from semprog.ir.builder import ENTERED
 from semprog.ir.intrinsics import SMALL_BYTES, Constant, Require
@@ -87,6 +87,8 @@ def replayed(function: Callable[..., Any], record: Record) -> Callable[..., Any]
                     if is_plumbing(frame.f_globals.get("__name__")):
                         frame = user_frame(frame)
                     loc = frame.f_code, frame.f_lasti
+                    if scope := SCOPE.get():
+                        loc = Scoped(loc, scope)
                 return table.append_one(node, operands, loc)
 
         args = () if x is _ABSENT else (x,) if y is _ABSENT else (x, y, *rest)

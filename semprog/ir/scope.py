@@ -8,12 +8,12 @@ takes another number.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from semprog.errors import ProgramBuildError
 from semprog.errors.location import Loc
-from semprog.ir.intrinsics import DynamicTruncate
 from semprog.ir.journal import Journal
-from semprog.ir.nodes import Node
+from semprog.ir.nodes import Node, leaving_cuts
 from semprog.ir.op import with_attributes
 from semprog.types import Dim, Extent, TensorType
 from semprog.types.dims import cut_number, dimensions, substitute
@@ -26,9 +26,9 @@ class Scope:
     def __init__(self, journal: Journal, outer: Scope | None = None) -> None:
         self._assign, self.outer = journal.assign, outer
         self.dims: dict[str, tuple[Dim, Loc]] = {}
-        self._cuts: dict[str, tuple[Dim, int]] = {}
+        self._cuts: dict[str, tuple[Dim, object]] = {}
         """Each cut, and the value that gives its size."""
-        self._numbers: dict[tuple[int, Extent | None], int] = {}
+        self._numbers: dict[tuple[object, Extent | None], int] = {}
         """The number of the cut that has this value for its size, and this bound."""
         self._unused = [0]
         """A number from which no cut is made or reserved."""
@@ -65,7 +65,7 @@ class Scope:
         self.declare(node.dims, loc)
         self.require_cuts(node.cuts)
         for cut in node.defines:
-            name, count = cut.name or "", operands[1]
+            name, count = cut.name or "", tuple(operands) if node.is_call else operands[1]
             if self._cuts.get(name, (cut, count)) != (cut, count):
                 raise ProgramBuildError.DuplicateDimension(str(cut))
             self._assign(self._cuts, name, (cut, count))
@@ -76,13 +76,12 @@ class Scope:
         """Keeps new cuts off the first `count` numbers."""
         self._assign(self._unused, 0, max(count, self._unused[0]))
 
-    def numbered(
-        self, op: DynamicTruncate, operands: Sequence[int], types: Sequence[TensorType]
-    ) -> DynamicTruncate:
-        """`op` with the number of an equal cut, or else its own if that is free, or a new one."""
-        if len(operands) != 2 or not 0 <= op.axis < types[0].ndim:
-            return op  # Inference refuses it.
-        free = op.number is not None and f"{CUT}{op.number}" not in self._cuts
-        own = op.number if free else self._unused[0]
-        number = self._numbers.get((operands[1], types[0].shape[op.axis]), own)
+    def numbered(self, op: Any, operands: Sequence[int], types: Sequence[TensorType]) -> Any:
+        """An op that makes cuts, with the number of an equal cut, its own if free, or a new one."""
+        equal, count = None, len(leaving_cuts(op)) if op.bodies else 1
+        if not op.bodies and len(operands) == 2 and 0 <= op.axis < types[0].ndim:
+            equal = self._numbers.get((operands[1], types[0].shape[op.axis]))
+        own = range(op.number or 0, (op.number or 0) + count)
+        free = op.number is not None and all(f"{CUT}{n}" not in self._cuts for n in own)
+        number = equal if equal is not None else op.number if free or not count else self._unused[0]
         return op if number == op.number else with_attributes(op, {"number": number})

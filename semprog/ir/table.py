@@ -9,12 +9,19 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from semprog.errors import ArgumentError, ProgramBuildError
 from semprog.errors.base import describe
-from semprog.errors.location import Loc, caller_loc, resolve
-from semprog.ir.arrays import Array
+from semprog.errors.location import (
+    OUTER_SCOPE,
+    SCOPE,
+    Loc,
+    caller_loc,
+    resolved,
+    with_scope,
+)
+from semprog.ir.arrays import Array, type_of
 from semprog.ir.journal import Journal
 from semprog.ir.nodes import Node
 from semprog.ir.scope import Scope
@@ -34,6 +41,14 @@ _WIDE = 16
 _new = object.__new__
 
 
+class Binding(NamedTuple):
+    """An input's default, while the program is built."""
+
+    array: Array
+    weight: bool | None
+    loc: Loc
+
+
 class Table:
     """Values, operations, inputs and bindings."""
 
@@ -49,6 +64,10 @@ class Table:
 
         self.inputs: dict[str, int] = {}
         self.input_names: dict[int, str] = {}
+        self.value_names: dict[int, str] = {}
+        """The names that a text gave to results."""
+        self.size_keywords: set[str] = set()
+        """The dimensions that need not be read off an input, since a call may name their sizes."""
         self.journal = Journal()
         self.scope = Scope(self.journal, outer)
         self.users = Users(self.operands)
@@ -56,7 +75,12 @@ class Table:
 
         # The rest serves only while building.
         self.builder: Builder | None = None
-        self.bindings: dict[str, tuple[Array, Loc]] = {}
+        self.bindings: dict[str, Binding] = {}
+        self.hoisted: dict[str, tuple[int, Binding]] = {}
+        """Bound inputs that an open body has asked for, each with the value that stands for it."""
+        self.callees: dict[object, str] = {}
+        """For each program that is called, the name under which its bindings are inputs here."""
+        self.call_counts: dict[object, int] = {}
         self.moved_guards: dict[Guard, bool] = {}
         """Other programs' guards that a copy has proved, or holds under other dimensions."""
         self.loc: Loc | None = None
@@ -148,6 +172,29 @@ class Table:
         self.journal.assign(self.input_names, index, name)
         return index
 
+    def bound_input(self, name: str, binding: Binding) -> int:
+        """The bound input of this name, which is added if need be, from within a body too."""
+        if name in self.inputs or name in self.hoisted:
+            return self.inputs[name] if name in self.inputs else self.hoisted[name][0]
+        if self.open_bodies:
+            index = self.add_parameter(type_of(binding.array))
+            self.journal.assign(self.hoisted, name, (index, binding))
+            return index
+        self.journal.assign(self.bindings, name, binding)
+        return self.add_input(name, type_of(binding.array), binding.loc)
+
+    @contextmanager
+    def scoped(self, scope: str, outer: str | None = None) -> Iterator[None]:
+        """Makes this the scope of what is added. With `outer`, it is relative to that."""
+        loc, tokens = self.loc, (SCOPE.set(scope), OUTER_SCOPE.set(outer or OUTER_SCOPE.get()))
+        try:
+            self.loc = loc and with_scope(loc, scope)
+            yield
+        finally:
+            self.loc = loc
+            SCOPE.reset(tokens[0])
+            OUTER_SCOPE.reset(tokens[1])
+
     def append(self, node: Node, operands: tuple[int, ...], loc: Loc) -> range:
         """Adds an operation, and gives its results. Call this within a transaction."""
         types = self.types
@@ -219,12 +266,13 @@ class Table:
         """Ends building."""
         self.limit, self.builder, self.loc = CLOSED, None, None
         self.bindings, self.moved_guards, self.scope.outer = {}, {}, None
+        self.callees, self.call_counts = {}, {}
 
     def __getstate__(self) -> dict[str, Any]:
         if self.limit != CLOSED:
             raise ArgumentError.WrongType("what is pickled", "frozen", "an open builder's")
         scope = Scope(self.journal)
-        scope.dims = {name: (dim, resolve(loc)) for name, (dim, loc) in self.scope.dims.items()}
+        scope.dims = {name: (dim, resolved(loc)) for name, (dim, loc) in self.scope.dims.items()}
         shared: dict[Loc, Loc] = {}
-        locs = [shared.setdefault(place, place) for place in map(resolve, self.locs)]
+        locs = [shared.setdefault(place, place) for place in map(resolved, self.locs)]
         return {**vars(self), "locs": locs, "scope": scope, "_views": {}}

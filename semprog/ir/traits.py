@@ -112,3 +112,5 @@ class Flow(NamedTuple):
     """Whether the parameters and outputs are single elements."""
     sealed: bool = False
     """Whether passes must leave the bodies as they are."""
+    closed: bool = False
+    """Whether the bodies have dimensions of their own and capture nothing, so ops share them."""

@@ -10,7 +10,7 @@ import numpy as np
 from semprog.errors import ArgumentError, Location, ProgramBuildError
 from semprog.errors.base import describe
 from semprog.errors.escaping import printable
-from semprog.errors.location import resolve
+from semprog.errors.location import resolve, scope_of
 from semprog.ir.arrays import is_array
 from semprog.types import DType, Extent, ExtentLike, Guard, Shape, TensorType
 from semprog.types.formulas import Symbolic
@@ -259,6 +259,11 @@ class Operation:
     def location(self) -> Location:
         """The line that made it."""
         return resolve(self._loc)
+
+    @property
+    def scope(self) -> str:
+        """The scopes that it was made in, as in `"block_3/attn"`, relative to its body."""
+        return scope_of(self._loc)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Operation) or self._table is not other._table:

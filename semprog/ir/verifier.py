@@ -52,13 +52,15 @@ def verify_dimensions(table: Table) -> None:
     """Some input gives each dimension its size."""
     determined = bare_dimensions(table.types[index] for index in table.inputs.values())
     for name, (_, loc) in table.scope.dims.items():
-        if name not in determined:
+        if name not in determined and name not in table.size_keywords:
             raise blame(ProgramFinishError.UndeterminedDimension(name), loc)
 
 
-def verify_tensors(block: Block, tensors: Mapping[str, Any]) -> dict[str, int]:
+def verify_tensors(
+    block: Block, tensors: Mapping[str, Any], known: Mapping[str, int] = {}
+) -> dict[str, int]:
     """Checks arrays against the inputs that they are for, and gives the sizes that they fix."""
-    sizes: dict[str, int] = {}
+    sizes = dict(known)
     origins: dict[str, str] = {}
     computed = []
     for name, array in tensors.items():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, overload
 
@@ -10,13 +11,18 @@ from semprog.errors.argument import as_int
 from semprog.ir.arrays import Array, immutable, same_bits
 from semprog.ir.table import Table
 from semprog.ir.value import Operation
+from semprog.types.dtypes import BY_STORAGE, INEXACT
 
 
 class Bindings(Mapping[str, Array]):
     """A program's read-only arrays, by input name."""
 
-    def __init__(self, arrays: Mapping[str, Any]) -> None:
+    def __init__(self, arrays: Mapping[str, Any], flags: Mapping[str, bool | None] = {}) -> None:
         self._arrays = {name: immutable(array) for name, array in arrays.items()}
+        self._flags = {
+            name: is_weight_by_default(name, array) if (flag := flags.get(name)) is None else flag
+            for name, array in self._arrays.items()
+        }
 
     def __getitem__(self, name: str) -> Array:
         if name not in self._arrays:
@@ -42,7 +48,20 @@ class Bindings(Mapping[str, Array]):
         return f"<bindings of {list(self)}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Bindings, (self._arrays,)
+        return Bindings, (self._arrays, self._flags)
+
+
+def weight_flags(bindings: Mapping[str, Array]) -> Mapping[str, bool]:
+    """Whether each of a program's bindings is a weight."""
+    return bindings._flags if isinstance(bindings, Bindings) else {}
+
+
+def is_weight_by_default(name: str, array: Array) -> bool:
+    """Floats are weights, but for the arrays that an imported function closes over."""
+    dtype = BY_STORAGE.get(array.dtype)
+    return (
+        dtype is not None and dtype.kind in INEXACT and not re.fullmatch(r"constant\.\d+'*", name)
+    )
 
 
 class Operations(Sequence[Operation]):

@@ -5,13 +5,18 @@ from typing import Any, ClassVar, Self
 
 from semprog.errors import InferenceError
 from semprog.ir.bodies import RegionOp, agree, output_types
+from semprog.ir.call import Call
 from semprog.ir.constraints import Constraints
-from semprog.ir.op import Inferred, with_attributes
+from semprog.ir.op import Inferred, added, with_attributes
 from semprog.ir.traits import Flow
 from semprog.types import DType, Extent, TensorType
 from semprog.types.dtypes import bool_, i32
 
-__all__ = ["Cond", "CustomDerivative", "Scan", "Switch", "While"]
+__all__ = ["Call", "Cond", "CustomDerivative", "Scan", "Switch", "While"]
+
+
+ALL_STEPS = 2**31 - 1
+"""The `unroll` of a scan that is to be unrolled whole."""
 
 
 def _require_operands(c: Constraints, types: tuple[TensorType, ...], least: int) -> None:
@@ -66,7 +71,7 @@ class While(RegionOp):
 
     @property
     def _flow(self) -> Flow:
-        carried = len(output_types(self.bodies[1]))
+        carried = len(output_types(self.bodies[-1]))
         return Flow(carried, carried, tests=1)
 
     def _infer(self, c: Constraints, *types: TensorType) -> Inferred:
@@ -85,6 +90,8 @@ class Scan(RegionOp):
     carry_count: int
     scanned_count: int
     reverse: bool = False
+    unroll: int = added(default=1)
+    """How many steps a compiler should put in one trip of its loop."""
 
     @property
     def _flow(self) -> Flow:
@@ -94,6 +101,7 @@ class Scan(RegionOp):
     def _infer(self, c: Constraints, *types: TensorType) -> Inferred:
         c.attribute("C1", len(self.bodies) == 1, "it needs one body")
         c.attribute("C1", min(self.carry_count, self.scanned_count) >= 0, "a count is negative")
+        c.attribute("C1", self.unroll >= 1, "unroll must be at least 1")
         _require_operands(c, types, self._flow.parameters)
         c.extents("C2", [self.length])
         carry, slices = types[: self.carry_count], []

@@ -1,5 +1,6 @@
 """Ops that compute each element of the result from the same element of each operand."""
 
+import dataclasses
 from typing import Literal
 
 from semprog.errors import InferenceError
@@ -48,6 +49,7 @@ __all__ = [
     "CountLeadingZeros",
     "Div",
     "Floor",
+    "Hint",
     "Imag",
     "IntegerPow",
     "IsFinite",
@@ -384,7 +386,21 @@ class StopGradient(Elementwise):
     _traits = MOVES_DATA
 
 
-class OptimizationBarrier(Elementwise):
-    """The operand, which no pass or compiler may look through."""
+class OptimizationBarrier(CoreOp):
+    """The operands, which no pass or compiler may look through, or use until all are computed."""
 
-    _traits, _is_foldable = MOVES_DATA, False
+    arity = result_count = None
+    _traits, _is_foldable = SELECTING, False
+
+    def _infer(self, c: Constraints, *operands: TensorType) -> Inferred:
+        return operands
+
+
+class Hint(Elementwise):
+    """The operand, with a name for checkpoint policies, or with a sharding for JAX to give it."""
+
+    kind: Literal["name", "sharding"]
+    text: str
+    sharding: object = dataclasses.field(default=None, compare=False)
+    """What `text` describes. Files do not keep it."""
+    _traits, _is_foldable, _has_state = MOVES_DATA, False, True

@@ -46,6 +46,7 @@ class Reason(StrEnum):
     TOO_LARGE_TO_FOLD = "TooLargeToFold"
     SIMPLIFIED = "Simplified"
     DECOMPOSED = "Decomposed"
+    INLINED = "Inlined"
     NO_DECOMPOSITION = "NoDecomposition"
     REWRITTEN = "Rewritten"
     ROUND_LIMIT = "RoundLimit"
@@ -56,6 +57,7 @@ class Reason(StrEnum):
     NOT_DONATED = "NotDonated"
     NEEDS_COMPILER_OPTIONS = "NeedsCompilerOptions"
     NOT_COMPARED = "NotCompared"
+    DROPPED = "Dropped"
     OPAQUE_PRIMITIVE = "OpaquePrimitive"
 
 

@@ -4,6 +4,7 @@ from semprog.transforms.context import Context, Transform
 from semprog.transforms.derivatives import grad, jvp, vjp
 from semprog.transforms.folding import fold_constants
 from semprog.transforms.identities import simplify
+from semprog.transforms.inlining import inline
 from semprog.transforms.redundancy import cse, dce
 from semprog.transforms.rewriting import Rule, Site
 from semprog.transforms.structure import decompose, extract, specialize
@@ -19,6 +20,7 @@ __all__ = [
     "extract",
     "fold_constants",
     "grad",
+    "inline",
     "jvp",
     "simplify",
     "specialize",

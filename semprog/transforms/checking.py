@@ -20,10 +20,10 @@ from semprog.ir import Program
 from semprog.ir.arrays import Array
 from semprog.ir.block import Block
 from semprog.ir.internal import block_of, signature_of
-from semprog.ir.nodes import Node
+from semprog.ir.nodes import Node, path_of
 from semprog.ir.op import text_of
 from semprog.transforms.examples import adapt
-from semprog.transforms.invariants import Event, find_swap
+from semprog.transforms.invariants import Event, events, find_swap
 
 
 @dataclass(frozen=True)
@@ -94,11 +94,12 @@ class _Baseline:
         self._runs, self._known = runs, self._keys(other)
         return None
 
-    def _key(self, node: Node) -> Hashable:
-        return (node.op.name, text_of(node.op)) if self._strict else node.identity
+    def _key(self, node: Node, calls: tuple[object, ...] = ()) -> Hashable:
+        return (node.op.name, text_of(node.op)) if self._strict else (*calls, *path_of(node))
 
     def _keys(self, program: Program) -> set[Hashable]:
-        return {self._key(node) for *_, node in block_of(program).all_operations() if node.effects}
+        found: Any = events(block_of(program))
+        return {self._key(event.node) if self._strict else event.key[1] for event in found}
 
     def _run(
         self, program: Program, given: Mapping[str, Any], replayed: Callable[[Hashable], bool]
@@ -115,7 +116,7 @@ class _Baseline:
             ) -> Sequence[Array]:
                 if not node.effects or node.op.bodies:
                     return super().step(block, index, node, operands)
-                event = Event(baseline._key(node), node, block.locs[index])
+                event = Event(baseline._key(node, self.calls), node, block.locs[index])
                 seen = [np.array(x) for x in operands]
                 if replayed(event.key):
                     results = baseline._replay(event, seen, recorded.get(event.key))

@@ -12,7 +12,7 @@ from semprog.errors.argument import checked_call
 from semprog.errors.base import describe
 from semprog.ir import Builder, Operation, Program, Value
 from semprog.ir.builder import _Default
-from semprog.ir.internal import block_of, node_of, table_of
+from semprog.ir.internal import block_of, node_of, signature_of, table_of
 from semprog.ir.nodes import Node
 from semprog.remarks import Reason
 
@@ -34,7 +34,7 @@ class Ledger:
         for node in nodes:
             if node.effects:
                 self.effects.add(node.identity)
-                for body in node.bodies:
+                for body in () if node.is_call else node.bodies:  # Other calls share its body.
                     self.release_effects(body.distinct_nodes)
 
 
@@ -47,6 +47,7 @@ class Context:
     def __init__(self, source: Program, ledger: Ledger | None = None) -> None:
         self.builder = Builder(source.name)
         self._source, self._ledger = source, ledger or Ledger()
+        table_of(self.builder).size_keywords.update(signature_of(source).size_keywords)
         table_of(self.builder).scope.reserve(block_of(source).cut_count)
 
     @checked_call

@@ -81,11 +81,7 @@ def differentiate(
 
 def _parameters(program: Program, wrt: Sequence[str] | None) -> list[Parameter]:
     if wrt is not None:
-        return [
-            signature_of(program).named.get(name)
-            or signature_of(program).named[program.input(name).name or ""]
-            for name in wrt
-        ]
+        return [p for name in wrt for p in _selected(program, name)]
     found = []
     for parameter in signature_of(program).positional:
         free = [
@@ -94,6 +90,13 @@ def _parameters(program: Program, wrt: Sequence[str] | None) -> list[Parameter]:
         whole = free and len(free) == len(parameter.inputs)
         found += [parameter] if whole else [signature_of(program).named[name] for name in free]
     return found
+
+
+def _selected(program: Program, name: str) -> list[Parameter]:
+    """An input or an argument, or else each input under `name.`."""
+    signature = signature_of(program)
+    names = [name] if name in signature.named else signature.selected(name)
+    return [signature.named.get(x) or signature.named[program.input(x).name or ""] for x in names]
 
 
 def _varies(value: Value) -> bool:

@@ -44,6 +44,7 @@ def adapt(source: Program, given: Mapping[str, Any], other: Program) -> dict[str
         if fitting and name not in adapted:
             likeliest = max(fitting, key=lambda old: (len(old) * name.endswith(old), old in given))
             adapted[name] = spare.pop(likeliest)
+    adapted |= {name: given[name] for name in signature_of(other).size_keywords if name in given}
     if missing := [name for name in missing if name not in adapted]:
         if (sizes := next(_example_sizes(other, adapted), None)) is None:
             return adapted  # The call will say what is missing.
@@ -75,7 +76,10 @@ def _example(
 
 def _example_sizes(program: Program, given: Mapping[str, Any]) -> Iterator[dict[str, int]]:
     """Small sizes that satisfy the guards, differing between dimensions where they may."""
-    fixed = verify_tensors(block_of(program), {**program.bindings, **given})
+    arrays = {
+        n: x for n, x in {**program.bindings, **given}.items() if n in block_of(program).inputs
+    }
+    fixed = verify_tensors(block_of(program), arrays)
     free = [dim for dim in block_of(program).dimensions() if dim.name not in fixed]
     sides = (side for guard in program.guards for side in (guard.lhs, guard.rhs))
     hints = [side for side in sides if isinstance(side, int) and 0 <= side <= 4096]
@@ -103,7 +107,8 @@ def _example_inputs(program: Program) -> Iterator[dict[str, Array]]:
     types = {name: program.input(name).type for name in _unbound(program)}
     units = [False] if block_of(program).effects else [False, True]
     for unit, sizes in zip(units, itertools.cycle(_example_sizes(program, {})), strict=False):
-        yield {name: _example(type, sizes, rng, unit=unit) for name, type in types.items()}
+        named: Any = {name: sizes[name] for name in signature_of(program).size_keywords}
+        yield {name: _example(type, sizes, rng, unit=unit) for name, type in types.items()} | named
 
 
 def shared_examples(stages: Sequence[Program]) -> list[Mapping[str, Any]]:
@@ -122,7 +127,7 @@ def shared_examples(stages: Sequence[Program]) -> list[Mapping[str, Any]]:
 
     own: list[Mapping[str, Any]] = list(_example_inputs(source))
     for stage in stages:
-        needed = {x.name for x in source.inputs} - source.bindings.keys()
+        needed = {*signature_of(source).unbound, *signature_of(source).size_keywords}
         examples = own if stage is source else _example_inputs(stage)
         fitting = [e for e in examples if e.keys() == needed and all(suits(e, s) for s in stages)]
         if fitting:

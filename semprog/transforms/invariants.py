@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from semprog.errors import SemanticTransformError
@@ -11,8 +11,8 @@ from semprog.errors.base import blame
 from semprog.errors.location import Loc
 from semprog.ir import Operation, Program, Resource
 from semprog.ir.block import Block
-from semprog.ir.internal import block_of, loc_of
-from semprog.ir.nodes import Node
+from semprog.ir.internal import block_of, loc_of, node_of, table_of
+from semprog.ir.nodes import Node, path_of
 from semprog.transforms.context import Ledger
 from semprog.types import Guard
 
@@ -36,20 +36,34 @@ def keeps_bindings(source: Program, result: Program, ledger: Ledger) -> None:
         raise SemanticTransformError.DroppedBindings(inputs=lost)
 
 
-def _events(block: Block, released: set[object], path: Hashable = ()) -> Iterator[Event]:
-    """The operations that have effects of their own. Where one is nested is part of its key."""
+def events(
+    block: Block,
+    released: Collection[object] = (),
+    within: Hashable = (),
+    calls: tuple[object, ...] = (),
+) -> Iterator[Event]:
+    """The operations that have effects of their own, once for each call path.
+
+    An event's key is where it is nested, its identity along its call path, and its effects.
+    """
     for node, loc in zip(block.nodes, block.locs, strict=True) if block.effects else ():
-        for position, body in enumerate(node.bodies):
-            inner = path if node.identity in released else (path, node.identity, position)
-            yield from _events(body, released, inner)
-        if node.effects and not node.op.bodies and node.identity not in released:
-            yield Event((path, node.identity, frozenset(node.effects)), node, loc)
+        identity = (*calls, *path_of(node))
+        is_kept = bool(node.effects) and not any(
+            token in released for token in (node.identity, *path_of(node))
+        )
+        if node.is_call and is_kept:
+            yield from events(node.bodies[0], released, within, identity)
+        for position, body in enumerate(() if node.is_call else node.bodies):
+            inner = (within, identity, position) if is_kept else within
+            yield from events(body, released, inner, calls)
+        if is_kept and not node.bodies:
+            yield Event((within, identity, frozenset(node.effects)), node, loc)
 
 
 def keeps_effects(source: Program, result: Program, ledger: Ledger) -> None:
-    before = list(_events(block_of(source), ledger.effects))
-    identities = {event.node.identity for event in before}
-    after = [e for e in _events(block_of(result), ledger.effects) if e.node.identity in identities]
+    before = list(events(block_of(source), ledger.effects))
+    tokens = {path_of(event.node)[-1] for event in before}
+    after = [e for e in events(block_of(result), ledger.effects) if path_of(e.node)[-1] in tokens]
     expected, actual = (Counter(event.key for event in events) for events in (before, after))
     for event in before:
         if actual[event.key] < expected[event.key]:
@@ -93,6 +107,11 @@ def _held_guards(program: Program, released: set[Operation]) -> Iterator[tuple[G
     for operation in program.operations:
         if operation.guards and operation not in released:
             bodies = operation.op.bodies
+            if node_of(operation).is_call:  # Its guards are its body's, under other names.
+                tables = {block.table for block in block_of(bodies[0]).all_blocks()}
+                if tables.isdisjoint(map(table_of, released)):
+                    yield from ((guard, operation) for guard in operation.guards)
+                continue
             for body in bodies:
                 yield from _held_guards(body, released)
             inherited = {guard for body in bodies for guard in body.guards}

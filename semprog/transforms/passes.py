@@ -6,15 +6,19 @@ works on indices. Either way the driver enters bodies, and keeps the guards of w
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
+from semprog.errors.location import Loc
 from semprog.ir import Op, Program, Value
 from semprog.ir.block import Block
+from semprog.ir.builder import builder_of
 from semprog.ir.copying import Copy, require_guards
 from semprog.ir.internal import table_of
 from semprog.ir.nodes import Node, make_node
 from semprog.ir.op import map_extents
+from semprog.ir.table import Table
 from semprog.ir.transaction import Transaction
 from semprog.remarks import Reason, RemarkKind, emit, enabled
 from semprog.remarks.engine import listening
@@ -33,6 +37,7 @@ _DECISIONS = {
     Reason.FOLDED: (_PASSED, "is replaced by a constant"),
     Reason.TOO_LARGE_TO_FOLD: (_MISSED, "is constant, but too large to fold"),
     Reason.SIMPLIFIED: (_PASSED, "is simplified"),
+    Reason.INLINED: (_PASSED, "is inlined"),
     Reason.DECOMPOSED: (_PASSED, "is decomposed"),
     Reason.NO_DECOMPOSITION: (_MISSED, "has effects or no decomposition"),
     Reason.REWRITTEN: (_PASSED, "is rewritten"),
@@ -76,6 +81,10 @@ class Row:
         return list(map(self.driver.type, self.node.result_types))
 
     @property
+    def loc(self) -> Loc:
+        return self.driver.loc(self.source, self.index)
+
+    @property
     def values(self) -> tuple[Value, ...]:
         return tuple(map(self.driver.table.value, self.operands))
 
@@ -83,7 +92,7 @@ class Row:
         """Adds a core op at this operation's location."""
         table = self.driver.table
         node = make_node(op, tuple([table.types[value] for value in operands]))
-        return table.append(node, operands, self.source.locs[self.index])
+        return table.append(node, operands, self.loc)
 
     def copy(self, operands: tuple[int, ...] | None = None) -> Sequence[int]:
         """Adds the operation itself."""
@@ -97,7 +106,7 @@ class Row:
         table, ledger = self.driver.table, ledger_of(self.driver.ctx)
         # It may copy the bodies, and so run the pass on them.
         before = (set(ledger.effects), ledger.decisions.copy()) if self.node.bodies else None
-        outer, table.loc = table.loc, self.source.locs[self.index]
+        outer, table.loc = table.loc, self.loc
         try:
             with Transaction(table) as start:
                 if (results := replace()) is None:
@@ -129,6 +138,15 @@ class Pass(Copy):
         """Copies the program, and gives its outputs."""
         return tuple(map(self.table.value, self.program(program)))
 
+    @contextmanager
+    def filling(self, table: Table) -> Iterator[None]:
+        outer, self.ctx.builder = self.ctx.builder, builder_of(table)
+        try:
+            with self.ctx.builder:
+                yield
+        finally:
+            self.ctx.builder = outer
+
     def block(self, source: Block, inputs: Iterable[int]) -> list[int]:
         outer = self.notes, self.held
         self.notes, self.held = {}, set()
@@ -152,6 +170,6 @@ class Pass(Copy):
         """Adds each guard of a replaced operation that its replacement lacks, once."""
         table = self.table
         self.held.update(guard for node in table.nodes[start:] for guard in node.guards)
-        lost = [guard for guard in row.node.guards if guard not in self.held]
+        lost = [guard for guard in self.guards(row.node) if guard not in self.held]
         self.held.update(lost)
-        require_guards(table, lost, row.source.locs[row.index])
+        require_guards(table, lost, row.loc)

@@ -2,6 +2,7 @@
 
 from semprog.errors.argument import checked_call
 from semprog.ir import Program, Value
+from semprog.ir.calls import alone
 from semprog.ir.program import as_program
 from semprog.remarks import Reason
 from semprog.transforms.context import Context, Ledger
@@ -29,7 +30,7 @@ def optimize(program: Program, /) -> Program:
 
     Every input stays, and no result changes beyond the order of a summation.
     """
-    program, exposed = as_program(program), True
+    program, exposed = alone(as_program(program)), True
     while exposed:
         exposed = False
         for name, transform in _PASSES.items():

@@ -84,6 +84,6 @@ class LocatingImporter(Importer):
         super().__init__(builder, dims, TRANSLATIONS)
         self._locs = locs
 
-    def _loc_of(self, eqn: Any) -> Loc | None:
+    def _located(self, eqn: Any, outer: Loc | None, scope: str) -> Loc | None:
         scopes = re.findall(rf"{_SCOPE}(\d+)", str(eqn.source_info.name_stack))
-        return self._locs[int(scopes[-1])] if scopes else super()._loc_of(eqn)
+        return self._locs[int(scopes[-1])] if scopes else self._loc_of(eqn) or outer

@@ -14,6 +14,7 @@ from semprog.errors.argument import checked_call, require_type
 from semprog.errors.escaping import printable
 from semprog.errors.location import caller_loc, resolve
 from semprog.ir import Program
+from semprog.ir.calls import alone
 from semprog.ir.internal import signature_of, table_of
 from semprog.ir.program import as_program, revised
 from semprog.remarks import Reason, Remark, RemarkKind
@@ -41,7 +42,7 @@ def apply(
     With `check`, a tuple of example arguments or True for generated ones, each must also give the
     source's outputs and effects on the reference backend, within `rtol` and `atol`.
     """
-    stages = [as_program(program)]
+    stages = [program := alone(as_program(program))]
     names = [checked_name(t, "each transform", "ctx", "program") for t in transforms]
     require_type(check, bool | tuple | None, "check")
     require_tolerances(rtol, atol)

@@ -5,7 +5,16 @@ from pathlib import Path
 
 import click
 
-SECTIONS = ("building", "fresh", "passes", "calls", "language_model", "round_trip", "minilm")
+SECTIONS = (
+    "building",
+    "fresh",
+    "passes",
+    "calls",
+    "language_model",
+    "round_trip",
+    "training",
+    "minilm",
+)
 
 
 def show(name, *args):

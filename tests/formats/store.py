@@ -114,6 +114,14 @@ def add_features(b):
         outputs += b.add_op(sp.ops.Fft(kind, (3,)), bound_input(b, np.complex64([1, 2j, 3])))
     outputs.append(b.input("external", sp.DType.external(sp.u8, identity="test.byte.v1")[2]))
     b.bind(outputs[-1], np.array([3, 4], np.uint8))
+    with b, sp.scope("outer"):
+        halved = sp.function(lambda x, *, by: x[x > 0.2] / by, name="halved")
+        outputs += [
+            halved(halved(x, by=2), by=2),
+            sp.scan(lambda c, y: (c + y, c), x[0], x, unroll=2),
+        ]
+        outputs.append(b.input("statistic", sp.f32[()]))
+        b.bind(outputs[-1], 2, weight=False)
     outputs += b.add_op(Tag(tuple(ATTRIBUTES)), x)
     return [outputs, None, b.add_op(Spread(), x), b.import_program(model(), inputs={"x": x})]
 

@@ -139,7 +139,7 @@ def test_what_no_file_can_be_called(path):
         (lambda data: data[:-1], FileError.Truncated, "cut short"),
         (lambda data: data + b"\n", FileError.Corrupt, "after its end"),
         (lambda data: data[:-60] + b"\xff" + data[-59:], FileError.Corrupt, "checksum"),
-        (lambda data: data[:8] + struct.pack("<Q", 2) + data[16:], FileError.NewerVersion, "2"),
+        (lambda data: data[:8] + struct.pack("<Q", 3) + data[16:], FileError.NewerVersion, "3"),
     ],
 )
 def test_damage_is_named(sound, path, damage, error, words):

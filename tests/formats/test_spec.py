@@ -98,7 +98,7 @@ def test_bindings(spec):
     ("field", "value", "reason"),
     [
         ("outputs", [True], "ProgramSpec.outputs.0"),
-        ("version", 2, "ProgramSpec.version"),
+        ("version", 3, "ProgramSpec.version"),
         ("inputs", [{"name": "x", "type": "f32["}] * 2, "in the type 'f32['"),
         ("nest", [{"kind": "tuple", "length": 2**62}], "lacks some of its children"),
         ("nest", [{"kind": "leaf"}] * 2, "more than one root"),

@@ -1,27 +1,19 @@
-import runpy
+import os
+import re
+import subprocess
+import sys
 
-import flax.linen as nn
+import pytest
 
-import semprog as sp
-from semprog import ops
-from tests.frontends.models import filled
-from tests.frontends.round_trip_support import all_operations, numbers
-from tests.support import ROOT, assert_close, on_cpu
-
-EXAMPLE = runpy.run_path(str(ROOT / "docs/examples/flax_rewrite.py"))
+from tests.support import ROOT
 
 
-def test_the_rewritten_model_is_the_model_with_silu(monkeypatch):
-    x = numbers(5, 1)
-    params = filled(EXAMPLE["Model"](), x)
-    program = EXAMPLE["build"](params)
-    (scan,) = (o.op for o in program.operations if isinstance(o.op, ops.Scan))
-    assert "tanh" in {o.op.name for o in all_operations(scan.bodies[0])}
-    monkeypatch.setattr(nn, "relu", nn.silu)
-    assert_close(sp.evaluate(program, params, x), on_cpu(EXAMPLE["Model"]().apply, params, x))
-
-
-def test_the_loss_falls(capsys):
-    EXAMPLE["main"]()
-    words = capsys.readouterr().out.splitlines()[-1].split()
-    assert float(words[5]) < float(words[1]) / 50
+def test_the_rewritten_model_trains_as_jaxs_does_on_four_devices():
+    environment = {**os.environ, "JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "4"}
+    command = [sys.executable, str(ROOT / "docs/examples/flax_rewrite.py")]
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    own, ours = (list(map(float, re.findall(r"[\d.]+", line))) for line in done.stdout.splitlines())
+    assert ours[:2] == pytest.approx(own[:2], abs=1e-3)
+    assert ours[1] < ours[0] / 10
+    assert ours[2] <= 1.1 * own[2]

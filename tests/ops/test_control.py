@@ -13,6 +13,21 @@ X = np.array([1, 2, 3], np.float32)
 same, below = build(lambda x: x, F), build(lambda x: x < 0, F)
 
 REFUSALS = [
+    (ops.Call((), "f"), [], "C1", InferenceError.InvalidAttribute),
+    (
+        ops.Call((same.with_bindings({same.inputs[0].name: 1}),), "f"),
+        [F],
+        "C2",
+        InferenceError.InvalidAttribute,
+    ),
+    (ops.Call((same,), "f", number=-1), [F], "C3", InferenceError.InvalidAttribute),
+    (ops.Call((same,), "f"), [I], "C4", InferenceError.BodyMismatch),
+    (
+        ops.Call((build(lambda x: x[2], sp.f32["n"]),), "f"),
+        [sp.f32[2]],
+        "C5",
+        InferenceError.ExtentMismatch,
+    ),
     (ops.Cond((same,)), [P, F], "C1", InferenceError.InvalidAttribute),
     (ops.Cond((same, same)), [I, F], "C2", InferenceError.DTypeMismatch),
     (ops.Cond((same, same)), [P, I], "C3", InferenceError.BodyMismatch),

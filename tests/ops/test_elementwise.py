@@ -19,6 +19,7 @@ from tests.support import (
 )
 
 OWN_CHECKS = {"Bitcast", "Compare", "Complex", "Convert", "IntegerPow", "ReducePrecision", "Select"}
+OWN_CHECKS |= {"Hint", "OptimizationBarrier"}
 NAMES = sorted(ops.elementwise.__all__ + ops.transcendental.__all__)
 PLAIN = [getattr(ops, name)() for name in NAMES if name not in OWN_CHECKS]
 VARIANTS = [ops.Round("away"), ops.IntegerPow(0), ops.IntegerPow(5)]

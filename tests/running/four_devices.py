@@ -1,12 +1,14 @@
 """Checks of `device=` and `mesh=`, for a process that has four devices."""
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.sharding import NamedSharding
 from jax.sharding import PartitionSpec as P
 
 import semprog as sp
+import semprog.numpy as snp
 from semprog.errors import LoweringError
 from tests.running.support import SCALAR, Note, add
 from tests.support import assert_close
@@ -49,3 +51,49 @@ for refused in (
 ):
     with pytest.raises(LoweringError.InvalidPlacement):
         refused()
+
+# Explicit axes, which a program's types know nothing of.
+square = np.arange(32, dtype=np.float32).reshape(8, 4)
+early = sp.lower(program, mesh=mesh, shardings={"x": P("data")})
+with jax.set_mesh(mesh):
+    for fn in (early, sp.lower(program, mesh=mesh, shardings={"x": P("data")})):
+        assert_close([fn(x) + 1, jax.jit(fn)(x)], [x @ w + 1, x @ w])
+    assert_close(
+        jax.grad(lambda ws: fn(x, **ws).sum())(fn.weights)["w"], x.T @ np.ones((8, 4), "f4")
+    )
+    spread = jax.device_put(square, P("data"))
+    for f in (
+        lambda a: jnp.where(a > 3, a, 0),
+        lambda a: jnp.concatenate([a, jnp.ones_like(a)], 1),
+        lambda a: jax.lax.scan(lambda c, _: (c * 2 + a, c), jnp.zeros_like(a), length=3)[1],
+        lambda a: jax.sharding.reshard(a, P(None, "data")),
+        lambda a: jnp.dot(a.T, a, out_sharding=P("data")),
+        jnp.tril,
+    ):
+        fn, expected = sp.lower(sp.from_jax(f, spread)), jax.jit(f)(spread)
+        for found in (fn(spread), jax.jit(fn)(spread)):
+            assert_close(found, expected)
+            assert found.sharding.is_equivalent_to(expected.sharding, found.ndim)
+        assert_close(*(jax.grad(lambda a, g=g: g(a).sum())(spread) for g in (fn, f)))
+
+automatic = NamedSharding(jax.sharding.Mesh(devices, ("data",)), P(None, "data"))
+constrained = sp.from_jax(lambda a: jax.lax.with_sharding_constraint(a * 2, automatic), square)
+assert sp.lower(constrained)(square).sharding.is_equivalent_to(automatic, 2)
+
+# Inside `shard_map`, where types say what differs between devices.
+large = np.random.default_rng(0).normal(size=(8, 4096)).astype(np.float32)
+for f in (
+    lambda a: a.max(1, keepdims=True) + a.min(),
+    lambda a: sp.fori_loop(0, 3, lambda i, c: c + a, snp.zeros(a.shape)),
+    lambda a: sp.while_loop(lambda c: c.sum() < a.max(), lambda c: c + 1, snp.zeros((1, 2))),
+    lambda a: sp.cond(a.sum() > 0, lambda: a, lambda: snp.zeros(a.shape)),
+    lambda a: sp.nn.softmax(a) + snp.cumsum(a, 1) / 3 + snp.floor(a / 3),
+):
+    part = sp.trace(f, sp.f32[2, 4096])
+    mapped = jax.shard_map(sp.lower(part), mesh=mesh, in_specs=P("data"), out_specs=P("data"))
+    expected = np.concatenate([sp.evaluate(part, rows) for rows in np.split(large, 4)])
+    assert_close(mapped(jax.device_put(large, NamedSharding(mesh, P("data")))), expected)
+counter = sp.trace(
+    lambda a: sp.fori_loop(0, 3, lambda i, c: (c[0] + a, c[1] + 1), (a, 0))[1], sp.f32[2, 4]
+)
+assert jax.shard_map(sp.lower(counter), mesh=mesh, in_specs=P("data"), out_specs=P())(spread) == 3

@@ -24,9 +24,8 @@ from jax import lax
 from jax.experimental import io_callback
 
 from semprog.backends.comparison import Occurrence
-from semprog.backends.host import Expected, run_on_host, running
+from semprog.backends.host import Expected, Path, run_on_host, running
 from semprog.backends.jax.refusals import tripwire, without_derivative
-from semprog.ir.block import Block
 from semprog.ir.extension import ExtensionOp
 
 FAILURES: dict[int, BaseException] = {}
@@ -79,15 +78,14 @@ def _view(x: Any, dtype: Any, shape: tuple[int, ...]) -> Any:
 
 
 def call_host(
-    block: Block,
-    index: int,
+    path: Path,
     op: ExtensionOp,
     operands: Sequence[jax.Array],
     expected: Expected,
     status: jax.Array | None,
 ) -> tuple[jax.Array | None, list[jax.Array]]:
     """Adds the callback that runs an operation, and gives the new status and the results."""
-    node = block.nodes[index]
+    node = path[-1][0].nodes[path[-1][1]]
     direct = status is not None
     given = [(x.dtype, x.shape) for x in operands]
     wire = [
@@ -99,7 +97,7 @@ def call_host(
         return [_view(x, *type) for x, type in zip(words, given, strict=True)]
 
     def run(words: Sequence[Any], record: list[Occurrence] | None) -> list[Any]:
-        with running(block, index):
+        with running(path):
             results = run_on_host(op, node.aliases, views(words), expected, lambda position: True)
         if record is not None and node.effects:
             record.append(Occurrence(op.name, views(words), list(map(np.array, results))))

@@ -15,6 +15,7 @@ from semprog._cache import Cache
 from semprog.backends.comparison import Occurrence
 from semprog.backends.host import relocate
 from semprog.backends.jax.callbacks import FAILURES, recording
+from semprog.backends.jax.meshes import with_automatic_axes
 from semprog.backends.jax.placement import Placement
 from semprog.backends.jax.refusals import tripwire
 from semprog.backends.jax.tracer import Tracer, lowers_itself, strong
@@ -125,7 +126,13 @@ class Compiled:
     ) -> tuple[Any, list[jax.Array]]:
         if self._effectful and status is None:
             tripwire(arrays, self._effectful)  # Any input may decide whether an effect runs.
-        status, outputs = self._replay(status, list(map(strong, arrays)), for_caller)
+
+        def replay(arrays: list[jax.Array]) -> list[jax.Array]:
+            nonlocal status
+            status, outputs = self._replay(status, arrays, for_caller)
+            return outputs
+
+        outputs = with_automatic_axes(block_of(self._program), list(map(strong, arrays)), replay)
         return status, list(map(strong, outputs))
 
     def _replay(

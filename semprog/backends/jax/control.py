@@ -72,7 +72,7 @@ def _scan(op: Any, run: Tracer, *operands: jax.Array) -> Any:
     length = op.length if isinstance(op.length, int) else None
     xs = scanned or ((lax.iota("int32", op.length),) if length is None else ())
     start = run.status, list(operands[:count])
-    (run.status, carry), stacked = lax.scan(step, start, xs, length, op.reverse)
+    (run.status, carry), stacked = lax.scan(step, start, xs, length, op.reverse, op.unroll)
     return carry + stacked
 
 

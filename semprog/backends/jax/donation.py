@@ -16,22 +16,18 @@ from semprog.types.dims import dimensions
 def choose(program: Program, donate: str | Iterable[str], padded: Container[object]) -> list[str]:
     """The inputs asked for whose buffers an output can take over, given the padded dimensions."""
     names = [donate] if isinstance(donate, str) else require_type(donate, Iterable, "donate")
-    nested = {parameter.name: parameter.inputs for parameter in signature_of(program).parameters}
-    wanted = [
-        leaf
-        for name in names
-        for leaf in nested.get(require_type(name, str, "each name in donate"), [name])
-    ]
-    room, chosen = Counter(output.type for output in program.outputs), []
+    selected = signature_of(program).selected
+    wanted = [x for name in names for x in selected(require_type(name, str, "each name in donate"))]
+    unused, chosen = Counter(output.type for output in program.outputs), []
     for name, type in {name: program.input(name).type for name in wanted}.items():
         if name in program.bindings:
             not_donated(program, name, "a binding is never donated")
-        elif not room[type]:
+        elif not unused[type]:
             not_donated(program, name, f"no output of type {type} is left to reuse it")
         elif any(dim.name in padded for dim in dimensions(type.shape)):
             not_donated(program, name, "it is copied when it is padded")
         else:
-            room[type] -= 1
+            unused[type] -= 1
             chosen.append(name)
     return chosen
 

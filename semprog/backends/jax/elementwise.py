@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.ad_checkpoint import checkpoint_name
 
 from semprog import ops
 from semprog.backends.rules import OpRule, Rules, plain
+from semprog.ir.foreign import held
 from semprog.types.dtypes import BY_STORAGE, INEXACT
 
 _RELATIONS = {"eq": lax.eq, "ne": lax.ne, "lt": lax.lt, "le": lax.le, "gt": lax.gt, "ge": lax.ge}
@@ -117,6 +120,22 @@ def _convert(op: ops.Convert, x: jax.Array) -> jax.Array:
     return lax.convert_element_type(x, op.dtype.storage)
 
 
+def hint(op: ops.Hint, x: jax.Array) -> Any:
+    """A sharding holds on its own devices, or on those of a like mesh that is in use."""
+    if op.kind == "name":
+        return checkpoint_name(x, op.text)
+    if (sharding := held(op.sharding)) is None:
+        return x
+    mesh, current = sharding.mesh, jax.sharding.get_abstract_mesh()
+    if not current.empty:
+        usable = current.shape == mesh.shape and not current.manual_axes
+        return lax.with_sharding_constraint(x, sharding.spec) if usable else x
+    if not isinstance(mesh, jax.sharding.Mesh):
+        return x
+    automatic = jax.sharding.Mesh(mesh.devices, mesh.axis_names)
+    return lax.with_sharding_constraint(x, jax.sharding.NamedSharding(automatic, sharding.spec))
+
+
 RULES: Rules = {
     ops.Abs: lambda op, x: x if _kind(x) == "unsigned" else lax.abs(x),
     ops.Acos: plain(lax.acos),
@@ -174,7 +193,8 @@ RULES: Rules = {
     ops.Sinh: plain(lax.sinh),
     ops.Sqrt: plain(lax.sqrt),
     ops.StopGradient: plain(lax.stop_gradient),
-    ops.OptimizationBarrier: plain(lax.optimization_barrier),
+    ops.OptimizationBarrier: lambda op, *arrays: lax.optimization_barrier(arrays),
+    ops.Hint: hint,
     ops.Sub: plain(lax.sub),
     ops.Tan: plain(lax.tan),
     ops.Tanh: plain(lax.tanh),

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from functools import partial
 from operator import attrgetter, is_
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -50,6 +51,9 @@ class LoweredFunction:
     bindings: Mapping[str, jax.Array]
     """The bindings on the device. Under `jax.jit` or `jax.grad`, pass them as keywords."""
 
+    weights: Mapping[str, jax.Array]
+    """The bindings that training should change."""
+
     def __init__(
         self,
         program: Program,
@@ -60,18 +64,11 @@ class LoweredFunction:
         self._program = program
         require_rules(program, lowers_itself, "lower, decompose or evaluate")
         self.__name__ = program.name
-        self._signature, self._placement = signature_of(program), placement
+        self._signature = signature_of(program)
         self._positions = {name: i for i, name in enumerate(block_of(program).inputs)}
         self._donated = donated
-        positions = tuple(self._positions[name] for name in self._donated)
-        self._compiled = compiled = self._compile(positions)
-        if compiled.uses_host and placement.inputs and len(placement.inputs[0].device_set) > 1:
-            raise LoweringError.InvalidPlacement("the program", "a host callback needs one device")
-        with jax.core.eval_context(), compiled.scope():
-            placement.check(program, verify_tensors(block_of(program), program.bindings))
-            placed = {name: self._put(name, array) for name, array in program.bindings.items()}
-        self.bindings = MappingProxyType(placed)
-        self._defaults = [placed.get(name) for name in self._positions]
+        self._variants: dict[Placement, Self] = {}
+        self._move(placement, program.bindings)
         self._checked = Cache[object, bool](CHECKED_CALLS)
         self._fast_paths = Cache[object, _Arrange](CHECKED_CALLS)
         """For arguments like those of an earlier call: how they become the compiled code's."""
@@ -152,8 +149,9 @@ class LoweredFunction:
     def _check_and_call(
         self, args: tuple[Any, ...], kwargs: Mapping[str, Any], call_key: object
     ) -> Any:
-        compiled = self._compiled
-        direct = is_direct()
+        if (placement := self._placement.in_context()) is not self._placement:
+            return self._placed(placement)._check_and_call(args, kwargs, call_key)  # noqa: SLF001
+        compiled, direct = self._compiled, is_direct()
         if compiled.wide and not direct and not jax.enable_x64.value:
             raise LoweringError.X64Required(str(compiled.wide))
         with compiled.scope():
@@ -172,6 +170,28 @@ class LoweredFunction:
             if to_compare:
                 return self._run_and_compare(given)
             return self._run(self._arrays(given), compiled.direct)
+
+    def _placed(self, placement: Placement) -> Self:
+        """The same function for a mesh whose axes have other types."""
+        if placement not in self._variants:
+            self._variants[placement] = other = copy(self)
+            other._move(placement, self.bindings)  # noqa: SLF001
+        return self._variants[placement]
+
+    def _move(self, placement: Placement, bindings: Mapping[str, Any]) -> None:
+        """Compiles for a placement, and puts the bindings there."""
+        program, self._placement = self._program, placement
+        self._compiled = compiled = self._compile(
+            tuple(map(self._positions.__getitem__, self._donated))
+        )
+        if compiled.uses_host and placement.inputs and len(placement.inputs[0].device_set) > 1:
+            raise LoweringError.InvalidPlacement("the program", "a host callback needs one device")
+        with jax.core.eval_context(), compiled.scope():
+            placement.check(program, verify_tensors(block_of(program), program.bindings))
+            placed = {name: self._put(name, array) for name, array in bindings.items()}
+        self.bindings = MappingProxyType(placed)
+        self.weights = {name: placed[name] for name in program.weights}
+        self._defaults = [placed.get(name) for name in self._positions]
 
     def _shapes(self, given: Mapping[str, Any]) -> object:
         return tuple([given[name].shape if name in given else None for name in self._positions])

@@ -12,7 +12,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from semprog.errors import LoweringError
 from semprog.errors.argument import require_type
-from semprog.ir.internal import block_of
+from semprog.ir.internal import block_of, signature_of
 from semprog.ir.program import Program
 from semprog.types.dims import substitute
 
@@ -40,11 +40,12 @@ class Placement:
             if shardings is not None:
                 raise LoweringError.InvalidPlacement("the program", "shardings need a mesh")
             return cls()
-        # Under explicit axes, which `jax.make_mesh` gives, plain dots and gathers raise.
+        # Results with explicit axes, which `jax.make_mesh` gives, are of use only in its context.
         automatic = Mesh(require_type(mesh, Mesh, "mesh").devices, mesh.axis_names)
         specs = dict.fromkeys(block_of(program).inputs, PartitionSpec())
         given = require_type({} if shardings is None else shardings, Mapping, "shardings")
-        for name, spec in given.items():
+        selected = signature_of(program).selected
+        for name, spec in [(x, own) for key, own in given.items() for x in selected(key)]:
             rank = program.input(name).ndim
             if len(require_type(spec, PartitionSpec, f"shardings[{name!r}]")) > rank:
                 raise LoweringError.InvalidPlacement(
@@ -56,7 +57,21 @@ class Placement:
         except Exception as error:  # JAX has several classes for a spec that misuses the mesh.
             raise LoweringError.InvalidPlacement("the program", str(error)) from error
         placement.check(program, {})
-        return placement
+        return placement.in_context()
+
+    def in_context(self) -> Placement:
+        """The same, with the types of axes that a like mesh under `jax.set_mesh` has."""
+        if not self.inputs or self.outputs is not None:
+            return self
+        own, current = self.inputs[0].mesh, jax.sharding.get_abstract_mesh()
+        if (
+            current.shape != own.shape
+            or current.manual_axes
+            or current.axis_types == own.axis_types
+        ):
+            return self
+        mesh = Mesh(own.devices, own.axis_names, current.axis_types)
+        return Placement(tuple(NamedSharding(mesh, sharding.spec) for sharding in self.inputs))
 
     def check(self, program: Program, sizes: Mapping[str, int]) -> None:
         """Each input splits evenly, as far as these sizes tell."""

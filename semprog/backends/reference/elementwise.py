@@ -218,5 +218,6 @@ RULES: Rules = {
     ops.ShiftRightArithmetic: _shift(np.right_shift, _signed),
     ops.ShiftRightLogical: _shift(np.right_shift, _unsigned),
     ops.StopGradient: lambda op, x: x,
-    ops.OptimizationBarrier: lambda op, x: x,
+    ops.Hint: lambda op, x: x,
+    ops.OptimizationBarrier: lambda op, *arrays: arrays,
 }

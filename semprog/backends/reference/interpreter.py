@@ -14,17 +14,21 @@ from semprog.backends.reference.table import RULES
 from semprog.errors import ExecutionError, SemprogError
 from semprog.errors.argument import checked_call
 from semprog.errors.base import blame
+from semprog.errors.location import join_scopes, scope_of
 from semprog.ir.arrays import Array, concrete, read_only
 from semprog.ir.block import Block
+from semprog.ir.call import extents_at_call
+from semprog.ir.calls import alone
 from semprog.ir.decomposition import expand
 from semprog.ir.extension import ExtensionOp
 from semprog.ir.internal import block_of, signature_of
-from semprog.ir.nodes import Node
+from semprog.ir.intrinsics import DynamicTruncate
+from semprog.ir.nodes import Node, leaving_cuts, path_of
 from semprog.ir.op import map_extents
 from semprog.ir.program import Program, as_program
 from semprog.ir.walking import walk
-from semprog.types import Dim
 from semprog.types.dims import measure
+from semprog.types.polynomials import CUT
 
 _TOO_LARGE = (MemoryError, OverflowError, ValueError)
 """What NumPy raises for an array that memory, or its own index type, cannot hold."""
@@ -37,6 +41,10 @@ class Interpreter:
         self.sizes = dict(sizes)
         self.iterations: list[int] = []
         """How many steps each loop that is running has finished, outermost first."""
+        self.calls: tuple[object, ...] = ()
+        """The identities of the calls that are running."""
+        self.scope = ""
+        """The whole scope of the op whose body is running."""
 
     @contextmanager
     def loop(self) -> Iterator[Callable[[], None]]:
@@ -63,11 +71,43 @@ class Interpreter:
         self, block: Block, index: int, node: Node, operands: tuple[Array, ...]
     ) -> Sequence[Array]:
         """The results of one operation."""
+        if not node.bodies:
+            return self._apply(block, index, node, operands)
+        outer = self.scope, self.calls
+        self.scope = join_scopes(self.scope, scope := scope_of(block.locs[index]))
+        try:
+            if not node.is_call:
+                return self._apply(block, index, node, operands)
+            self.calls = (*self.calls, *path_of(node))
+            return self._call_function(node, operands)
+        except SemprogError as error:
+            error.scope = join_scopes(scope, error.scope if error.scope != scope else "")
+            raise
+        finally:
+            self.scope, self.calls = outer
+
+    def _call_function(self, node: Node, operands: tuple[Array, ...]) -> list[Array]:
+        """Runs a call's body at its own sizes, and takes those of the cuts that leave it."""
+        op: Any = node.op
+        outer, (body,) = self.sizes, node.bodies
+        extents = extents_at_call(op, node.operand_types)
+        self.sizes = inner = {name: measure(extent, outer) for name, extent in extents.items()}
+        try:
+            values = walk(body, operands, partial(self.step, body), forget=body.last_uses)
+        finally:
+            self.sizes = outer
+        for number, cut in enumerate(leaving_cuts(op), op.number or 0):
+            outer[f"{CUT}{number}"] = inner[cut.name or ""]
+        return [values[output] for output in body.outputs]
+
+    def _apply(
+        self, block: Block, index: int, node: Node, operands: tuple[Array, ...]
+    ) -> Sequence[Array]:
         op = map_extents(node.op, lambda dim: measure(dim, self.sizes))
         if isinstance(op, ExtensionOp):
             expected = expected_results(node, lambda extent: measure(extent, self.sizes))
             unshared = partial(_unshared, block, index, operands)
-            with running(block, index):
+            with running([(block, index)]):
                 return run_on_host(op, node.aliases, operands, expected, unshared)
         try:
             if (empty := self._empty_results(node)) is not None:
@@ -79,13 +119,9 @@ class Interpreter:
         except _TOO_LARGE as error:
             failure = ExecutionError.BackendFailed(f"{op.name} on NumPy", error)
             raise blame(failure, block.locs[index]) from error
-        arrays = list(map(np.asarray, results if isinstance(results, tuple | list) else [results]))
-        for made, y in zip(node.result_types, arrays, strict=True) if node.defines else ():
-            pairs = zip(made.shape, y.shape, strict=True)
-            self.sizes.update(
-                {e.name or "": n for e, n in pairs if isinstance(e, Dim) and e in node.defines}
-            )
-        return arrays
+        if isinstance(op, DynamicTruncate):
+            self.sizes[node.defines[0].name or ""] = results.shape[op.axis]
+        return list(map(np.asarray, results if isinstance(results, tuple | list) else [results]))
 
     def _empty_results(self, node: Node) -> list[Array] | None:
         """The results, if none has an element. A rule might still work along their other axes."""
@@ -113,7 +149,7 @@ def prepare(
     program: Program, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> tuple[Program, list[Array], dict[str, int]]:
     """Checks a call. Gives the program to run, its inputs and the size of each dimension."""
-    program = expand(as_program(program), keep=["evaluate"])
+    program = expand(alone(as_program(program)), keep=["evaluate"])
     require_rules(program, lambda node: False, "evaluate or decompose")
     signature = signature_of(program)
     given = signature.match(args, kwargs)

@@ -11,6 +11,7 @@ import numpy as np
 from semprog import ops
 from semprog.errors import ArgumentError, InferenceError
 from semprog.errors.argument import checked_call, require_type
+from semprog.frontends.control.ragged import RaggedAxes
 from semprog.frontends.control.recording import (
     Flat,
     Leaf,
@@ -29,6 +30,7 @@ from semprog.frontends.tracing import as_value
 from semprog.ir import Builder, Value
 from semprog.ir.nests import Tree, flatten
 from semprog.numpy._promotion import asvalue, extent_of, promote, result_dtype
+from semprog.ops.control import ALL_STEPS
 from semprog.types import Dim, DType, Extent, ExtentLike, TensorType, max_dim
 from semprog.types.dtypes import INTEGER, bool_, i32
 
@@ -59,16 +61,16 @@ def while_loop(cond_fun: Any, body_fun: Any, init_val: Any) -> Any:
         carry = _Carry(init_val)
 
         def test(*values: Value) -> Sequence[Value]:
-            going_on = as_value(call("cond_fun", cond_fun, carry.nest.build(values)))
+            going_on = as_value(call("cond_fun", cond_fun, carry.nested(values)))
             return [require_scalar("cond_fun's result", going_on, ["bool"], bool_)]
 
         def step(*values: Value) -> list[Value]:
-            return carry.next(call("body_fun", body_fun, carry.nest.build(values)))
+            return carry.next(call("body_fun", body_fun, carry.nested(values)))
 
         final = settled(
             builder, carry.widened, lambda: _add_while(builder, carry.start(), test, step)
         )
-        return carry.nest.build(final)
+        return carry.nested(final)
 
 
 @overload
@@ -96,24 +98,24 @@ def fori_loop(
     """Applies `body_fun(i, carry)` for each `i` from `lower` up to, but not including, `upper`.
 
     With bounds that are extents this is a `scan`, which JAX can differentiate in reverse.
-    `unroll` is a hint without effect, taken so that code written for JAX runs as it is.
+    `unroll` is then as in `scan`.
     """
-    require_type(unroll, int | None, "unroll")
+    steps = _unrolling(require_type(unroll, int | None, "unroll"))
     with recording("fori_loop", (lower, upper, init_val)) as builder:
         carry = _Carry(init_val)
         first, stop = _counter_range(lower, upper)
 
         def step(i: Value, *values: Value) -> list[Value]:
-            return [i + 1, *carry.next(call("body_fun", body_fun, i, carry.nest.build(values)))]
+            return [i + 1, *carry.next(call("body_fun", body_fun, i, carry.nested(values)))]
 
         def loop() -> Sequence[Value]:
             start = [first, *carry.start()]
             if all(isinstance(bound, int | np.integer | Dim) for bound in (lower, upper)):
                 length = max_dim(extent_of(upper) - extent_of(lower), 0)
-                return _add_scan(builder, start, [], step, length)
+                return _add_scan(builder, start, [], step, length, unroll=steps)
             return _add_while(builder, start, lambda i, *_: [i < stop], step)
 
-        return carry.nest.build(settled(builder, carry.widened, loop)[1:])
+        return carry.nested(settled(builder, carry.widened, loop)[1:])
 
 
 @overload
@@ -145,10 +147,10 @@ def scan(
 ) -> tuple[Any, Any]:
     """Runs `carry, y = f(carry, x)` for each slice `x` of `xs`, and stacks each `y`.
 
-    It gives the last carry and the stacks. `unroll` is a hint without effect, taken so that code
-    written for JAX runs as it is.
+    It gives the last carry and the stacks. `unroll` tells a compiler how many steps to put in one
+    trip of its loop; True is all of them.
     """
-    require_type(unroll, int, "unroll")
+    steps = _unrolling(require_type(unroll, int, "unroll"))
     with recording("scan", (init, xs)) as builder:
         carry, (scanned, xs_nest) = _Carry(init), Flat.of(xs)
         if any(x.ndim == 0 for x in scanned):
@@ -156,11 +158,11 @@ def scan(
         if length is None and not scanned:
             raise ArgumentError.Signature("scan", "give xs or length")
         count = scanned[0].shape[0] if length is None else extent_of(length)
-        split = len(carry.leaves)
         y_nests: list[Tree] = []
 
         def step(*values: Value) -> list[Value]:
-            pair = call("f", f, carry.nest.build(values[:split]), xs_nest.build(values[split:]))
+            split = carry.width
+            pair = call("f", f, carry.nested(values[:split]), xs_nest.build(values[split:]))
             if not isinstance(pair, tuple | list) or len(pair) != 2:
                 raise ArgumentError.WrongType("f's result", "a pair (carry, y)", str(Flat.of(pair)))
             ys, nest = Flat.of(pair[1])
@@ -170,9 +172,9 @@ def scan(
         results = settled(
             builder,
             carry.widened,
-            lambda: _add_scan(builder, carry.start(), scanned, step, count, reverse),
+            lambda: _add_scan(builder, carry.start(), scanned, step, count, reverse, steps),
         )
-        return carry.nest.build(results[:split]), y_nests[-1].build(results[split:])
+        return carry.nested(results[: carry.width]), y_nests[-1].build(results[carry.width :])
 
 
 class _Carry:
@@ -181,36 +183,57 @@ class _Carry:
     def __init__(self, initial: object) -> None:
         self.leaves, self.nest = flatten(initial)
         self.widened: dict[int, DType] = {}
-        self._started: list[Value] = []
+        self.width = 0
+        """How many values the loop carries."""
+        self._ragged = RaggedAxes()
+        self._carried: Sequence[Value] = ()
+        self._given: list[Value] = []
+        """The leaves that the user's code was last given."""
 
     def start(self) -> list[Value]:
         """The initial values, with the dtypes that are known so far."""
-        self._started = [
+        leaves = [
             asvalue(leaf, self.widened[i]) if i in self.widened else as_value(leaf)
             for i, leaf in enumerate(self.leaves)
         ]
-        return self._started
+        self.width = len(carried := self._ragged.padded(leaves))
+        return carried
+
+    def nested(self, carried: Sequence[Value]) -> Any:
+        """The carry as the user's code sees it."""
+        self._carried, self._given = carried, self._ragged.cut(carried)
+        return self.nest.build(self._given)
 
     def next(self, tree: object) -> list[Value]:
         """What a body gave for the carry, as values."""
-        subject, started = "the carry and the body's result", Flat(self._started, self.nest)
+        subject, started = "the carry and the body's result", Flat(self._given, self.nest)
         leaves = self.nest.match(tree)
         if leaves is None or any(flatten(leaf)[1].kind != "leaf" for leaf in leaves):
             raise mismatch(subject, started, Flat.of(tree))
         results = [
             asvalue(leaf, result_dtype(leaf, old.dtype)) if is_weak(leaf) else as_value(leaf)
-            for leaf, old in zip(leaves, self._started, strict=True)
+            for leaf, old in zip(leaves, self._given, strict=True)
         ]
         if widened := {i: x.dtype for i, x in enumerate(results) if self._widens(i, x.dtype)}:
             self.widened.update(widened)
             raise Widen
-        require_agreement(subject, started, Flat(results, self.nest))
-        return results
+        if any(x.ndim != y.ndim for x, y in zip(self._given, results, strict=True)):
+            raise mismatch(subject, started, Flat(results, self.nest))
+        if self._ragged.learn(self._given, results):
+            raise Widen
+        count, carried = len(results), self._ragged.padded(results)
+        own = (Flat(values[:count], self.nest) for values in (self._carried, carried))
+        require_agreement(subject, *own)
+        return carried
 
     def _widens(self, position: int, dtype: DType) -> bool:
         leaf = self.leaves[position]
         is_open = is_weak(leaf) and position not in self.widened
-        return is_open and self._started[position].dtype != dtype == result_dtype(leaf, dtype)
+        return is_open and self._given[position].dtype != dtype == result_dtype(leaf, dtype)
+
+
+def _unrolling(unroll: int | None) -> int:
+    return ALL_STEPS if unroll is True else max(unroll or 1, 1)
 
 
 def _counter_range(*bounds: _Bound) -> list[Value]:
@@ -233,9 +256,15 @@ def _add_scan(
     step: Body,
     length: Extent,
     reverse: bool = False,
+    unroll: int = 1,
 ) -> tuple[Value, ...]:
     make = partial(
-        ops.Scan, length=length, carry_count=len(start), scanned_count=len(scanned), reverse=reverse
+        ops.Scan,
+        length=length,
+        carry_count=len(start),
+        scanned_count=len(scanned),
+        reverse=reverse,
+        unroll=unroll,
     )
     types = [x.type for x in start] + [TensorType(x.dtype, x.shape[1:]) for x in scanned]
     return add_region(builder, make, [*start, *scanned], types, step)

@@ -86,15 +86,17 @@ def recording(name: str, operands: object) -> Iterator[Builder]:
         raise metadata_error(error, name, [value.type for value in values]) from error
 
 
-def call(name: str, function: Callable[..., object], *arguments: object) -> object:
+def call(
+    name: str, function: Callable[..., object], /, *arguments: object, **keywords: object
+) -> object:
     """Calls the function that the user gave as the argument `name`."""
     require_type(function, Callable, name)
     try:
-        return function(*arguments)
+        return function(*arguments, **keywords)
     except TypeError as error:
         if not isinstance(error, SemprogError):
             with suppress(ValueError):  # Some built-in functions have no signature.
-                require_signature(function, name, arguments, {})
+                require_signature(function, name, arguments, keywords)
         raise
 
 
@@ -104,7 +106,7 @@ def is_weak(leaf: object) -> bool:
 
 
 class Widen(BaseException):
-    """Starts an op again, because a Python number in it turned out to need another dtype."""
+    """Starts an op again, because it has turned out to need other types."""
 
 
 @dataclass

@@ -20,17 +20,10 @@ def _zeros(e: Equation) -> Value:
     return e.emit(ops.BroadcastInDim(type.shape), zero)
 
 
-_HINTS = (
-    *("device_put", "sharding_constraint", "layout_constraint"),
-    *("reshard", "mesh_cast", "name", "pvary"),
-)
-"""Primitives that say where or when to compute. `sp.lower` has its own options for that."""
-
 TRANSLATIONS: Translations = {
     "iota": _iota,
     "dim_as_value": _size,
     "empty": _zeros,
     "empty2": _zeros,
     "platform_index": _zeros,  # Only a `cond` reads it, and that picks its branch itself.
-    **dict.fromkeys(_HINTS, lambda e, *operands: operands),
 }

@@ -212,7 +212,7 @@ TRANSLATIONS: Translations = {
     "mul": pointwise(_mul),
     "mulhi": pointwise(_mulhi),
     "one_minus_square": pointwise(lambda e, x: (1 + x) * (1 - x)),
-    "optimization_barrier": lambda e, *xs: [e.emit(ops.OptimizationBarrier(), x) for x in xs],
+    "optimization_barrier": lambda e, *xs: e.builder.add_op(ops.OptimizationBarrier(), *xs),
     "polynomial": pointwise(_polynomial),
     "pow": pointwise(_pow),
     "reduce_precision": _with_attributes(ops.ReducePrecision, "exponent_bits", "mantissa_bits"),

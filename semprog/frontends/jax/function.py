@@ -25,7 +25,7 @@ from semprog.types import DType, Guard, TensorType
 from semprog.types.dtypes import u32
 
 
-def from_jax(function: Callable[..., Any], args: Sequence[Any]) -> Program:
+def from_jax(function: Callable[..., Any], args: Sequence[Any], *, calls: bool) -> Program:
     """Does the work of `sp.from_jax`."""
     builder = Builder(function_name(function))
     flattened = [trees.flatten(arg, f"argument {i}") for i, arg in enumerate(args)]
@@ -56,7 +56,9 @@ def from_jax(function: Callable[..., Any], args: Sequence[Any]) -> Program:
             return jax.make_jaxpr(flat_function)(*abstract)
 
     with jax.core.eval_context():
-        outputs = import_function(Importer(builder, dims, TRANSLATIONS), trace, flat, examples)
+        outputs = import_function(
+            Importer(builder, dims, TRANSLATIONS, calls=calls), trace, flat, examples
+        )
     return freeze(builder, outputs, nests[0], parameters)
 
 

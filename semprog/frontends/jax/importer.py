@@ -10,15 +10,17 @@ import jax
 import numpy as np
 from jax.extend.core import Literal
 
+from semprog._cache import Cache
 from semprog.errors import FrontendError, ProgramBuildError
 from semprog.errors.base import blame
-from semprog.errors.location import Loc
-from semprog.frontends.jax import cures, derivatives, keys, opaque
+from semprog.errors.location import Loc, caller_loc, join_scopes, scope_of, with_scope
+from semprog.frontends.jax import cures, derivatives, keys, opaque, placement
 from semprog.frontends.jax.dimensions import Dimensions
 from semprog.frontends.jax.equation import Equation, Translations, Untranslatable
-from semprog.frontends.jax.locations import equation_loc
+from semprog.frontends.jax.locations import equation_loc, equation_scope
 from semprog.frontends.jax.versions import open_jaxpr
 from semprog.frontends.jax.words import from_jax, is_key
+from semprog.frontends.regions import Callee
 from semprog.ir import Builder, Program, Value
 from semprog.ir.arrays import Array
 from semprog.ir.block import Block
@@ -41,13 +43,18 @@ def _jaxprs_in(item: Any) -> Iterator[Any]:
 class Importer:
     """One import into one builder."""
 
-    def __init__(self, builder: Builder, dims: Dimensions, translations: Translations) -> None:
+    def __init__(
+        self, builder: Builder, dims: Dimensions, translations: Translations, *, calls: bool = False
+    ) -> None:
         self.builder, self.dims, self._translations = builder, dims, translations
         self._bound: dict[int, Value] = {}
         """The input that stands for each closed-over array, by the array's identity."""
         self.arrays: dict[Value, Array] = {}
         """The closed-over array that each of those inputs stands for."""
-        self._keeps_location = False
+        self._keeps_location, self.calls = False, calls
+        self.callees: dict[object, tuple[Callee, Any]] = {}
+        """The body that each jaxpr has become, with the jaxpr."""
+        self.bodies = Cache[object, Program](4096)
 
     def run(self, jaxpr: Any, operands: Sequence[Value], *, locations: bool = True) -> list[Value]:
         """Imports a whole function. The arrays that it closes over become bindings."""
@@ -72,7 +79,7 @@ class Importer:
         with jax.core.eval_context(), table_of(other.builder).pinned(loc):
             outputs = other.run(jaxpr, inputs)
         table = table_of(other.builder)
-        arrays = {name: array for name, (array, _) in table.bindings.items()}
+        arrays = {name: binding.array for name, binding in table.bindings.items()}
         indices = [index_of(output) for output in outputs]
         return make_program(Block(table, indices)).with_bindings(arrays)
 
@@ -98,10 +105,10 @@ class Importer:
             return known[atom]  # type: ignore[no-any-return]
 
         table = table_of(self.builder)
-        outer = table.loc
+        outer, scope = table.loc, scope_of(table.here())
         try:
             for eqn in inner.eqns:
-                table.loc = self._loc_of(eqn) or outer
+                table.loc = self._located(eqn, outer, scope)
                 results = self._translate(eqn, [read(atom) for atom in eqn.invars])
                 known.update(zip(eqn.outvars, results, strict=True))
             return [read(atom) for atom in inner.outvars]
@@ -109,6 +116,13 @@ class Importer:
             raise blame(error, table.here()) from error.__cause__
         finally:
             table.loc = outer
+
+    def _located(self, eqn: Any, outer: Loc | None, scope: str) -> Loc | None:
+        """An equation's own line or else the outer one, within the scopes that JAX had open."""
+        loc, own = self._loc_of(eqn), "" if self._keeps_location else equation_scope(eqn)
+        if not (scope := join_scopes(scope, own)):
+            return loc or outer
+        return with_scope(loc or outer or caller_loc(), scope)
 
     def _loc_of(self, eqn: Any) -> Loc | None:
         return None if self._keeps_location else equation_loc(eqn)
@@ -125,9 +139,9 @@ class Importer:
                 while name in table_of(self.builder).inputs:
                     name += "'"
                 value = self.builder.input(name, TensorType(array.dtype, array.shape))
-                self.builder.bind(value, array)
+                self.builder.bind(value, array, weight=False)
                 self._bound[id(constant)] = value
-                self.arrays[value] = table_of(self.builder).bindings[name][0]
+                self.arrays[value] = table_of(self.builder).bindings[name].array
         for eqn in inner.eqns:
             name = eqn.primitive.name
             if name in self._translations and name not in derivatives.TRANSLATIONS:
@@ -152,7 +166,7 @@ class Importer:
             return opaque.carry(e, operands, "it has no translation")
         try:
             with Transaction(table_of(self.builder)):
-                return self._conform(e, translate(e, *operands))
+                return placement.with_out_sharding(e, self._conform(e, translate(e, *operands)))
         except (Untranslatable, ProgramBuildError.Metadata) as error:
             return opaque.carry(e, operands, getattr(error, "reason", error.message))
 

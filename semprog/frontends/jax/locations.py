@@ -50,3 +50,10 @@ def error_loc(error: BaseException) -> Loc:
         frames.append((entry.tb_frame.f_code, entry.tb_lasti))
         entry = entry.tb_next
     return _first_of_user(reversed(frames)) or caller_loc()
+
+
+def equation_scope(eqn: Any) -> str:
+    """The named scopes around an equation, without transformations and semprog's own marks."""
+    entries = eqn.source_info.name_stack.stack
+    names = (entry.name for entry in entries if type(entry).__name__ == "Scope")
+    return "/".join(name for name in names if not name.startswith("semprog_"))

@@ -31,7 +31,7 @@ _WINDOW = "window_dimensions window_strides padding base_dilation window_dilatio
 _SCATTER = "dimension_numbers mode unique_indices"
 _COMBINER = "update_jaxpr update_consts"
 
-_EVERYWHERE = Row("", inert="sharding out_sharding", refused="accuracy reduction_order")
+_EVERYWHERE = Row("", "sharding out_sharding", refused="accuracy reduction_order")
 
 _ROWS = (
     # Calls and control flow
@@ -44,11 +44,11 @@ _ROWS = (
         "name inline keep_unused donated_invars compiler_options_kvs ctx_mesh"
         " in_shardings out_shardings in_layouts out_layouts",
     ),
-    Row("remat2", "jaxpr", "differentiated policy prevent_cse"),
+    Row("remat2", "jaxpr differentiated policy prevent_cse"),
     Row("remat_opt", "fwd_jaxpr", "fun_jaxpr_thunk num_consts num_res"),
     Row("cond", "branches branches_platforms"),
     Row("platform_index", inert="platforms"),
-    Row("scan", "jaxpr length reverse num_consts num_carry ft_in", "ft_out unroll"),
+    Row("scan", "jaxpr length reverse num_consts num_carry ft_in unroll", "ft_out"),
     Row("while", "cond_jaxpr cond_nconsts body_jaxpr body_nconsts"),
     # Derivative rules
     Row("custom_jvp_call", "call_jaxpr jvp_jaxpr_fun num_consts symbolic_zeros name"),
@@ -59,12 +59,12 @@ _ROWS = (
     Row("linear_call", "callee transpose_thunk num_callee_consts num_res"),
     Row("call_hi_primitive", "_prim"),
     # Placement and names
-    Row("device_put", inert="devices srcs copy_semantics"),
+    Row("device_put", "devices", "srcs copy_semantics"),
     Row("sharding_constraint", inert="layout context_mesh unconstrained_dims"),
     Row("layout_constraint", inert="layout"),
-    Row("reshard mesh_cast", inert="dst_sharding concrete_mesh"),
+    Row("reshard mesh_cast", "dst_sharding", "concrete_mesh"),
     Row("pvary", inert="axes"),
-    Row("name", inert="name"),
+    Row("name", "name"),
     Row("semprog_watch", inert="program rank row"),
     # Creation
     Row("iota", "dtype shape dimension"),

@@ -28,20 +28,28 @@ _Size: TypeAlias = Counter[str]
 _Name: TypeAlias = tuple[str, str, str]
 
 
-def inlined(model: ModelProto) -> ModelProto:
-    """The model with each call of a function that it defines replaced by that function's nodes."""
+def prepared(model: ModelProto, *, inline: bool) -> ModelProto:
+    """The model with whole calls of the functions that it defines, or with their nodes instead."""
     if not model.functions:
         return model
-    prepared = ModelProto()
-    prepared.CopyFrom(model)
-    del prepared.functions[:]
+    copy = ModelProto()
+    copy.CopyFrom(model)
+    del copy.functions[:]
     calls = _Calls(model.functions)
-    calls.visit(prepared.graph.node, {}, ())
+    calls.visit(copy.graph.node, {}, ())
     try:
-        prepared.functions.extend(calls.copies)
-        return inliner.inline_local_functions(prepared)
+        copy.functions.extend(calls.copies)
+        return inliner.inline_local_functions(copy) if inline else copy
     except (DecodeError, RuntimeError, ValidationError, ValueError) as error:
         raise OnnxError.InvalidModel(f"its functions cannot be expanded: {error}") from error
+
+
+def by_name(functions: Iterable[FunctionProto]) -> dict[_Name, FunctionProto]:
+    return {(domain_of(f.domain), f.name, f.overload): f for f in functions}
+
+
+def callee_name(node: NodeProto) -> _Name:
+    return domain_of(node.domain), node.op_type, node.overload
 
 
 def _size(proto: FunctionProto | AttributeProto, nodes: Iterable[NodeProto]) -> _Size:
@@ -52,7 +60,7 @@ class _Calls:
     """Prepares calls for the inliner, and measures what it will add."""
 
     def __init__(self, functions: Sequence[FunctionProto]) -> None:
-        self.functions = {(domain_of(f.domain), f.name, f.overload): f for f in functions}
+        self.functions = by_name(functions)
         if len(self.functions) != len(functions):
             raise OnnxError.InvalidModel("two of its functions have one name")
         self.allowed = sum((_size(f, f.node) for f in functions), Counter(LIMITS))
@@ -75,8 +83,7 @@ class _Calls:
             for attribute in list(node.attribute):
                 if any(path) and attribute.ref_attr_name and attribute.ref_attr_name not in given:
                     node.attribute.remove(attribute)
-            name = domain_of(node.domain), node.op_type, node.overload
-            if name in self.functions:
+            if (name := callee_name(node)) in self.functions:
                 added += self.call(node, name, given, path)
             else:
                 for attribute in node.attribute:

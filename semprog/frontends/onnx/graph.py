@@ -8,17 +8,21 @@ goes on, so that one error can name them all.
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, MutableMapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from onnx import GraphProto, NodeProto
+from onnx import FunctionProto, GraphProto, ModelProto, NodeProto
 
+from semprog._cache import Cache
 from semprog.errors import InferenceError, Location, OnnxError, SemprogError
+from semprog.errors.location import join_scopes, scope_of
 from semprog.frontends.onnx import families  # noqa: F401
 from semprog.frontends.onnx.folding import fold
+from semprog.frontends.onnx.functions import by_name, callee_name
+from semprog.frontends.onnx.layers import as_layer
 from semprog.frontends.onnx.node import NotKnown, OnnxNode
 from semprog.frontends.onnx.schemas import (
     Opsets,
@@ -28,10 +32,14 @@ from semprog.frontends.onnx.schemas import (
     op_name,
     opsets_of,
     schema_of,
+    write_attributes,
 )
 from semprog.frontends.onnx.table import Translation, translation_for
 from semprog.frontends.onnx.tensors import Known, Tensor, array_of, value_of
-from semprog.ir import Builder, Value
+from semprog.frontends.regions import add_call, record_callee
+from semprog.ir import Builder, Program, Value
+from semprog.ir.calls import call_scope
+from semprog.ir.internal import table_of
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
@@ -66,8 +74,9 @@ class _Blocked(Exception):
 class Walk:
     """One attempt at translating a model's graph into a builder."""
 
-    def __init__(self, builder: Builder, file: str) -> None:
-        self.builder, self.file = builder, file
+    def __init__(self, builder: Builder, file: str, model: ModelProto, *, calls: bool) -> None:
+        self.builder, self.file, self.calls = builder, file, calls
+        self.functions, self.bodies = by_name(model.functions), Cache[object, Program](4096)
         self.needed: set[str] = set()
         """The graph inputs whose elements must be known at import."""
         self.searched: set[Sources] = set()
@@ -88,37 +97,94 @@ class Walk:
         return slots
 
     def add_nodes(self, nodes: Iterable[NodeProto], scope: Scope) -> None:
+        table = table_of(self.builder)
         for number, proto in enumerate(nodes, 1):
             if scope.caller:
                 self.add_node(proto, f"{proto.op_type} in the body of {scope.caller}", scope)
                 continue
             name = proto.name or f"{proto.op_type}_{number}"
             label = f"{proto.op_type} node {name!r}"
-            with self.builder.located(Location(f"{self.file}#{name}", number)), _blaming(label):
+            place, path = Location(f"{self.file}#{name}", number), str(name).split("/")[:-1]
+            within = join_scopes(scope_of(table.here()), *path)
+            with table.scoped(within), self.builder.located(place), _blaming(label):
                 self.add_node(proto, label, scope)
 
     def add_node(self, proto: NodeProto, label: str, scope: Scope) -> None:
+        for name in filter(None, proto.input):
+            if name not in scope.names:
+                raise OnnxError.InvalidNode(label, f"nothing before it defines its input {name!r}")
+        slots = [scope.names[name] if name else None for name in proto.input]
+        if function := self.functions.get(callee_name(proto)):
+            body = partial(self.function, proto, function, scope.opsets)
+            results = self.call(proto.op_type, {}, slots, body)
+        else:
+            results = self.operator(proto, label, slots, scope)
+        for name, result in zip(proto.output, results, strict=False):
+            if name in _own(scope.names):
+                raise OnnxError.InvalidNode(label, f"{name!r} is defined already")
+            if name:
+                scope.names[name] = result
+
+    def operator(
+        self, proto: NodeProto, label: str, slots: Sequence[Slot | None], scope: Scope
+    ) -> list[Slot]:
+        """The results of one of ONNX's own ops."""
         if (schema := schema_of(proto, scope.opsets)) is None:
             raise OnnxError.UnsupportedOps((op_name(proto),))
         captured: list[Slot] = []
         run = partial(self.run, scope, captured)
         node = OnnxNode(proto, schema, label, self.builder, run, self.exiting)
         check_form(node)
-        for name in filter(None, proto.input):
-            node.check(name in scope.names, f"nothing before it defines its input {name!r}")
-        slots = [scope.names[name] if name else None for name in proto.input]
         if not scope.caller:
             check_dtypes(node, _tensors(slots))
-        if translation := translation_for(op_name(proto), node.version):
+
+        def results(slots: Sequence[Slot | None]) -> list[Slot]:
+            if not (translation := translation_for(op_name(proto), node.version)):
+                return self.expand(node, slots, scope)
             tensors = self.translate(node, translation, slots)
             sources = None if node.op_type in ("Shape", "Size") else _sources([*slots, *captured])
-            results = [Slot(t) if isinstance(t, Known) else Slot(t, sources) for t in tensors]
-        else:
-            results = self.expand(node, slots, scope)
-        for name, result in zip(proto.output, results, strict=False):
-            if name:
-                node.check(name not in _own(scope.names), f"{name!r} is defined already")
-                scope.names[name] = result
+            return [Slot(t) if isinstance(t, Known) else Slot(t, sources) for t in tensors]
+
+        x = _tensors([*slots, None])[0]
+        if self.calls and isinstance(x, Value) and (layer := as_layer(node, x.ndim)):
+            return self.call(*layer, slots, results)
+        return results(slots)
+
+    def function(
+        self, call: NodeProto, function: FunctionProto, opsets: Opsets, slots: Sequence[Slot | None]
+    ) -> list[Slot]:
+        """Adds the nodes of one of the model's functions."""
+        body = FunctionProto()
+        body.CopyFrom(function)
+        write_attributes(body, {attribute.name: attribute for attribute in call.attribute})
+        names = dict.fromkeys(body.input) | dict(zip(body.input, slots, strict=False))
+        self.add_nodes(body.node, Scope(names, {**opsets, **opsets_of(body.opset_import)}))
+        if missing := [name for name in body.output if names.get(name) is None]:
+            raise OnnxError.InvalidModel(f"nothing defines {missing[0]!r} in {body.name!r}")
+        return [names[name] or Slot(None) for name in body.output]
+
+    def call(
+        self,
+        label: str,
+        options: dict[str, Any],
+        slots: Sequence[Slot | None],
+        body: Callable[[Sequence[Slot | None]], list[Slot]],
+    ) -> list[Slot]:
+        """Adds what `body` adds as a call. Only values pass through it; what is known stays so."""
+        operands, table = _values(slots), table_of(self.builder)
+        if not operands:
+            return body(slots)
+        results: list[Slot] = []
+
+        def record(*parameters: Value) -> list[Value]:
+            results.extend(body(_with_values(slots, parameters)))
+            return _values(results)
+
+        with table.scoped(call_scope(table, label)):
+            callee = record_callee(self.builder, [x.type for x in operands], record, self.bodies)
+            keywords = tuple(sorted(options.items()))
+            given = add_call(self.builder, callee, operands, label=label, keywords=keywords)
+        return _with_values(results, given)
 
     def run(
         self, outer: Scope, captured: list[Slot], graph: GraphProto, inputs: Sequence[Tensor]
@@ -216,6 +282,15 @@ def _own(names: MutableMapping[str, Slot | None]) -> MutableMapping[str, Slot | 
 
 def _tensors(slots: Iterable[Slot | None]) -> list[Tensor | None]:
     return [slot.tensor if slot else None for slot in slots]
+
+
+def _values(slots: Iterable[Slot | None]) -> list[Value]:
+    return [x for x in _tensors(slots) if isinstance(x, Value)]
+
+
+def _with_values(slots: Iterable[Any], values: Iterable[Value]) -> list[Any]:
+    given = iter(values)
+    return [slot._replace(tensor=next(given)) if _values([slot]) else slot for slot in slots]
 
 
 def _sources(slots: Iterable[Slot | None]) -> Sources | None:

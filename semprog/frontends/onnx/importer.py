@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from onnx import GraphProto, ModelProto, defs
@@ -14,11 +15,16 @@ from semprog.frontends.onnx.graph import Scope, Slot, Sources, Walk
 from semprog.frontends.onnx.interface import Interface, declared_dtype
 from semprog.frontends.onnx.schemas import Opsets, all_nodes, op_name, opsets_of, schema_of
 from semprog.frontends.onnx.tensors import Array, Known, value_of
+from semprog.frontends.onnx.weights import fixed_in_training
 from semprog.ir import Builder, Program, Value
 
 
 def from_onnx(
-    model_or_path: object, *, fixed: Mapping[str, Any] | None, bounds: Mapping[str, int] | None
+    model_or_path: object,
+    *,
+    fixed: Mapping[str, Any] | None,
+    bounds: Mapping[str, int] | None,
+    calls: bool,
 ) -> Program:
     """Does the work of `sp.from_onnx`."""
     for option, given in (("fixed", fixed), ("bounds", bounds)):
@@ -31,10 +37,12 @@ def from_onnx(
     else:
         expected = "an onnx.ModelProto or a path"
         raise ArgumentError.WrongType("the model", expected, type(model_or_path).__name__)
-    model = functions.inlined(model)
-    opsets = opsets_of(model.opset_import)
-    _require_supported(model.graph, opsets)
-    return _translate(model.graph, opsets, Interface(model.graph, fixed or {}, bounds or {}), file)
+    flat = functions.prepared(model, inline=True)
+    _require_supported(flat.graph, opsets_of(flat.opset_import))
+    interface = Interface(flat.graph, fixed or {}, bounds or {})
+    frozen = fixed_in_training(flat.graph.node, interface.initializers)
+    model = functions.prepared(model, inline=False) if calls else flat
+    return _translate(model, interface, frozen, partial(Walk, file=file, model=model, calls=calls))
 
 
 def _require_supported(graph: GraphProto, opsets: Opsets) -> None:
@@ -53,18 +61,22 @@ def _require_supported(graph: GraphProto, opsets: Opsets) -> None:
         raise OnnxError.UnsupportedOps(tuple(sorted(missing)))
 
 
-def _translate(graph: GraphProto, opsets: Opsets, interface: Interface, file: str) -> Program:
+def _translate(
+    model: ModelProto, interface: Interface, frozen: set[str], begin: Callable[[Builder], Walk]
+) -> Program:
     """Walks the graph, and again with each initializer fixed that turns out to decide a shape."""
+    graph, opsets = model.graph, opsets_of(model.opset_import)
     fixed, initializers = dict(interface.fixed), interface.initializers
     while True:
         with Builder(graph.name or "main") as builder:
-            walk = Walk(builder, file)
+            walk = begin(builder)
             free = (name for name in interface.names if name not in fixed)
             inputs = {name: builder.input(name, interface.type_of(name)) for name in free}
             slots = walk.outputs(graph, Scope(_slots(inputs, fixed), opsets))
             if not walk.needed:
                 for name in filter(initializers.__contains__, inputs):
-                    builder.bind(inputs[name], initializers[name])
+                    weight = False if name in frozen else None
+                    builder.bind(inputs[name], initializers[name], weight=weight)
                 return builder.freeze(_outputs(graph, slots))
         if unfixed := [n for n in inputs if n in walk.needed and n not in initializers]:
             raise OnnxError.InputsNotFixed(tuple(unfixed))

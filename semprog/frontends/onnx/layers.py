@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import floor
+from typing import Any
 
 import numpy as np
 
 import semprog.numpy as snp
+from semprog.frontends.onnx.node import OnnxNode
 from semprog.ir import Value
 
 
@@ -44,3 +46,24 @@ def along(vector: Value, x: Value, axis: int = 1) -> Value:
 def spatial_axes(x: Value) -> tuple[int, ...]:
     """The axes after the batch and the channels."""
     return tuple(range(2, x.ndim))
+
+
+def as_layer(node: OnnxNode, rank: int) -> tuple[str, dict[str, Any]] | None:
+    """The label and the options of the layer of `semprog.nn` that a node is, if it is one."""
+
+    def axes() -> int | tuple[int, ...]:
+        first = node.axis(node.attr("axis"), rank) - rank
+        is_one = first == -1 or (node.op_type.endswith("Softmax") and node.version >= 13)
+        return first if is_one else tuple(range(first, 0))
+
+    match node.op_type:
+        case "Softmax" | "LogSoftmax":
+            return "softmax" if node.op_type == "Softmax" else "log_softmax", {"axis": axes()}
+        case "LayerNormalization" | "RMSNormalization" if node.output_count == 1:
+            label = "layer_norm" if node.op_type == "LayerNormalization" else "rms_norm"
+            return label, {"axis": axes(), "epsilon": node.attr("epsilon")}
+        case "Gelu":
+            return "gelu", {"approximate": node.attr("approximate") == "tanh"}
+        case "Swish" if node.attr("alpha") == 1:
+            return "silu", {}
+    return None

@@ -87,7 +87,7 @@ def function_body(node: OnnxNode, operands: Sequence[Tensor | None]) -> Function
     if not body.node:
         node.refuse("ONNX gives no function body for these attributes and types")
     defaults = {name: declared.default_value for name, declared in schema.attributes.items()}
-    _write_attributes(body, defaults | {given.name: given for given in node.proto.attribute})
+    write_attributes(body, defaults | {given.name: given for given in node.proto.attribute})
     return body
 
 
@@ -98,7 +98,7 @@ def _type_proto(tensor: Tensor | None) -> TypeProto:
     return helper.make_tensor_type_proto(CODES[tensor.dtype], shape)
 
 
-def _write_attributes(body: FunctionProto, settings: Mapping[str, AttributeProto]) -> None:
+def write_attributes(body: FunctionProto, settings: Mapping[str, AttributeProto]) -> None:
     for node in list(all_nodes(body.node)):
         for attribute in [a for a in node.attribute if a.ref_attr_name]:
             name, setting = attribute.name, settings.get(attribute.ref_attr_name)

@@ -13,6 +13,7 @@ from semprog import ops
 from semprog.errors import ArgumentError
 from semprog.errors.argument import as_size, checked_call, require_type
 from semprog.frontends.control import cond, fori_loop, scan, switch, while_loop
+from semprog.frontends.functions import checkpoint, function
 from semprog.ir import Program, Value
 from semprog.testing.strategies._draft import Draft, Move
 from semprog.testing.strategies._effects import Read, Record, Write
@@ -39,7 +40,7 @@ def programs(
     Args:
         max_operations: How many operations are drawn, at most. Those that make their operands, and
             those in their bodies, come on top.
-        bodies: Whether there are branches and loops. Every loop ends.
+        bodies: Whether there are calls, branches and loops. Every loop ends.
         effects: If a list is given, programs read and write two resources, and each such op appends
             a tuple `(access, resource key, what it saw)` when it runs. A read gives the number of
             its resource's writes in the list, so clear the list before each run.
@@ -134,11 +135,21 @@ def _scan(d: Draft) -> Sequence[Value]:
     return [*final, stacked]
 
 
+def _call(d: Draft) -> Sequence[Value]:
+    """A function, and perhaps a second call of the same body."""
+    operands, body = _state(d)
+    results = (function(body) if d.flip() else checkpoint(body))(*operands)
+    call = results[0].producer
+    assert call is not None
+    captures = call.operands[len(operands) :]
+    return d.builder.add_op(call.op, *results, *captures) if d.flip() else results
+
+
 def _nested(control: Callable[[Draft], Sequence[Value]]) -> Move:
     return lambda d: d.keep(*control(d)) if d.depth < _MAX_DEPTH else None
 
 
-_CONTROL = tuple(map(_nested, (_cond, _cond, _switch, _while, _fori, _scan)))
+_CONTROL = tuple(map(_nested, (_cond, _cond, _switch, _while, _fori, _scan, _call)))
 
 
 def _write(record: Record, d: Draft) -> None:

@@ -11,6 +11,8 @@ from semprog.errors import ArgumentError, LoweringError, ProgramQueryError
 from semprog.errors.argument import as_size, require_type
 from semprog.errors.base import blame
 from semprog.ir import Operation, Program
+from semprog.ir.block import Block
+from semprog.ir.call import Call, extents_at_call
 from semprog.ir.internal import block_of
 from semprog.remarks import Reason, RemarkKind, emit
 from semprog.types.dims import dimensions
@@ -64,24 +66,56 @@ def _unmaskable(program: Program, padded: Buckets) -> Iterator[tuple[str, str, O
         for dim in dimensions(program.input(name).shape):
             if dim.name in padded:
                 yield dim.name, f"the binding of {name!r} has it", None
-    for block, index, node in block_of(program).all_operations() if padded else ():
-        operation = Varying(node, padded)
+    for block, index, operation, outer in (
+        _operations(block_of(program), _own(padded)) if padded else ()
+    ):
+        node = operation.node
+        outer = {name: own for name, own in outer.items() if not own or own & padded.keys()}
+        operation = Varying(node, outer)
         large = list(filter(may_overflow, operation.computed_extents()))
         if large or (operation.varying_dims() and padding_for(operation) is None):
             why = (
                 f"{large[0]} may not fit in 32 bits" if large else f"{node.op.name} cannot mask it"
             )
-            names = [d.name or "" for d in operation.varying_dims() if d.name in padded]
-            enough = ([n] for n in names if padding_for(Varying(node, padded.keys() - {n})))
-            for name in names if large else next(enough, names):
-                yield name, why, block.operation(index)
+            inner = [d.name or "" for d in operation.varying_dims()]
+            enough = ([n] for n in inner if padding_for(Varying(node, outer.keys() - {n})))
+            for name in inner if large else next(enough, inner):
+                for own in outer.get(name, set()) & padded.keys():
+                    yield own, why, block.operation(index)
+
+
+def _own(names: Iterable[str]) -> dict[str, set[str]]:
+    return {name: {name} for name in names}
+
+
+def _operations(
+    block: Block, varying: dict[str, set[str]], seen: set[object] | None = None
+) -> Iterator[tuple[Block, int, Varying, dict[str, set[str]]]]:
+    """Each operation except calls, with the outermost dimensions behind each one that varies."""
+    seen = set() if seen is None else seen
+    if (key := (block, *((name, *sorted(own)) for name, own in varying.items()))) in seen:
+        return
+    seen.add(key)
+    for index, node in enumerate(block.nodes):
+        operation, inner = Varying(node, varying), varying
+        if isinstance(node.op, Call):
+            extents = extents_at_call(node.op, node.operand_types).items()
+            inner = {
+                name: {own for d in dimensions([e]) for own in varying.get(d.name or "", ())}
+                for name, e in extents
+                if operation.varies(e)
+            }
+        else:
+            yield block, index, operation, varying
+        for body in node.bodies:
+            yield from _operations(body, inner, seen)
 
 
 def require_maskable(program: Program) -> None:
     """Refuses an op that cannot mask an extent that depends on data, which has no exact form."""
-    for block, index, node in (
-        block_of(program).all_operations() if block_of(program).cut_count else ()
-    ):
-        operation = Varying(node, ())
+    root = block_of(program)
+    for block, index, operation, _ in _operations(root, {}) if root.cut_count else ():
         if (dims := operation.varying_dims()) and padding_for(operation) is None:
-            raise blame(LoweringError.NotMaskable(node.op.name, str(dims[0])), block.locs[index])
+            raise blame(
+                LoweringError.NotMaskable(operation.op.name, str(dims[0])), block.locs[index]
+            )

@@ -159,6 +159,7 @@ PADDINGS: Paddings = {
     ops.EmbedDiagonal: Padding(Padded.plain, _fixed_offset),
     ops.ExtractDiagonal: Padding(Padded.plain, _fixed_offset),
     ops.Iota: Padding(Padded.plain, local=True),
+    ops.OptimizationBarrier: Padding(Padded.plain, local=True),
     ops.Pad: Padding(_pad),
     ops.PadToMatch: Padding(Padded.plain),
     ops.Require: Padding(Padded.plain, local=True),

@@ -115,11 +115,19 @@ class PaddedTracer(Tracer):
         return other
 
     def within(self, extents: Mapping[str, Extent]) -> Tracer:
-        """A trace of a program whose dimensions are these extents of ours."""
         sizes = {name: self.size(extent) for name, extent in extents.items()}
         known = {name: self.true_size(extent) for name, extent in extents.items()}
         varying = {name: size for name, size in known.items() if not isinstance(size, int)}
-        return PaddedTracer(sizes, varying)
+        other = PaddedTracer(sizes, varying, for_caller=self.for_caller)
+        other.functions, other.path = self.functions, self.path
+        return other
+
+    @property
+    def sizes_are_exact(self) -> bool:
+        return False
+
+    def fitted(self, arrays: Iterable[jax.Array], shapes: Iterable[Shape]) -> list[jax.Array]:
+        return [fit(x, list(map(self.size, s))) for x, s in zip(arrays, shapes, strict=True)]
 
     def call(self, program: Program, inputs: Iterable[jax.Array]) -> list[jax.Array]:
         outer, self.true_sizes = self.true_sizes, dict(self.true_sizes)
@@ -129,10 +137,9 @@ class PaddedTracer(Tracer):
             self.true_sizes = outer
 
     def run(self, program: Program, inputs: Iterable[jax.Array]) -> list[jax.Array]:
-        """Like `call`, but the sizes that the program finds in its data stay known."""
         shapes = self.wanted.get(program) or [output.shape for output in program.outputs]
-        outputs = super().call(program, _fit(self, inputs, [x.shape for x in program.inputs]))
-        return _fit(self, outputs, shapes)
+        outputs = super().call(program, self.fitted(inputs, [x.shape for x in program.inputs]))
+        return self.fitted(outputs, shapes)
 
     def _step(
         self, block: Block, index: int, node: Node, operands: tuple[jax.Array, ...]
@@ -183,12 +190,8 @@ def _run(
     triples = zip(operands, s.shapes, clean, strict=True)
     arrays = (x if padding.local or done else s.mask(x, shape) for x, shape, done in triples)
     given = padding.rule(s, *arrays)
-    results = _fit(s.run, given if isinstance(given, tuple | list) else [given], s.result_shapes)
+    results = s.run.fitted(given if isinstance(given, tuple | list) else [given], s.result_shapes)
     return results if padding.local else list(map(s.mask, results, s.result_shapes))
-
-
-def _fit(run: Tracer, arrays: Iterable[jax.Array], shapes: Iterable[Shape]) -> list[jax.Array]:
-    return [fit(x, list(map(run.size, s))) for x, s in zip(arrays, shapes, strict=True)]
 
 
 def _maximum(a: Any, b: int) -> Any:

@@ -22,9 +22,10 @@ from semprog.ir import ExtensionOp, Program
 from semprog.ir.nodes import Node
 from semprog.types import Extent
 from semprog.types.cuts import ceiling
-from semprog.types.dims import cuts, from_poly, measure, product, to_poly
+from semprog.types.dims import cuts, dimensions, from_poly, measure, product, to_poly
 from semprog.types.dtypes import INEXACT
 
+WATCHING = "semprog_watching"
 _FAULTS = [fault for fault in PRESENT if fault.options]
 
 _SAFE_RANK = 6
@@ -42,13 +43,15 @@ class Exposure(NamedTuple):
     """The bytes along each side of each product of floats."""
     opaque: bool
     """Whether it has an op that lowers itself, and so may hide either."""
+    calls: bool
 
     @classmethod
     def of(cls, nodes: Sequence[Node]) -> Exposure:
         types = (t for node in nodes for t in (*node.operand_types, *node.result_types))
         rank = max((t.ndim for t in types if t.dtype.kind in INEXACT), default=0)
         rows = dict.fromkeys(_bounded(side) for node in nodes for side in _sides(node))
-        return cls(rank, tuple(rows), any(isinstance(node.op, ExtensionOp) for node in nodes))
+        opaque = any(isinstance(node.op, ExtensionOp) for node in nodes)
+        return cls(rank, tuple(rows), opaque, any(node.is_call for node in nodes))
 
     def options(self) -> dict[str, str]:
         """The options to compile with."""
@@ -57,7 +60,10 @@ class Exposure(NamedTuple):
 
     def watch(self, program: Program, sizes: Mapping[str, Any], arrays: Sequence[Any]) -> None:
         """Warns if a caller's trace at these sizes may meet a fault, now or once it is batched."""
-        rows = [measure(extent, sizes, jax.core.max_dim) for extent in self.rows]
+        # A function's dimensions are its own, and each is taken to be as large as any.
+        largest = max((size for size in sizes.values() if isinstance(size, int)), default=0)
+        own = {d.name or "": largest for d in dimensions(self.rows) if self.calls}
+        rows = [measure(extent, {**sizes, **own}, jax.core.max_dim) for extent in self.rows]
         longest = max((row for row in rows if isinstance(row, int)), default=0)
         _watch(arrays, program.name, self.rank, longest)
 
@@ -88,7 +94,8 @@ def _watch(arrays: Sequence[Any], program: str, rank: int, row: int) -> None:
     if rank > _SAFE_RANK or row > _SAFE_ROW_BYTES:
         reports.needs_options(program, "; ".join(fault.symptom for fault in _FAULTS))
     else:
-        _watcher.bind(*lax.stop_gradient(arrays), program=program, rank=rank, row=row)
+        with jax.named_scope(WATCHING):
+            _watcher.bind(*lax.stop_gradient(arrays), program=program, rank=rank, row=row)
 
 
 def _watch_batch(
