@@ -8,8 +8,11 @@ from semprog.backends.lowering import lower
 from semprog.backends.reference import evaluate
 from semprog.errors.location import Location
 from semprog.frontends.control import cond, fori_loop, scan, switch, while_loop
+from semprog.frontends.custom import custom_jvp, custom_vjp
+from semprog.frontends.derivatives import grad, hessian, jacobian, jvp, value_and_grad, vjp
 from semprog.frontends.functions import checkpoint, function, scope
 from semprog.frontends.importers import from_jax, from_onnx, register_jax_primitive
+from semprog.frontends.mapping import vmap
 from semprog.frontends.primitive import Primitive, primitive
 from semprog.frontends.tracing import trace
 from semprog.ir import (
@@ -100,6 +103,8 @@ __all__ = [
     "c128",
     "checkpoint",
     "cond",
+    "custom_jvp",
+    "custom_vjp",
     "debug",
     "dim",
     "errors",
@@ -112,10 +117,14 @@ __all__ = [
     "from_jax",
     "from_onnx",
     "function",
+    "grad",
+    "hessian",
     "i8",
     "i16",
     "i32",
     "i64",
+    "jacobian",
+    "jvp",
     "load",
     "lower",
     "max_dim",
@@ -143,5 +152,8 @@ __all__ = [
     "u32",
     "u64",
     "upto",
+    "value_and_grad",
+    "vjp",
+    "vmap",
     "while_loop",
 ]

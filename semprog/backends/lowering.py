@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
 from semprog._cache import Cache
+from semprog.autodiff.wrapping import for_jax
 from semprog.backends.tolerances import require_tolerances
 from semprog.errors import ArgumentError
 from semprog.errors.argument import checked_call, require_type
@@ -14,7 +15,6 @@ from semprog.ir import Builder
 from semprog.ir.builder import freeze
 from semprog.ir.calls import alone
 from semprog.ir.copying import Copy
-from semprog.ir.decomposition import expand
 from semprog.ir.internal import block_of, signature_of, table_of
 from semprog.ir.program import Program, as_program
 
@@ -61,7 +61,7 @@ def lower(
         at_sizes = partial(lower, pad=pad, check=check, rtol=rtol, atol=atol, **options)
         return cast("LoweredFunction", _BySizes(program, at_sizes))
     where = placement.Placement.of(program, device, mesh, shardings)
-    program = expand(program, keep=["lower"])
+    program = for_jax(program)
     plan.require_maskable(program)
     buckets = plan.choose_buckets(program, pad)
     donated = donation.choose(program, donate, buckets)

@@ -46,11 +46,12 @@ class _NotDifferentiable(LoweringError, TypeError):
     reason: str
 
 
-@variant("{e.op} has effects, so it cannot run under jax.vmap; loop with jax.lax.map instead")
+@variant("cannot batch {e.op}: {e.reason}")
 class _NotBatchable(LoweringError, TypeError):
-    """An op with effects is under `jax.vmap`."""
+    """An op cannot run on a batch, as one with effects cannot under `jax.vmap`."""
 
     op: str
+    reason: str = "it has effects; loop with sp.scan or jax.lax.map instead"
 
 
 @variant("{e.subject} cannot be exported: {e.reason}")

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any
 
+from semprog import ops
 from semprog.errors import (
     FileError,
     Location,
@@ -21,7 +22,13 @@ from semprog.errors import (
 )
 from semprog.errors.base import blame
 from semprog.errors.escaping import printable
-from semprog.formats.description import BlockDescription, Description, OpDescription, plain_nest
+from semprog.formats.description import (
+    BlockDescription,
+    Description,
+    OpDescription,
+    RuleDescription,
+    plain_nest,
+)
 from semprog.formats.extensions import Extensions
 from semprog.formats.written import agree, as_written, twin
 from semprog.ir import Builder, Op, Program
@@ -29,11 +36,12 @@ from semprog.ir.attributes import map_dims
 from semprog.ir.block import Block
 from semprog.ir.bodies import MAX_NESTING, RegionOp
 from semprog.ir.builder import freeze
+from semprog.ir.custom import StoredRule, fits
 from semprog.ir.facts import split_captures
 from semprog.ir.internal import block_of, table_of
 from semprog.ir.nests import Tree
 from semprog.ir.nodes import Node, as_op, make_node
-from semprog.ir.op import CORE_OPS
+from semprog.ir.op import CORE_OPS, with_attributes
 from semprog.ir.program import make_program, revised
 from semprog.ir.scope import Scope
 from semprog.ir.table import Table
@@ -103,7 +111,8 @@ def _verify_block(block: BlockDescription, depth: int, seen: set[object]) -> Non
     *firsts, value_count = accumulate(counts, initial=len(block.inputs))
     verify_structure(value_count, block.operands, firsts, block.outputs)
     for step in block.steps:
-        for body in step.bodies:
+        ruled = step.rule.functions.values() if step.rule else ()
+        for body in (*step.bodies, *chain.from_iterable(ruled)):
             _verify_block(body, depth + 1, seen)
 
 
@@ -154,6 +163,7 @@ class _Assembler:
     def __init__(self, extensions: Extensions) -> None:
         self._extensions = extensions
         self._nodes: dict[tuple[OpDescription, tuple[TensorType, ...]], tuple[Node, Node]] = {}
+        self._rules: dict[RuleDescription, StoredRule] = {}
         self._functions: dict[BlockDescription, Program] = {}
 
     def fill(self, builder: Builder, block: BlockDescription) -> list[Node]:
@@ -225,7 +235,19 @@ class _Assembler:
         op = cls(bodies, **attributes) if holds_bodies else cls(**attributes)  # type: ignore[call-arg]
         for name in attributes.keys() - op.attributes.keys():
             raise FileError.DeclarationMismatch(step.op, "the attribute", repr(name), "no such one")
-        return op
+        return op if step.rule is None else self._with_rule(op, step.rule)
+
+    def _with_rule(self, op: Op, described: RuleDescription) -> Op:
+        if not isinstance(op, ops.CustomDerivative) or len(op.bodies) != 1:
+            raise FileError.DeclarationMismatch(op.name, "a rule for", "it", "none")
+        if described not in self._rules:
+            stored = {k: tuple(map(self._function, v)) for k, v in described.functions.items()}
+            self._rules[described] = StoredRule(
+                op.label, described.kinds, described.names, described.moving, stored
+            )
+        if not fits(rule := self._rules[described], op.bodies[0], len(op.sizes)):
+            raise FileError.DeclarationMismatch(op.name, "a rule for", "other types", "its own")
+        return with_attributes(op, {"rule": rule})
 
 
 def _checked(

@@ -11,11 +11,25 @@ from typing import Any
 from semprog.errors import ArgumentError, FileError, SemprogError
 from semprog.errors.base import describe
 from semprog.errors.location import Scoped
-from semprog.formats.description import BlockDescription, Description, Input, OpDescription
+from semprog.formats.description import (
+    BlockDescription,
+    Description,
+    Input,
+    OpDescription,
+    RuleDescription,
+)
 from semprog.formats.extensions import Extensions
 from semprog.formats.grammar import Source
 from semprog.formats.literals import FRAGMENTS, Reading
-from semprog.formats.records import AliasSpec, EffectSpec, InputSpec, NestSpec, Outline, StepSpec
+from semprog.formats.records import (
+    AliasSpec,
+    EffectSpec,
+    InputSpec,
+    NestSpec,
+    Outline,
+    RuleSpec,
+    StepSpec,
+)
 from semprog.ir import Alias, Effect, Resource
 from semprog.ir.arrays import Array
 from semprog.ir.attributes import freeze_attribute, write_attribute
@@ -74,7 +88,9 @@ def _is_new(step: OpDescription) -> bool:
     added = (f.name for f in fields(CORE_OPS.get(step.op)) if f.metadata)
     abbreviated = re.search(r"cut\(\d+\)", str(step.types))
     return (
-        step.op in _NEW_OPS or any(name in step.attributes for name in added) or bool(abbreviated)
+        step.op in _NEW_OPS
+        or any(name in step.attributes for name in added)
+        or bool(abbreviated or step.rule)
     )
 
 
@@ -92,6 +108,9 @@ def encode_step(
     for name, declared in (("effects", step.effects), ("aliases", step.aliases)):
         if declared is not None:
             encoded[name] = [asdict(item) for item in declared]
+    if rule := step.rule:
+        functions = {kind: list(map(body, blocks)) for kind, blocks in rule.functions.items()}
+        encoded["rule"] = {**vars(rule), "functions": functions}
     return encoded
 
 
@@ -122,6 +141,7 @@ class Decoder:
         self._bounded: dict[str, Dim] = {}
         self._bodies: list[BlockDescription | None] = []
         self._fragments: dict[tuple[str, str], Any] = {}
+        self._rules: dict[object, RuleDescription] = {}
         self.enter(None)
 
     def enter(self, bounds: Mapping[str, int] | None) -> dict[Dim, None]:
@@ -160,6 +180,23 @@ class Decoder:
             [self._take_body(body, shared=record.op == "call") for body in record.bodies],
             _each(_effect, record.effects),
             _each(_alias, record.aliases),
+            self._rule(record.rule) if record.rule else None,
+        )
+
+    def _rule(self, record: RuleSpec) -> RuleDescription:
+        functions = {
+            kind: [self._take_body(body, shared=True) for body in bodies]
+            for kind, bodies in record.functions.items()
+        }
+        key = (
+            *record.kinds,
+            "",
+            *record.names,
+            *record.moving,
+            *((k, *v) for k, v in functions.items()),
+        )
+        return self._rules.setdefault(
+            key, RuleDescription(record.kinds, record.names, record.moving, functions)
         )
 
     def _take_body(self, position: int, *, shared: bool) -> BlockDescription:

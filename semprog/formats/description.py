@@ -14,6 +14,7 @@ from semprog.errors.location import Loc, Scoped, resolve, with_scope
 from semprog.ir import Alias, Effect, ExtensionOp, Program
 from semprog.ir.block import Block
 from semprog.ir.calls import alone
+from semprog.ir.custom import CustomRule, RuleKind, StoredRule, kept
 from semprog.ir.extension import why_unsavable
 from semprog.ir.foreign import Foreign
 from semprog.ir.internal import block_of, signature_of
@@ -45,6 +46,17 @@ class OpDescription:
     bodies: Sequence[BlockDescription] = ()
     effects: Sequence[Effect] | None = None
     aliases: Sequence[Alias] | None = None
+    rule: RuleDescription | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class RuleDescription:
+    """A custom rule, with the functions of each kind that is kept."""
+
+    kinds: Sequence[RuleKind]
+    names: Sequence[str]
+    moving: Sequence[bool]
+    functions: Mapping[RuleKind, Sequence[BlockDescription]]
 
 
 @dataclass(frozen=True)
@@ -140,6 +152,8 @@ class _Describer:
     def __init__(self) -> None:
         self._steps: dict[object, OpDescription] = {}
         self._functions: dict[Block, BlockDescription] = {}
+        self._rules: dict[CustomRule, RuleDescription] = {}
+        self._within_rule = False
         self._locations: dict[tuple[int, int], Location] = {}
 
     def function(self, block: Block) -> BlockDescription:
@@ -175,12 +189,31 @@ class _Describer:
                 if isinstance(state, Foreign):
                     state.report_dropped()
             return OpDescription(
-                op.name, stored_attributes(op), len(types), types, node.guards, bodies
+                op.name,
+                stored_attributes(op),
+                len(types),
+                types,
+                node.guards,
+                bodies,
+                rule=self._rule(op),
             )
         if why_unsavable(op):
             raise FileError.NotSavable(op.name, why_unsavable(op))
         declared = node.effects, node.aliases
         return OpDescription(op.name, op.attributes, len(types), types, node.guards, (), *declared)
+
+    def _rule(self, op: Any) -> RuleDescription | None:
+        if not isinstance(rule := getattr(op, "rule", None), CustomRule):
+            return None
+        if rule not in self._rules:
+            own = rule if self._within_rule and isinstance(rule, StoredRule) else kept(rule)
+            outer, self._within_rule = self._within_rule, True
+            functions = {
+                k: [self.function(block_of(p)) for p in ps] for k, ps in own.stored.items()
+            }
+            self._within_rule = outer
+            self._rules[rule] = RuleDescription(sorted(own.kinds), own.names, own.moving, functions)
+        return self._rules[rule]
 
     def _location(self, loc: Loc) -> Loc:
         if isinstance(loc, Scoped):

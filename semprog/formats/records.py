@@ -56,7 +56,7 @@ class Record(BaseModel):
                 return super().model_validate_json(*args, **kwargs)
 
 
-_ADDED = frozenset({"own_bounds", "scope", "size_keywords", "weights"})
+_ADDED = frozenset({"own_bounds", "rule", "scope", "size_keywords", "weights"})
 
 
 class Versioned(Record):
@@ -107,6 +107,18 @@ class AliasSpec(Record):
     resource: ResourceSpec | None = None
 
 
+class RuleSpec(Record):
+    """The rule of a `custom_derivative`."""
+
+    kinds: list[Literal["jvp", "vjp", "vmap"]]
+    names: list[str]
+    """The dimension of the rule's functions that each of the op's `sizes` is for."""
+    moving: list[bool]
+    """Whether it can differentiate by each operand."""
+    functions: dict[Literal["jvp", "vjp", "vmap"], list[StrictInt]]
+    """Positions in the program's `bodies`, for each kind that is kept."""
+
+
 class StepSpec(Versioned):
     """An op and what is declared about it. Inference checks whatever is not null."""
 
@@ -119,9 +131,10 @@ class StepSpec(Versioned):
     guards: list[str] = Field(default_factory=list)
     """Relations such as `n >= 1`."""
     bodies: list[StrictInt] = Field(default_factory=list)
-    """Positions in the program's `bodies`. Each is listed earlier, and only calls share one."""
+    """Positions in the program's `bodies`. Each is listed earlier. Only functions are shared."""
     effects: list[EffectSpec] | None = None
     aliases: list[AliasSpec] | None = None
+    rule: RuleSpec | None = None
 
 
 class NestSpec(Record):

@@ -16,7 +16,6 @@ from semprog.errors.base import describe
 from semprog.errors.location import SCOPE, join_scopes, scope_of
 from semprog.frontends.control.recording import call, recording
 from semprog.frontends.environment import Doubt, Snapshot
-from semprog.frontends.regions import Callee, add_call, record_callee
 from semprog.frontends.tracing import as_value, function_name
 from semprog.ir import Builder, Program, Value
 from semprog.ir.arrays import is_array
@@ -27,6 +26,7 @@ from semprog.ir.calls import call_scope
 from semprog.ir.foreign import Foreign
 from semprog.ir.internal import table_of
 from semprog.ir.nests import Tree, flatten
+from semprog.ir.regions import Callee, add_call, record_callee
 from semprog.ir.table import Table
 from semprog.types import Dim, Extent
 from semprog.types.dims import cuts, dim, dimensions, substitute

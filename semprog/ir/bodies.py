@@ -46,6 +46,10 @@ class RegionOp(CoreOp, abstract=True):
         super().with_bodies(*bodies)
         return dataclasses.replace(self, bodies=bodies)
 
+    def _with_counts(self, carried: int, sliced: int) -> Self:
+        """The op for bodies with these numbers of carried and sliced parameters."""
+        return self
+
     def _check_bodies(self, c: Constraints, id: str, inputs: Sequence[TensorType]) -> None:
         """Each body takes inputs of these types, and holds no bindings."""
         for body in self.bodies:

@@ -12,7 +12,8 @@ from semprog.ir.attributes import Attribute
 from semprog.ir.bodies import MAX_NESTING, RegionOp, agree, output_types
 from semprog.ir.constraints import Constraints
 from semprog.ir.nodes import leaving_cuts
-from semprog.ir.op import Inferred
+from semprog.ir.op import Inferred, with_attributes
+from semprog.ir.program import Program
 from semprog.ir.traits import Flow
 from semprog.types import Dim, Extent, TensorType
 from semprog.types.dims import cut, cuts, substitute, upper_bounds
@@ -77,6 +78,13 @@ class Call(RegionOp):
                 c.fail("C3", InferenceError.InvalidAttribute(f"no bound is known for {leaving}"))
             extents[leaving.name or ""] = cut(number, here(bound))
         return [map_shape(type, here) for type in output_types(body)]
+
+
+def with_body(op: Call, types: Sequence[TensorType], body: Program) -> Call:
+    """A call of a body that is derived from that of `op`, which has operands of these types."""
+    extents = extents_at_call(op, types)
+    sizes = tuple(sorted((name, extents[name]) for name in body._signature.size_keywords))
+    return with_attributes(op, {"bodies": (body,), "sizes": sizes})
 
 
 def extents_at_call(op: Call, types: Sequence[TensorType]) -> dict[str, Extent]:

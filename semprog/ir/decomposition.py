@@ -73,13 +73,19 @@ class _Expand(Copy):
             return decompose(self.table.builder, self.node(node, node.op, operands, loc), operands)
 
 
-def expand(program: Program, keep: Iterable[str] = ()) -> Program:
-    """The program with its extension ops decomposed, but for those with a rule in `keep`."""
+def expand(
+    program: Program, keep: Iterable[str] = (), prepare: Callable[[Program], Program] = lambda p: p
+) -> Program:
+    """The program with its extension ops decomposed, except for those with a rule in `keep`.
+
+    `prepare` sees the program before each round, and at the end.
+    """
 
     def wanted(node: Node) -> bool:
         return can_decompose(node) and not any(has_rule(node.op, rule) for rule in keep)
 
     for depth in count():
+        program = prepare(program)
         if not program._block.extensions or not any(map(wanted, program._block.all_nodes())):
             return program
         if depth == MAX_DEPTH:

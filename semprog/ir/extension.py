@@ -20,8 +20,8 @@ class ExtensionOp(Op):
 
     A subclass states `family`, `arity` and `result_count`, and defines `effects`, `aliases` and
     `infer`. To run, it defines one or more of `evaluate`, `lower` and `decompose`. A field with
-    `compare=False` is the instance's own state, which is neither fingerprinted nor saved. A method
-    `traits_rule` may give its `sp.Trait`s.
+    `compare=False` is the instance's own state, which is neither fingerprinted nor saved. The
+    methods `traits_rule`, `jvp_rule`, `vjp_rule` and `batching_rule` are optional.
     """
 
     family: ClassVar[str]
@@ -36,6 +36,11 @@ class ExtensionOp(Op):
     def name(self) -> str:
         """The family."""
         return self.family
+
+    def _optional_rule(self, name: str) -> Callable[..., Any] | None:
+        is_field = any(field.name == name for field in fields(self))
+        is_method = callable(getattr(type(self), name, None)) and not is_field
+        return getattr(self, name) if is_method else None
 
     if TYPE_CHECKING:  # None of these has a default: leaving one out means something.
 
@@ -65,8 +70,7 @@ def has_rule(op: Op, rule: str) -> bool:
 
 def class_rule(op: Op, name: str) -> Callable[..., Any] | None:
     """A method that a released op need not have known of, and so may have a field named after."""
-    is_field = any(field.name == name for field in fields(op))
-    return getattr(op, name) if callable(getattr(type(op), name, None)) and not is_field else None
+    return op._optional_rule(name) if isinstance(op, ExtensionOp) else None
 
 
 def lowers_effects(op: Op) -> bool:

@@ -74,3 +74,8 @@ def split_captures(op: Op, operands: Sequence[_T]) -> tuple[Sequence[_T], Sequen
     """The operands that an op with bodies takes for itself, and those that its bodies capture."""
     own = len(operands) - len(op.bodies[0]._block.inputs) + flow_of(op).parameters
     return operands[:own], operands[own:]
+
+
+def with_counts(op: Op, carried: int, sliced: int) -> Op:
+    """An op with bodies, for bodies with these numbers of carried and sliced parameters."""
+    return op._with_counts(carried, sliced)  # type: ignore[attr-defined, no-any-return]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
+from itertools import compress, repeat
 from typing import Any, NamedTuple
 
 from semprog.ir.block import Block
@@ -19,9 +20,9 @@ class Liveness(NamedTuple):
 def liveness(
     block: Block,
     roots: Iterable[int],
-    reads: Callable[[Node, Sequence[int]], Iterable[int]] = lambda node, operands: operands,
+    reads: Callable[[Node, tuple[bool, ...]], Iterable[bool]] = lambda node, used: repeat(True),
 ) -> Liveness:
-    """`reads` gives the operands that an operation with bodies needs."""
+    """`reads` marks the operands that an operation with bodies needs, given its used results."""
     live: set[Any] = set(roots)
     needed, nodes, firsts, operands = [], block.nodes, block.firsts, block.operands
     for index in reversed(range(len(nodes))):
@@ -30,5 +31,8 @@ def liveness(
         used = firsts[index] in live if single else not live.isdisjoint(block.results(index))
         if used or node.effects or node.guards or not live.isdisjoint(node.defines):
             needed.append(index)
-            live.update(reads(node, operands[index]) if node.bodies else operands[index], node.cuts)
+            read: Iterable[int] = operands[index]
+            if node.bodies:
+                read = compress(read, reads(node, tuple(y in live for y in block.results(index))))
+            live.update(read, node.cuts)
     return Liveness(needed[::-1], live)

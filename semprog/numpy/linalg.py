@@ -8,7 +8,8 @@ or infinities. `spec/ops/linalg.md` has the details.
 from __future__ import annotations
 
 import math
-from functools import reduce
+from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any, Literal, NamedTuple, TypeVar, overload
 
 import numpy as np
@@ -19,6 +20,7 @@ from semprog.errors.argument import as_int
 from semprog.errors.base import describe
 from semprog.ir.constraints import Constraints
 from semprog.ir.op import Op
+from semprog.ir.regions import add_region
 from semprog.ir.value import Operand, Value
 from semprog.numpy import _arithmetic as A
 from semprog.numpy import _logic as L
@@ -32,7 +34,8 @@ from semprog.numpy._promotion import as_axes, asvalue, broadcast, broadcast_shap
 from semprog.numpy._recording import current, emit, recorded
 from semprog.numpy._reshaping import Axes, expand_dims, matrix_transpose, moveaxis, squeeze
 from semprog.types import Shape, max_dim
-from semprog.types.dtypes import REAL, i32
+from semprog.types.dims import product, proves
+from semprog.types.dtypes import REAL, f32, i32
 
 __all__ = [
     "EigResult",
@@ -60,6 +63,9 @@ __all__ = [
 ]
 
 _T = TypeVar("_T")
+
+DETERMINANT = "semprog.det"
+"""The label by which `det`'s rule is found, so that no file or text need keep it."""
 
 
 class QRResult(NamedTuple):
@@ -128,9 +134,9 @@ def svd(a: Operand, full_matrices: bool, compute_uv: Literal[False]) -> Value: .
 def svd(a: Operand, full_matrices: bool = True, compute_uv: bool = True) -> SVDResult | Value: ...
 @recorded
 def svd(a: Operand, full_matrices: bool = True, compute_uv: bool = True) -> SVDResult | Value:
-    """The singular value decomposition. For a gradient, `a` must be square or the form reduced.
+    """The singular value decomposition.
 
-    The vectors have a derivative only where the singular values are distinct.
+    The vectors have a derivative if the values are distinct, and `a` is square or the form reduced.
     """
     op = ops.Svd(as_flag(full_matrices, "full_matrices"))
     return SVDResult(*_factor(op, a)) if as_flag(compute_uv, "compute_uv") else svdvals(a)
@@ -231,9 +237,16 @@ def slogdet(a: Operand) -> SlogdetResult:
 
 @recorded
 def det(a: Operand) -> Value:
-    """The determinant. Its gradient at a singular matrix is NaN."""
-    sign, logabsdet = slogdet(a)
-    return A.multiply(sign, T.exp(logabsdet))
+    """The determinant. It has a derivative rule of its own, which holds at a singular matrix."""
+    (x,) = promote(_square(a), to_inexact=True)
+
+    def from_factors(x: Value) -> list[Value]:
+        sign, logabsdet = slogdet(x)
+        return [A.multiply(sign, T.exp(logabsdet))]
+
+    return add_region(
+        current(), partial(ops.CustomDerivative, label=DETERMINANT), [x], [x.type], from_factors
+    )[0]
 
 
 @recorded
@@ -342,7 +355,15 @@ def norm(
 
 
 def _euclidean_norm(x: Value, axes: tuple[int, ...]) -> Value:
-    return T.sqrt(R.sum(A.real(A.multiply(x, A.conjugate(x))), axes))
+    return _root(R.sum(A.real(A.multiply(x, A.conjugate(x))), axes), x, axes, T.sqrt)
+
+
+def _root(total: Value, x: Value, axes: tuple[int, ...], root: Callable[[Value], Value]) -> Value:
+    """The root of a sum over these axes of `x`. The norm of nothing is a constant."""
+    if proves(count := product(x.shape[axis] for axis in axes), ">=", 1):
+        return root(total)
+    empty = L.equal(emit(ops.Size(count, f32)), 0)
+    return L.where(empty, emit(ops.StopGradient(), root(total)), root(L.where(empty, 1, total)))
 
 
 def _vector_norm(x: Value, order: Any, axis: int) -> Value:
@@ -357,7 +378,8 @@ def _vector_norm(x: Value, order: Any, axis: int) -> Value:
         return R.sum(magnitudes, axis)
     if math.isinf(order):
         return _extreme(magnitudes, axis, greatest=order > 0)
-    return A.power(R.sum(A.power(magnitudes, float(order)), axis), 1 / float(order))
+    total = R.sum(A.power(magnitudes, float(order)), axis)
+    return _root(total, x, (axis,), lambda total: A.power(total, 1 / float(order)))
 
 
 def _matrix_norm(x: Value, order: Any, rows: int, columns: int) -> Value:

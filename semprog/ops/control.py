@@ -98,6 +98,9 @@ class Scan(RegionOp):
         carried, sliced = self.carry_count, self.scanned_count
         return Flow(carried + sliced, carried, sliced, self.length, self.reverse)
 
+    def _with_counts(self, carried: int, sliced: int) -> Self:
+        return with_attributes(self, {"carry_count": carried, "scanned_count": sliced})
+
     def _infer(self, c: Constraints, *types: TensorType) -> Inferred:
         c.attribute("C1", len(self.bodies) == 1, "it needs one body")
         c.attribute("C1", min(self.carry_count, self.scanned_count) >= 0, "a count is negative")
@@ -118,16 +121,18 @@ class Scan(RegionOp):
 
 
 class CustomDerivative(RegionOp):
-    """Runs its body, which JAX differentiates by a rule from the function that was imported.
+    """Runs its body, but is differentiated or batched by a rule of its own.
 
-    The rule is Python code that holds only for this body, so passes leave the body alone. Without
-    the rule, as after `with_bodies` or `sp.load`, differentiating the op is refused.
+    The rule holds only for this body, so passes leave the body alone. Without the rule, as after
+    `with_bodies` or `sp.parse`, what would need it is refused.
     """
 
     label: str
     sizes: tuple[Extent, ...] = ()
     """What the dimensions that the rule was traced with have become."""
     rule: object = dataclasses.field(default=None, compare=False)
+    batching: bool = added(default=False)
+    """Whether the rule is for batching, so that the derivative is the body's."""
 
     @property
     def _flow(self) -> Flow:

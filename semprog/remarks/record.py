@@ -49,6 +49,7 @@ class Reason(StrEnum):
     INLINED = "Inlined"
     NO_DECOMPOSITION = "NoDecomposition"
     REWRITTEN = "Rewritten"
+    SEALED = "Sealed"
     ROUND_LIMIT = "RoundLimit"
     RUN_ON_HOST = "RunOnHost"
     COMPILED = "Compiled"

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from semprog.autodiff.extensions import RULES
+from semprog.autodiff.rules import own_kinds
 from semprog.backends.host import blaming, check_results, expected_results
 from semprog.backends.lowering import lower
 from semprog.backends.reference import evaluate
@@ -24,6 +26,7 @@ from semprog.ir.extension import has_rule
 from semprog.ir.internal import block_of, signature_of
 from semprog.ir.nodes import Node
 from semprog.ir.op import fields, map_extents, with_attributes
+from semprog.testing._derivatives import rule_faults
 from semprog.types import TensorType
 from semprog.types.dims import measure
 
@@ -39,8 +42,8 @@ def check_op(
 ) -> None:
     """Runs an op on example arrays, and raises `CheckError.BrokenDeclaration` if it has lied.
 
-    The error's `declaration` is `"attributes"`, `"infer"`, `"aliases"`, `"effects"`, `"lower"` or
-    `"decompose"`. An op with effects runs once, and a pure one several times. `types` gives the
+    The error's `declaration` is `"attributes"`, `"infer"`, `"aliases"`, `"effects"`, or the name
+    of a rule. An op with effects runs once, and a pure one several times. `types` gives the
     operands' types, for external scalars or symbolic extents. Rules must agree within `rtol` and
     `atol`, which by default suit each dtype.
     """
@@ -76,6 +79,14 @@ def check_op(
             if difference := _difference(other(), expected, rtol, atol):
                 reason = f"it disagrees with {first}: {difference}"
                 raise CheckError.BrokenDeclaration(op.name, rule, reason)
+    signature = signature_of(program)
+    sized = map_extents(
+        node.op, partial(measure, sizes=signature.check(signature.match(examples, {})))
+    )
+    for kind in () if node.effects else own_kinds(op):
+        with _typed(op, RULES[kind]):
+            for fault in rule_faults(sized, kind, program, examples, _run_anywhere, (rtol, atol)):
+                raise CheckError.BrokenDeclaration(op.name, RULES[kind], fault)
 
 
 def _check_attributes(op: ExtensionOp) -> None:
@@ -101,15 +112,18 @@ def _rules(
     if has_rule(node.op, "evaluate"):
         yield "evaluate", partial(_evaluate_watched, program, node, examples)
     if can_decompose(node):
-        yield "decompose", partial(_run_decomposed, program, examples)
+        yield "decompose", lambda: _run_anywhere(expand(program), examples)
     if has_rule(node.op, "lower") and not node.effects:
         yield "lower", lambda: lower(program)(*examples)
 
 
-def _run_decomposed(program: Program, examples: list[Array]) -> Any:
-    expanded = expand(program)
-    on_numpy = all(has_rule(op, "evaluate") for op in block_of(expanded).extensions)
-    return evaluate(expanded, *examples) if on_numpy else lower(expanded)(*examples)
+def _run_anywhere(program: Program, arrays: Sequence[Array]) -> list[Array]:
+    on_numpy = all(
+        has_rule(op, "evaluate") for op in block_of(expand(program, ["evaluate"])).extensions
+    )
+    return list(
+        map(np.asarray, evaluate(program, *arrays) if on_numpy else lower(program)(*arrays))
+    )
 
 
 def _evaluate_watched(program: Program, node: Node, examples: list[Array]) -> list[Array]:

@@ -1,7 +1,7 @@
 """Transforms: functions `(ctx, program) -> outputs`, which `sp.apply` runs as transactions."""
 
 from semprog.transforms.context import Context, Transform
-from semprog.transforms.derivatives import grad, jvp, vjp
+from semprog.transforms.derivatives import grad, jvp, vjp, vmap
 from semprog.transforms.folding import fold_constants
 from semprog.transforms.identities import simplify
 from semprog.transforms.inlining import inline
@@ -25,4 +25,5 @@ __all__ = [
     "simplify",
     "specialize",
     "vjp",
+    "vmap",
 ]

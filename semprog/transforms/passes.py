@@ -41,6 +41,7 @@ _DECISIONS = {
     Reason.DECOMPOSED: (_PASSED, "is decomposed"),
     Reason.NO_DECOMPOSITION: (_MISSED, "has effects or no decomposition"),
     Reason.REWRITTEN: (_PASSED, "is rewritten"),
+    Reason.SEALED: (_MISSED, "has a custom rule, so the ops in its body are not offered"),
 }
 
 

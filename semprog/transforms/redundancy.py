@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from semprog.ir import Program, Value
 from semprog.ir.block import Block
-from semprog.ir.facts import split_captures, traits
-from semprog.ir.liveness import Liveness, liveness
+from semprog.ir.facts import traits
+from semprog.ir.internal import table_of
+from semprog.ir.liveness import Liveness
 from semprog.ir.nodes import Node
+from semprog.ir.pruning import Pruning
 from semprog.ir.traits import Trait
 from semprog.ir.transaction import Transaction
 from semprog.remarks import Reason
@@ -17,32 +19,12 @@ from semprog.transforms.functions import checked_transform
 from semprog.transforms.passes import Pass, Row, decide
 
 
-class _DeadCode(Pass):
+class _DeadCode(Pruning):
     def __init__(self, ctx: Context) -> None:
-        super().__init__(ctx, "dce")
-        self._live: dict[Block, Liveness] = {}
+        super().__init__(table_of(ctx.builder))
+        self.ctx = ctx
 
-    visit = Pass.emit
-
-    def select(self, source: Block) -> Iterable[int]:
-        return self._liveness(source).operations
-
-    def _liveness(self, block: Block) -> Liveness:
-        if block not in self._live:
-            self._live[block] = liveness(block, block.outputs, self._reads)
-            self._report(block, self._live[block])
-        return self._live[block]
-
-    def _reads(self, node: Node, operands: Sequence[int]) -> list[int]:
-        """The operands of an op with bodies, without the captures that only dead code reads."""
-        own, captures = split_captures(node.op, operands)
-        needed = list(own)
-        for body in node.bodies if captures else ():
-            pairs = zip(reversed(body.inputs.values()), reversed(captures), strict=False)
-            needed += [x for capture, x in pairs if capture in self._liveness(body).values]
-        return needed
-
-    def _report(self, block: Block, live: Liveness) -> None:
+    def found(self, block: Block, live: Liveness) -> None:
         kept = set(live.operations)
         for index in reversed(range(len(block.nodes))):
             node = block.nodes[index]
@@ -55,8 +37,11 @@ class _DeadCode(Pass):
 
 @checked_transform
 def dce(ctx: Context, program: Program) -> tuple[Value, ...]:
-    """Removes the operations that no output, effect or guard needs."""
-    return _DeadCode(ctx).run(program)
+    """Removes the operations that no output, effect or guard needs.
+
+    So go the carries of loops, the results of branches and the arguments of calls that are unused.
+    """
+    return tuple(map(table_of(ctx.builder).value, _DeadCode(ctx).program(program)))
 
 
 def _merge(row: Row) -> Sequence[int] | None:

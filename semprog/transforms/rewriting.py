@@ -11,6 +11,7 @@ from semprog.errors import ArgumentError, ProgramBuildError, SemanticTransformEr
 from semprog.errors.argument import as_int, checked_call
 from semprog.errors.base import blame, describe
 from semprog.ir import Builder, Op, Operation, Program, Value
+from semprog.ir.facts import flow_of
 from semprog.ir.internal import index_of, table_of
 from semprog.ir.nodes import Node
 from semprog.ir.transaction import Transaction
@@ -77,6 +78,11 @@ def _offer(rule: Rule, row: Row) -> Sequence[int] | None:
     return results
 
 
+def _pass_over(row: Row) -> None:
+    if row.node.bodies and flow_of(row.node.op).sealed:
+        row.decide(Reason.SEALED)
+
+
 def _accept(rule: Rule, row: Row, returned: object) -> list[int]:
     """A rule's replacement, checked to be of the operation's types."""
     table, node = row.driver.table, row.node
@@ -132,7 +138,9 @@ def rewrite(*rules: Rule, max_rounds: int = 1) -> Transform:
         raise ArgumentError.InvalidValue("max_rounds", "at least 1", str(rounds))
 
     def one_round(ctx: Context, program: Program) -> tuple[Value, ...]:
-        return Pass(ctx, "rewrite", *(partial(_offer, rule) for rule in rules)).run(program)
+        return Pass(ctx, "rewrite", *(partial(_offer, rule) for rule in rules), _pass_over).run(
+            program
+        )
 
     def transform(ctx: Context, program: Program) -> tuple[Value, ...]:
         if rounds == 1:

@@ -8,7 +8,7 @@ import pytest
 import semprog as sp
 import semprog.numpy as snp
 from semprog import transforms
-from semprog.errors import CheckError, LoweringError, ProgramBindingError, ProgramQueryError
+from semprog.errors import CheckError, LoweringError, ProgramQueryError
 from tests.transforms.support import MATRIX, X, names, touch
 
 RNG = np.random.default_rng(0)
@@ -167,12 +167,9 @@ def test_strided_slices_at_every_size(key):
         np.testing.assert_array_equal(sp.evaluate(program, x)["x"], expected)
 
 
-def test_a_size_of_zero_is_a_guard_and_specializing_lifts_it():
-    program, x = sp.trace(lambda x: x.sum(), sp.f32["n"]), np.ones(0, np.float32)
-    with pytest.raises(ProgramBindingError.GuardViolated):
-        sp.evaluate(sp.apply(program, transforms.grad()), x)
-    fixed = sp.apply(program, transforms.specialize(n=0), transforms.grad())
-    assert sp.evaluate(fixed, x)["x"].shape == (0,)
+def test_a_size_of_zero_needs_no_guard():
+    program = sp.apply(sp.trace(lambda x: x.sum(), sp.f32["n"]), transforms.grad())
+    assert sp.evaluate(program, np.ones(0, np.float32))["x"].shape == (0,)
 
 
 def test_literals_stay_literals_so_that_seeds_come_last():

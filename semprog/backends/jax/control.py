@@ -9,8 +9,12 @@ import jax
 from jax import lax
 
 from semprog import ops
-from semprog.backends.jax.refusals import forward_only, reverse_only, without_derivative
+from semprog.autodiff.rules import rule_of
+from semprog.backends.jax.calls import call_as_itself
+from semprog.backends.jax.custom import Ruled
+from semprog.backends.jax.refusals import forward_only
 from semprog.backends.rules import Rules
+from semprog.ir import ExtensionOp
 from semprog.ir.facts import split_captures
 from semprog.ir.internal import block_of
 
@@ -76,20 +80,24 @@ def _scan(op: Any, run: Tracer, *operands: jax.Array) -> Any:
     return carry + stacked
 
 
-def _custom_derivative(op: Any, run: Tracer, *operands: jax.Array) -> Any:
-    body = partial(run.thread, op.bodies[0])
-    if op.rule is not None:
-        if op.rule.reverse_only and run.for_caller:
-            operands = reverse_only(operands, op.label)
-        return op.rule.apply(lambda *arrays: body(None, arrays)[1], op.sizes, operands)
-    reason = "its custom derivative rule is Python code, which saving or editing it left behind"
-    run.status, results = without_derivative(body, op.label, reason)(run.status, operands)
-    return results
+def custom_derivative(op: Any, run: Tracer, *operands: jax.Array) -> Any:
+    (body,), (rule, sizes) = op.bodies, rule_of(op)
+    if not run.for_caller or run.status is not None:
+        return run.call(body, operands)
+    ruled = Ruled(rule, sizes, run, len(body.outputs), pure=not block_of(body).effects)
+
+    def apply(*arrays: jax.Array) -> Any:
+        return ruled.apply(lambda true_sizes, *xs: run.at(true_sizes).call(body, xs), arrays)
+
+    own = getattr(rule, "op", None)
+    if isinstance(own, ExtensionOp) and not (block_of(body).effects or sizes):
+        return call_as_itself(own, apply, operands)
+    return apply(*operands)
 
 
 RULES: Rules = {
     ops.Cond: _cond,
-    ops.CustomDerivative: _custom_derivative,
+    ops.CustomDerivative: custom_derivative,
     ops.Scan: _scan,
     ops.Switch: _switch,
     ops.While: _while,

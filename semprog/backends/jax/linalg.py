@@ -1,15 +1,16 @@
 """JAX rules for the matrix ops."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
 from semprog import ops
+from semprog.backends.jax.refusals import refused
 from semprog.backends.rules import Rules, plain
-from semprog.errors import LoweringError
 
 
 def _hermitian(a: jax.Array, *, lower: bool) -> jax.Array:
@@ -45,13 +46,21 @@ def _pivots_to_permutation(op: Any, pivots: jax.Array) -> jax.Array:
 
 @jax.custom_jvp
 def _full_svd(a: jax.Array) -> Sequence[jax.Array]:
-    return lax.linalg.svd(a, full_matrices=True, compute_uv=True)
+    return list(lax.linalg.svd(a, full_matrices=True, compute_uv=True))
 
 
 @_full_svd.defjvp
-def _refuse_full_svd(primals: Any, tangents: Any) -> NoReturn:
-    reason = "the extra vectors of a matrix that is not square are arbitrary"
-    raise LoweringError.NotDifferentiable("svd", f"{reason}; use full_matrices=False")
+def _push_full_svd(primals: Any, tangents: Any) -> Any:
+    reason = (
+        "the extra vectors of a matrix that is not square are arbitrary; use full_matrices=False"
+    )
+    u, s, vh = _full_svd(*primals)
+    ds = jax.jvp(partial(lax.linalg.svd, compute_uv=False), primals, tangents)[1]
+    zero = ds.sum() * 0  # Tied to the tangents, so that JAX takes it for one.
+    du, dvh = (
+        refused(jnp.broadcast_to(zero, x.shape).astype(x.dtype), "svd", reason) for x in (u, vh)
+    )
+    return [u, s, vh], [du, ds, dvh]
 
 
 def _svd(op: ops.Svd, a: jax.Array) -> list[jax.Array]:

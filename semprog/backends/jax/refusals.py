@@ -78,17 +78,27 @@ def forward_only(x: jax.Array) -> Any:
     return _forward_only.bind(x) if jax.numpy.issubdtype(x.dtype, np.inexact) else x
 
 
-def _refuse_tangent(*args: object, op: str) -> NoReturn:
-    reason = "its custom rule is for reverse mode only; use jax.grad or jax.vjp"
+def _refuse_tangent(*args: object, op: str, reason: str, transposes: bool) -> NoReturn:
     raise LoweringError.NotDifferentiable(op, reason)
 
 
-_reverse_only = Primitive("semprog_reverse_only")
-_reverse_only.def_impl(_refuse_tangent)
-_reverse_only.def_abstract_eval(lambda type, op: type)
-mlir.register_lowering(_reverse_only, _refuse_tangent)
-ad.deflinear2(_reverse_only, lambda cotangent, _, op: [cotangent])
-batching.defvectorized(_reverse_only)
+def _transpose_refused(cotangent: Any, _: object, **params: Any) -> list[Any]:
+    if not (params["transposes"] or isinstance(cotangent, ad.Zero)):
+        _refuse_tangent(**params)
+    return [cotangent]
+
+
+_refused = Primitive("semprog_refused")
+_refused.def_impl(_refuse_tangent)
+_refused.def_abstract_eval(lambda type, **params: type)
+mlir.register_lowering(_refused, _refuse_tangent)
+ad.deflinear2(_refused, _transpose_refused)
+batching.defvectorized(_refused)
+
+
+def refused(tangent: Any, op: str, reason: str, *, transposes: bool = False) -> Any:
+    """A tangent that refuses to be used, or if it `transposes`, only to be computed."""
+    return _refused.bind(tangent, op=op, reason=reason, transposes=transposes)
 
 
 def reverse_only(arrays: Sequence[jax.Array], op: str) -> Any:
@@ -97,9 +107,11 @@ def reverse_only(arrays: Sequence[jax.Array], op: str) -> Any:
     They pass together, so that a derivative by one lifts the refusal for all, as it does JAX's.
     """
 
+    reason = "its custom rule is for reverse mode only; use jax.grad or jax.vjp"
+
     def mark(tangent: Any) -> Any:
         still = isinstance(tangent, SymbolicZero) or tangent.dtype == jax.dtypes.float0
-        return tangent if still else _reverse_only.bind(tangent, op=op)
+        return tangent if still else refused(tangent, op, reason, transposes=True)
 
     identity = jax.custom_jvp(lambda *arrays: arrays)
     identity.defjvp(lambda xs, tangents: (xs, tuple(map(mark, tangents))), symbolic_zeros=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -40,6 +41,10 @@ class SymbolicSizes:
     def size(self, extent: Extent) -> Any:
         """An extent as JAX's size."""
         return measure(extent, self.sizes, jax.core.max_dim)
+
+    def renamed(self, text: str) -> str:
+        """A message of JAX's, with the dimensions' own names."""
+        return re.sub(r"\bd\d+\b", lambda found: str(self.variables.get(found[0], found[0])), text)
 
     def abstract(self, type: TensorType) -> Any:
         """A type as JAX's description of an array."""

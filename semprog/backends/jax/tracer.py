@@ -111,6 +111,10 @@ class Tracer:
         """The size of an extent. Only where arrays are padded is that not their own."""
         return self.size(extent)
 
+    def at(self, true_sizes: Mapping[str, Any]) -> Tracer:
+        """Another trace at the same sizes, in which these are the ones that vary."""
+        return copy(self)
+
     def within(self, extents: Mapping[str, Extent]) -> Tracer:
         """A trace of a program whose dimensions are these extents of ours."""
         other = copy(self)

@@ -23,10 +23,10 @@ from semprog.frontends.control.recording import (
     require_scalar,
     settled,
 )
-from semprog.frontends.regions import add_region
 from semprog.frontends.tracing import as_value
 from semprog.ir import Builder, Value
 from semprog.ir.nests import flatten
+from semprog.ir.regions import add_region
 from semprog.numpy._promotion import asvalue
 from semprog.types import Dim, DType
 from semprog.types.dtypes import INTEGER, ORDERED, bool_, i32

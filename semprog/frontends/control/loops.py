@@ -25,10 +25,10 @@ from semprog.frontends.control.recording import (
     require_scalar,
     settled,
 )
-from semprog.frontends.regions import Body, add_region
 from semprog.frontends.tracing import as_value
 from semprog.ir import Builder, Value
 from semprog.ir.nests import Tree, flatten
+from semprog.ir.regions import Body, add_region
 from semprog.numpy._promotion import asvalue, extent_of, promote, result_dtype
 from semprog.ops.control import ALL_STEPS
 from semprog.types import Dim, DType, Extent, ExtentLike, TensorType, max_dim

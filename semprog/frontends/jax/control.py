@@ -11,11 +11,11 @@ from semprog import ops
 from semprog.backends.jax.calls import LOWERED_OPS, POLICIES
 from semprog.frontends.jax.equation import Equation, Translations
 from semprog.frontends.jax.versions import CALLS, callee, open_jaxpr, scan_counts
-from semprog.frontends.regions import add_call, add_region, record_callee
 from semprog.ir import Value
 from semprog.ir.calls import call_scope
 from semprog.ir.foreign import Foreign
 from semprog.ir.internal import table_of
+from semprog.ir.regions import add_call, add_region, record_callee
 from semprog.ops.control import ALL_STEPS
 from semprog.types import TensorType
 
@@ -131,6 +131,7 @@ TRANSLATIONS: Translations = {
     "scan": _scan,
     "while": _while,
     "semprog_forward_only": lambda e, x: x,  # What `sp.lower` puts on the results of a loop.
+    "semprog_paired": lambda e, *operands: e.expand(e.params["forward"], *operands),
     "semprog_watch": lambda e, *inputs: [],  # What it watches for a miscompilation with.
     **dict.fromkeys(CALLS, _inline),
     "jit": _jit,

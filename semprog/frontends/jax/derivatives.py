@@ -1,4 +1,4 @@
-"""Translations of the primitives that carry a derivative rule of their own.
+"""Translations of the primitives that carry a derivative or batching rule of their own.
 
 The value becomes the body of a `CustomDerivative`, and the equation itself is kept as its rule.
 """
@@ -15,10 +15,11 @@ from semprog.errors.base import blame
 from semprog.frontends.jax import versions
 from semprog.frontends.jax.dimensions import abstract
 from semprog.frontends.jax.equation import Equation, Translations
-from semprog.frontends.jax.rules import DerivativeRule, ImportedRule
-from semprog.frontends.regions import add_region
+from semprog.frontends.jax.rules import ImportedRule
 from semprog.ir import Value
+from semprog.ir.custom import RuleKind
 from semprog.ir.internal import table_of
+from semprog.ir.regions import add_region
 
 
 def with_rule(
@@ -28,21 +29,41 @@ def with_rule(
     if (label := versions.rule_name(e.eqn)) is None:
         return body(*operands)
     importer, loc = e.importer, table_of(e.builder).here()
-    sizes = tuple(importer.dims.variables.values())
+    sizes, count = tuple(importer.dims.variables.values()), e.params.get("num_consts", 0)
     # The rule may close over the same arrays as its function, and must follow their bindings.
-    closed_over = enumerate(operands[: e.params.get("num_consts", 0)])
-    shared = {i: importer.arrays[x] for i, x in closed_over if x in importer.arrays}
-    if sizes or shared:
-        rule: DerivativeRule = ImportedRule(e.eqn, label, loc, importer.detached(), shared)
-    else:
-        rule = DerivativeRule(e.eqn, label, loc)
-    make = partial(ops.CustomDerivative, label=label, sizes=sizes, rule=rule)
+    shared = {i: importer.arrays[x] for i, x in enumerate(operands[:count]) if x in importer.arrays}
+    if (key := (id(e.eqn), *shared, *map(id, shared.values()))) not in importer.rules:
+        avals, function = [abstract(v.aval) for v in e.eqn.invars], partial(_applied, e.eqn)
+        importer.rules[key] = ImportedRule(
+            label, _kinds(e.eqn), function, avals, importer, loc, count, shared
+        )
+    rule = importer.rules[key]
+    make = partial(
+        ops.CustomDerivative, label=label, sizes=sizes, rule=rule, batching="vmap" in rule.kinds
+    )
     with importer.sealed():
         return add_region(e.builder, make, operands, [x.type for x in operands], body)
 
 
+def _applied(eqn: Any, *operands: Any) -> list[Any]:
+    return versions.bind(eqn, list(operands))
+
+
+def _kinds(eqn: Any) -> list[RuleKind]:
+    if eqn.primitive.name in _KINDS:
+        return _KINDS[eqn.primitive.name]
+    return ["vjp" if versions.needs_reverse_mode(eqn) else "jvp"]
+
+
+_KINDS: dict[str, list[RuleKind]] = {
+    "custom_linear_solve": ["jvp", "vjp"],
+    "custom_vmap_call": ["vmap"],
+    "linear_call": ["jvp", "vjp"],
+}
+
+
 def _custom_call(e: Equation, *operands: Value) -> Sequence[Value]:
-    return with_rule(e, partial(e.call, e.params["call_jaxpr"]), operands)
+    return with_rule(e, partial(e.call, versions.callee(e.params)), operands)
 
 
 def _high_level(e: Equation, *operands: Value) -> Sequence[Value]:
@@ -62,8 +83,6 @@ def _defined_by(
 
 
 def _linear_call(e: Equation, *operands: Value) -> Sequence[Value]:
-    if e.importer.dims.variables:
-        e.refuse("its transpose holds only at exact sizes")
     return with_rule(e, partial(e.call, e.params["callee"]), operands)
 
 
@@ -86,6 +105,7 @@ def _untransposed(e: Equation, *operands: Value) -> NoReturn:
 TRANSLATIONS: Translations = {
     "custom_jvp_call": _custom_call,
     "custom_vjp_call": _custom_call,
+    "custom_vmap_call": _custom_call,
     "custom_linear_solve": _linear_solve,
     "random_gamma": _gamma,
     "linear_call": _linear_call,

@@ -33,7 +33,8 @@ _OPERATIONS: dict[object, Callable[..., Extent]] = {
 
 def abstract(aval: Any) -> Any:
     """One of JAX's abstract values, in the form that tracing takes."""
-    return jax.ShapeDtypeStruct(aval.shape, aval.dtype, weak_type=aval.weak_type)
+    sharding = aval.sharding if aval.sharding.mesh.explicit_axes else None
+    return jax.ShapeDtypeStruct(aval.shape, aval.dtype, weak_type=aval.weak_type, sharding=sharding)
 
 
 class Dimensions(SymbolicSizes):

@@ -11,9 +11,9 @@ import jax
 from semprog.errors import FrontendError
 from semprog.frontends.importers import JaxEquation
 from semprog.frontends.jax.failures import typed_errors
-from semprog.frontends.regions import add_region
 from semprog.ir import Builder, Op, Program, Value
 from semprog.ir.internal import table_of
+from semprog.ir.regions import add_region
 from semprog.types import Extent, Shape, TensorType
 from semprog.types.dtypes import WIDE
 

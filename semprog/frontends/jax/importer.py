@@ -20,12 +20,13 @@ from semprog.frontends.jax.equation import Equation, Translations, Untranslatabl
 from semprog.frontends.jax.locations import equation_loc, equation_scope
 from semprog.frontends.jax.versions import open_jaxpr
 from semprog.frontends.jax.words import from_jax, is_key
-from semprog.frontends.regions import Callee
 from semprog.ir import Builder, Program, Value
 from semprog.ir.arrays import Array
 from semprog.ir.block import Block
+from semprog.ir.custom import CustomRule
 from semprog.ir.internal import index_of, table_of
 from semprog.ir.program import make_program
+from semprog.ir.regions import Callee
 from semprog.ir.transaction import Transaction
 from semprog.ops import BroadcastInDim
 from semprog.types import Guard, TensorType
@@ -54,34 +55,36 @@ class Importer:
         self._keeps_location, self.calls = False, calls
         self.callees: dict[object, tuple[Callee, Any]] = {}
         """The body that each jaxpr has become, with the jaxpr."""
+        self.rules: dict[object, CustomRule] = {}
+        """The rule of each equation that has one. It keeps its equation alive."""
         self.bodies = Cache[object, Program](4096)
 
     def run(self, jaxpr: Any, operands: Sequence[Value], *, locations: bool = True) -> list[Value]:
         """Imports a whole function. The arrays that it closes over become bindings."""
         self._keeps_location = not locations
         with self.builder:
-            self._bind_constants(jaxpr, set(), dict(self.arrays))
+            self._bind_constants(jaxpr, set())
             return self.call(jaxpr, operands)
 
-    def detached(self) -> Importer:
-        """An importer with the same dimensions, which does not keep this builder alive."""
-        return Importer(Builder(), self.dims, self._translations)
+    def detached(self, dims: Dimensions | None = None) -> Importer:
+        """A like importer with a builder of its own, which does not keep this one's alive."""
+        return Importer(Builder(), dims or self.dims, self._translations)
 
     def program(self, jaxpr: Any, shared: Mapping[int, Array], loc: Loc) -> Program:
-        """A jaxpr as a body of its own, whose dimensions are this import's.
+        """A jaxpr as a function that fills the builder, whose dimensions are this import's.
 
         Where it closes over one of the `shared` arrays, it reads the input at that position.
         """
-        other = self.detached()
-        types = map(self.dims.type_of, jaxpr.in_avals)
-        inputs = [other.builder.input(f"arg{i}", type) for i, type in enumerate(types)]
-        other.arrays.update({inputs[position]: array for position, array in shared.items()})
-        with jax.core.eval_context(), table_of(other.builder).pinned(loc):
-            outputs = other.run(jaxpr, inputs)
-        table = table_of(other.builder)
-        arrays = {name: binding.array for name, binding in table.bindings.items()}
-        indices = [index_of(output) for output in outputs]
-        return make_program(Block(table, indices)).with_bindings(arrays)
+        table, types = table_of(self.builder), map(self.dims.type_of, jaxpr.in_avals)
+        inputs = [table.value(table.add_input(f"arg{i}", t, loc)) for i, t in enumerate(types)]
+        for constant in open_jaxpr(jaxpr)[2]:
+            same = (inputs[i] for i, array in shared.items() if _same(array, _contents(constant)))
+            if (found := next(same, None)) is not None:
+                self._bound[id(constant)] = found
+        with self.builder, table.pinned(loc):
+            block = Block(table, map(index_of, self.call(jaxpr, inputs)))
+        table.close()
+        return make_program(block)
 
     @contextmanager
     def sealed(self) -> Iterator[None]:
@@ -127,14 +130,10 @@ class Importer:
     def _loc_of(self, eqn: Any) -> Loc | None:
         return None if self._keeps_location else equation_loc(eqn)
 
-    def _bind_constants(self, jaxpr: Any, seen: set[int], earlier: Mapping[Value, Array]) -> None:
-        """Binds each closed-over array, unless one of the `earlier` inputs has its contents."""
+    def _bind_constants(self, jaxpr: Any, seen: set[int]) -> None:
         inner, _, constants = open_jaxpr(jaxpr)
         for constant in constants:
-            same = (x for x, array in earlier.items() if _same(array, _contents(constant)))
-            if (found := next(same, None)) is not None:
-                self._bound[id(constant)] = found
-            elif id(constant) not in self._bound and (array := _contents(constant)).ndim:
+            if id(constant) not in self._bound and (array := _contents(constant)).ndim:
                 name = f"constant.{len(self.arrays)}"
                 while name in table_of(self.builder).inputs:
                     name += "'"
@@ -148,7 +147,7 @@ class Importer:
                 for nested in _jaxprs_in(tuple(eqn.params.values())):
                     if id(nested) not in seen:
                         seen.add(id(nested))
-                        self._bind_constants(nested, seen, earlier)
+                        self._bind_constants(nested, seen)
 
     def _literal(self, constant: Any, dtype: Any = None) -> Value:
         array = _contents(constant)

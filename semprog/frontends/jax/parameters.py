@@ -37,7 +37,7 @@ _ROWS = (
     # Calls and control flow
     Row("call closed_call eval_jaxpr", "jaxpr call_jaxpr", "name"),
     Row("composite", "jaxpr call_jaxpr", "name attributes version"),
-    Row("custom_vmap_call", "call", "rule in_tree out_tree"),
+    Row("custom_vmap_call", "call rule in_tree out_tree"),
     Row(
         "jit",
         "jaxpr",
@@ -65,6 +65,7 @@ _ROWS = (
     Row("reshard mesh_cast", "dst_sharding", "concrete_mesh"),
     Row("pvary", inert="axes"),
     Row("name", "name"),
+    Row("semprog_paired", "forward", "backward residuals"),
     Row("semprog_watch", inert="program rank row"),
     # Creation
     Row("iota", "dtype shape dimension"),

@@ -17,7 +17,6 @@ CALLS = (
     "call",
     "closed_call",
     "composite",
-    "custom_vmap_call",
     "eval_jaxpr",
     "jit",
     "remat2",
@@ -81,6 +80,8 @@ def rule_name(eqn: Any) -> str | None:
     if eqn.primitive.name == HIGH_LEVEL:
         name = type(eqn.params["_prim"]).__name__
         return None if name in _EXPANSION_DIFFERENTIATES else name
+    if eqn.primitive.name == "custom_vmap_call":
+        return str(open_jaxpr(eqn.params["call"])[0].debug_info.func_name)
     if "call_jaxpr" not in eqn.params:
         return str(eqn.primitive.name)
     return str(

@@ -36,10 +36,10 @@ from semprog.frontends.onnx.schemas import (
 )
 from semprog.frontends.onnx.table import Translation, translation_for
 from semprog.frontends.onnx.tensors import Known, Tensor, array_of, value_of
-from semprog.frontends.regions import add_call, record_callee
 from semprog.ir import Builder, Program, Value
 from semprog.ir.calls import call_scope
 from semprog.ir.internal import table_of
+from semprog.ir.regions import add_call, record_callee
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)

@@ -88,6 +88,22 @@ class Primitive(Generic[_Result_co]):
         """Sets the rule on JAX arrays."""
         return self._define("lowering", rule)
 
+    def def_decompose(self, rule: _Rule) -> _Rule:
+        """Sets the rule that computes the results from values, with other ops."""
+        return self._define("decompose", rule)
+
+    def def_jvp(self, rule: _Rule) -> _Rule:
+        """Sets `rule(operands, results, tangents)`, which gives the results' tangents."""
+        return self._define("jvp", rule)
+
+    def def_vjp(self, rule: _Rule) -> _Rule:
+        """Sets `rule(operands, results, cotangents)`, which gives the operands' cotangents."""
+        return self._define("vjp", rule)
+
+    def def_batching(self, rule: _Rule) -> _Rule:
+        """Sets `rule(operands, axes)`, which gives the results and their batch axes."""
+        return self._define("batching", rule)
+
     def def_trace(self, rule: _Rule) -> _Rule:
         """Makes the primitive a composite: on values, it records whatever `rule` does.
 
@@ -143,7 +159,7 @@ class Primitive(Generic[_Result_co]):
         return results[0] if len(results) == 1 else results or None
 
     def _run(self, operands: tuple[Any, ...], attributes: dict[str, Any]) -> Any:
-        if not self._definition.rules.keys() & {"impl", "lowering", "trace"}:
+        if not self._definition.rules.keys() & {"impl", "lowering", "decompose", "trace"}:
             raise FrontendError.MissingRule(self.family, "running on arrays", "def_impl")
         if "impl" in self._definition.rules and "abstract_eval" not in self._definition.rules:
             return self._definition.rules["impl"](*operands, **attributes)

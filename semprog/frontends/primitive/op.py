@@ -72,6 +72,11 @@ class PrimitiveOp(ExtensionOp):
     infer = property(lambda self: self._rule("abstract_eval"))
     evaluate = property(lambda self: self._rule("impl"))
     lower = property(lambda self: self._rule("lowering"))
+    decompose = property(lambda self: self._rule("decompose"))
+
+    def _optional_rule(self, name: str) -> Callable[..., Any] | None:
+        rule = self.definition.rules.get(name.removesuffix("_rule"))
+        return rule and partial(rule, **self.attributes)
 
 
 def _use(primitive: Primitive, attributes: dict[str, Any]) -> ExtensionOp:

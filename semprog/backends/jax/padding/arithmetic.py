@@ -95,13 +95,21 @@ def _convolution(s: Padded, lhs: jax.Array, rhs: jax.Array) -> Any:
     g = convolution.geometry(s.op, lhs.ndim)
     lhs = fit_axis(lhs, g.lhs_layout[1], rhs.shape[g.rhs_layout[1]] * s.op.feature_groups)
     lhs, padding, dilation = _spread(s, lhs, g.lhs_layout[2:], g.padding, g.lhs_dilation)
-    return s.plain(lhs, rhs, padding=padding, lhs_dilation=dilation)
+    # The kernel's own padding must find room beyond the end of the input.
+    widths = zip(padding, g.rhs_layout[2:], g.rhs_dilation, strict=True)
+    padding = [
+        (low, high + int(s.varies(s.shapes[1][a])) * rhs.shape[a] * step)
+        for (low, high), a, step in widths
+    ]
+    return s.plain(lhs, rhs, padding=tuple(padding), lhs_dilation=dilation)
 
 
-def _has_fixed_kernel(v: Varying) -> bool:
-    g = convolution.geometry(v.op, len(v.shapes[0]))
-    grouped = v.shapes[0][g.lhs_layout[0]] if v.op.batch_groups > 1 else 0
-    return not v.varies(*v.shapes[1], grouped)
+def _has_fixed_groups(v: Varying) -> bool:
+    g, (lhs, rhs) = convolution.geometry(v.op, len(v.shapes[0])), v.shapes
+    by_batch = [lhs[g.lhs_layout[0]], rhs[g.rhs_layout[0]]] * (v.op.batch_groups > 1)
+    return not v.varies(
+        *by_batch, *[rhs[axis] for axis in g.rhs_layout[:2]] * (v.op.feature_groups > 1)
+    )
 
 
 def _sort(s: Padded, *arrays: jax.Array) -> Any:
@@ -124,7 +132,7 @@ PADDINGS: Paddings = {
     Cumulative: Padding(_running),
     IndexReduction: Padding(_find),
     WindowReduction: Padding(_slide, lambda v: not v.varies(*v.op.window)),
-    ops.Convolution: Padding(_convolution, _has_fixed_kernel),
+    ops.Convolution: Padding(_convolution, _has_fixed_groups),
     ops.ReduceMax: Padding(_extreme),
     ops.ReduceMin: Padding(_extreme),
     ops.Sort: Padding(_sort),

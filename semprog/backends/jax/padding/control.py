@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import jax
@@ -10,15 +9,14 @@ import jax.numpy as jnp
 from jax import lax
 
 from semprog import ops
+from semprog.backends.jax.control import custom_derivative
 from semprog.backends.jax.padding.operation import (
     Padded,
     Padding,
     Paddings,
-    Varying,
     count,
     fit_axis,
 )
-from semprog.backends.jax.refusals import reverse_only
 from semprog.ir.bodies import output_types
 from semprog.ir.facts import flow_of
 
@@ -50,47 +48,7 @@ def _scan(s: Padded, *arrays: jax.Array) -> Any:
     return carry + stacked
 
 
-def _custom_derivative(s: Padded, *arrays: jax.Array) -> Any:
-    """The rule was traced at symbolic sizes, so it is a program that is padded like any other.
-
-    JAX traces a rule after this trace has ended, so the true sizes must reach it as operands.
-    """
-    op = s.op
-    if op.rule is None:
-        return s.plain(*arrays)
-
-    def primal(true_sizes: Any, *arrays: jax.Array) -> Any:
-        return s.run.at(true_sizes).call(op.bodies[0], arrays)
-
-    def ruled(true_sizes: Any, *arrays: jax.Array) -> Any:
-        within = s.run.at(true_sizes).within
-        return op.rule.apply(partial(primal, true_sizes), op.sizes, arrays, within)
-
-    def push(primals: Any, tangents: Any) -> Any:
-        return jax.jvp(partial(ruled, primals[0]), primals[1:], tangents[1:])
-
-    def save(true_sizes: Any, *arrays: jax.Array) -> Any:
-        """Takes the results from the rule, so that a second derivative is that of the rule."""
-        return jax.vjp(partial(ruled, true_sizes), *arrays)[0], (true_sizes, *arrays)
-
-    def pull(saved: Any, cotangents: Any) -> Any:
-        return None, *jax.vjp(partial(ruled, saved[0]), *saved[1:])[1](cotangents)
-
-    function: Any
-    if op.rule.reverse_only:
-        function, arrays = jax.custom_vjp(primal), reverse_only(arrays, op.label)
-        function.defvjp(save, pull)
-    else:
-        function = jax.custom_jvp(primal)
-        function.defjvp(push)
-    return function(s.run.true_sizes, *arrays)
-
-
-def _has_a_symbolic_rule(v: Varying) -> bool:
-    return v.op.rule is None or bool(v.op.sizes)
-
-
 PADDINGS: Paddings = {
-    ops.CustomDerivative: Padding(_custom_derivative, _has_a_symbolic_rule, local=True),
+    ops.CustomDerivative: Padding(lambda s, *xs: custom_derivative(s.op, s.run, *xs), local=True),
     ops.Scan: Padding(_scan, local=True),
 }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import jax
@@ -51,7 +50,7 @@ class Padded(Varying):
 
     def __init__(self, block: Block, index: int, run: PaddedTracer) -> None:
         super().__init__(block.nodes[index], run.true_sizes)
-        self.run, self._apply = run, partial(run.apply, block, index)
+        self.run, self.block, self.index = run, block, index
         self.size: Callable[[Extent], Any] = run.true_size
         self.capacity: Callable[[Extent], int] = run.size
 
@@ -60,7 +59,8 @@ class Padded(Varying):
 
     def plain(self, *arrays: jax.Array, **attributes: Any) -> Any:
         """The op's ordinary rule, with each extent at its capacity."""
-        return self._apply(with_attributes(map_extents(self.op, self.capacity), attributes), arrays)
+        op = with_attributes(map_extents(self.op, self.capacity), attributes)
+        return self.run.apply(self.block, self.index, op, arrays)
 
     def mask(self, x: jax.Array, shape: Shape, fill: Any = 0) -> jax.Array:
         """`x`, which holds a tensor of this shape, with `fill` in its padding."""

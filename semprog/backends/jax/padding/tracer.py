@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from semprog.backends.jax.padding import arithmetic, control, indexing, shape
+from semprog.backends.jax.padding import arithmetic, control, indexing, linalg, shape
 from semprog.backends.jax.padding.operation import Padded, Padding, Varying, fit
 from semprog.backends.jax.padding.stated import stated_padding
 from semprog.backends.jax.tracer import Tracer
@@ -25,6 +25,7 @@ from semprog.types.dims import bounded_dim, cuts, dimensions, measure, proves, s
 from semprog.types.polynomials import Atom, Poly, atoms
 
 _PADDINGS = arithmetic.PADDINGS | control.PADDINGS | indexing.PADDINGS | shape.PADDINGS
+_PADDINGS |= linalg.PADDINGS
 
 
 def padding_for(operation: Varying) -> Padding | None:
@@ -111,7 +112,7 @@ class PaddedTracer(Tracer):
     def at(self, true_sizes: Mapping[str, Any]) -> PaddedTracer:
         """Another trace with the same capacities."""
         other = PaddedTracer(self.sizes, true_sizes, for_caller=self.for_caller)
-        other.cuts = self.cuts
+        other.cuts, other.path = self.cuts, self.path
         return other
 
     def within(self, extents: Mapping[str, Extent]) -> Tracer:
