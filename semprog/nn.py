@@ -11,7 +11,7 @@ import numpy as np
 
 import semprog.numpy as snp
 from semprog.errors import ArgumentError
-from semprog.errors.argument import checked_call
+from semprog.errors.argument import as_int, checked_call
 from semprog.frontends.functions import function
 from semprog.ir.arrays import as_literal
 from semprog.ir.value import Operand, Value
@@ -44,9 +44,17 @@ def _axes(axis: _Axes) -> Any:
     return tuple(axis) if isinstance(axis, list | range) else axis
 
 
-def _operands(*given: Operand | None) -> list[Any]:
-    """Lists as arrays, which are operands and not static."""
-    return [as_literal(x) if isinstance(x, list | tuple) else x for x in given]
+def _operands(first: Operand, *others: Operand | None) -> list[Any]:
+    """Lists as arrays, which are operands and not static. A later number stays weakly typed."""
+    rest = (as_literal(x) if isinstance(x, list | tuple) else x for x in others)
+    return [first if isinstance(first, Value) else as_literal(first), *rest]
+
+
+def _window(size: Any) -> tuple[int, ...] | None:
+    pair = size if isinstance(size, tuple | list) else (size, size)
+    if len(pair) != 2:
+        raise ArgumentError.InvalidValue("local_window_size", "a size or a pair", repr(size))
+    return None if size is None else tuple(as_int(x, "local_window_size") for x in pair)
 
 
 @_layer("softmax")
@@ -108,19 +116,18 @@ def _attention(
     is_causal: bool,
     local_window_size: tuple[int, int] | None,
 ) -> Value:
+    q, k, v = map(snp.asarray, (q, k, v))
     if not q.ndim == k.ndim == v.ndim or q.ndim not in (3, 4):
-        raise ArgumentError.InvalidValue(
-            "query, key and value",
-            "all of rank 3 or all of rank 4",
-            f"of ranks {q.ndim}, {k.ndim} and {v.ndim}",
-        )
+        expected, ranks = "all of rank 3 or all of rank 4", f"{q.ndim}, {k.ndim} and {v.ndim}"
+        raise ArgumentError.InvalidValue("query, key and value", expected, f"of ranks {ranks}")
+    if k.shape[-2] == 0:
+        raise ArgumentError.InvalidValue("the number of the key's heads", "at least 1", "0")
     *batch, length, heads, width = q.shape
     sources, groups = k.shape[-3:-1]
     grouped = q.reshape(*batch, length, groups, heads // groups, width)
     scores = snp.einsum("...tkgh,...skh->...kgts", widened(grouped), widened(k))
-    scores = scores.reshape(*batch, heads, length, sources) * (
-        width**-0.5 if scale is None else scale
-    )
+    factor = width**-0.5 if scale is None else scale
+    scores = scores.reshape(*batch, heads, length, sources) * factor
     scores = scores if bias is None else scores + bias
     row, column = snp.arange(length)[:, None], snp.arange(sources)
     masks = [] if mask is None else [mask]
@@ -128,17 +135,15 @@ def _attention(
     if local_window_size is not None:
         masks += [row - local_window_size[0] <= column, column <= row + local_window_size[1]]
     if k_lengths is not None:
-        masks.append(column < k_lengths.reshape(*batch, 1, 1, 1))
+        masks.append(column < snp.reshape(k_lengths, (*batch, 1, 1, 1)))
     if masks:
         scores = snp.where(reduce(snp.logical_and, masks), scores, -_HUGE)
     shares = snp.special.softmax(scores, -1).astype(k.dtype)
     shares = shares.reshape(*batch, groups, heads // groups, length, sources)
     y = snp.einsum("...kgts,...skh->...tkgh", shares, v).reshape(*batch, length, heads, v.shape[-1])
-    return (
-        y
-        if q_lengths is None
-        else snp.where(row[..., None] < q_lengths.reshape(*batch, 1, 1, 1), y, 0)
-    )
+    if q_lengths is None:
+        return y
+    return snp.where(row[..., None] < snp.reshape(q_lengths, (*batch, 1, 1, 1)), y, 0)
 
 
 @checked_call
@@ -204,6 +209,6 @@ def dot_product_attention(
 
     Several heads of the query may share one of the key and the value.
     """
-    window = (local_window_size,) * 2 if isinstance(local_window_size, int) else local_window_size
+    window = _window(local_window_size)
     operands = _operands(query, key, value, bias, mask, query_seq_lengths, key_value_seq_lengths)
     return _attention(*operands, scale=scale, is_causal=is_causal, local_window_size=window)

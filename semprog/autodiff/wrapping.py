@@ -13,10 +13,10 @@ from semprog.autodiff.rules import OperationRule, own_kinds
 from semprog.errors.location import with_scope
 from semprog.ir import Builder, Program, Value
 from semprog.ir.block import Block
-from semprog.ir.builder import builder_of, freeze
+from semprog.ir.builder import builder_of, copied
 from semprog.ir.copying import Copy
 from semprog.ir.decomposition import expand
-from semprog.ir.internal import block_of, index_of, signature_of, table_of
+from semprog.ir.internal import block_of, index_of
 from semprog.ir.nodes import Node
 from semprog.ir.op import map_extents
 from semprog.ir.regions import add_region
@@ -37,29 +37,19 @@ class _Wrapping(Copy):
 
         def body(*values: Value) -> list[Value]:
             own = tuple(map(index_of, values))
-            return list(
-                map(
-                    table.value, table.append(self.node(node, node.op, own, loc), own, table.here())
-                )
-            )
+            made = table.append(self.node(node, node.op, own, loc), own, table.here())
+            return list(map(table.value, made))
 
         make = partial(ops.CustomDerivative, label=node.op.name, sizes=rule.sizes, rule=rule)
         assert table.builder is not None
         with table.pinned(loc):
-            return list(
-                map(
-                    index_of,
-                    add_region(table.builder, make, list(map(table.value, operands)), types, body),
-                )
-            )
+            results = add_region(table.builder, make, list(map(table.value, operands)), types, body)
+        return list(map(index_of, results))
 
 
 def _wrapped(program: Program) -> Program:
-    if not any(map(own_kinds, block_of(program).extensions)):
-        return program
-    table, signature = table_of(builder := Builder(program.name)), signature_of(program)
-    outputs = list(map(table.value, _Wrapping(table).program(program)))
-    return freeze(builder, outputs, signature.nest, signature.parameters)
+    has_rules = any(map(own_kinds, block_of(program).extensions))
+    return copied(program, _Wrapping) if has_rules else program
 
 
 def for_jax(program: Program) -> Program:

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 from semprog._cache import Cache
 from semprog.autodiff.wrapping import for_jax
 from semprog.backends.tolerances import require_tolerances
-from semprog.errors import ArgumentError
+from semprog.errors import ArgumentError, LoweringError
 from semprog.errors.argument import checked_call, require_type
-from semprog.ir import Builder
-from semprog.ir.builder import freeze
+from semprog.ir.builder import copied
 from semprog.ir.calls import alone
 from semprog.ir.copying import Copy
-from semprog.ir.internal import block_of, signature_of, table_of
+from semprog.ir.internal import block_of, signature_of
 from semprog.ir.program import Program, as_program
 
 if TYPE_CHECKING:
@@ -61,7 +60,7 @@ def lower(
         at_sizes = partial(lower, pad=pad, check=check, rtol=rtol, atol=atol, **options)
         return cast("LoweredFunction", _BySizes(program, at_sizes))
     where = placement.Placement.of(program, device, mesh, shardings)
-    program = for_jax(program)
+    program = for_jax(where.without_other_meshes(program))
     plan.require_maskable(program)
     buckets = plan.choose_buckets(program, pad)
     donated = donation.choose(program, donate, buckets)
@@ -75,16 +74,28 @@ class _BySizes:
 
     def __init__(self, program: Program, lower: Callable[[Program], LoweredFunction]) -> None:
         self._program, self._lower = program, lower
+        self.bindings, self.weights = program.bindings, program.weights
         self._lowered = Cache[object, "LoweredFunction"](64)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         signature = signature_of(self._program)
-        found = signature.check(signature.match(args, kwargs))
-        sizes = {name: found[name] for name in signature.size_keywords}
+        function = self._at(signature.check(signature.match(args, kwargs)))
+        return function(*args, **self._others(kwargs))
+
+    def stablehlo(self, /, **dims: int) -> str:
+        signature_of(self._program).require_all(block_of(self._program).inputs, dims)
+        return self._at(dims).stablehlo(**self._others(dims))
+
+    def export(self, *, platforms: object = None) -> NoReturn:
+        raise LoweringError.NotExportable(self._program.name, "a call must name some of its sizes")
+
+    def _others(self, keywords: Mapping[str, Any]) -> dict[str, Any]:
+        sizes = signature_of(self._program).size_keywords
+        return {name: item for name, item in keywords.items() if name not in sizes}
+
+    def _at(self, given: Mapping[str, int]) -> LoweredFunction:
+        sizes = {name: given[name] for name in signature_of(self._program).size_keywords}
         if (function := self._lowered.get(key := tuple(sizes.values()))) is None:
-            table = table_of(builder := Builder(self._program.name))
-            outputs = list(map(table.value, Copy(table, sizes).program(self._program)))
-            function = self._lowered.put(
-                key, self._lower(freeze(builder, outputs, signature.nest, signature.parameters))
-            )
-        return function(*args, **{k: v for k, v in kwargs.items() if k not in sizes})
+            program = copied(self._program, partial(Copy, substitution=sizes))
+            function = self._lowered.put(key, self._lower(program))
+        return function

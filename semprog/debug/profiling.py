@@ -15,7 +15,8 @@ from semprog.errors.location import join_scopes, scope_of, with_scope
 from semprog.ir import Program
 from semprog.ir.arrays import Array
 from semprog.ir.block import Block
-from semprog.ir.internal import block_of
+from semprog.ir.calls import alone
+from semprog.ir.internal import block_of, signature_of
 from semprog.ir.nodes import Node
 
 _COMPILED_CALLS = 5
@@ -54,13 +55,14 @@ def _timed(program: Program, inputs: Sequence[Array], sizes: Mapping[str, int]) 
     return timer
 
 
-def _time_compiled(program: Program, inputs: Sequence[Array]) -> float:
+def _time_compiled(program: Program, inputs: Sequence[Array], sizes: Mapping[str, int]) -> float:
     """The least time of a few calls, with the code compiled and the arrays on the device."""
     import jax  # noqa: PLC0415 (the other tools work without JAX)
 
     function = lower(program.with_bindings(dict.fromkeys(program.bindings)))
     with jax.enable_x64(True):
         placed = jax.device_put(dict(zip(block_of(program).inputs, inputs, strict=True)))
+    placed |= {name: sizes[name] for name in signature_of(alone(program)).size_keywords}
 
     def time() -> float:
         start = perf_counter()
@@ -85,6 +87,6 @@ def profile(program: Program, /, *args: Any, **kwargs: Any) -> Profile:
     _timed(expanded, inputs, sizes)
     timer = _timed(expanded, inputs, sizes)
     try:
-        return Profile(_time_compiled(program, inputs), "", timer.whole, timer.own)
+        return Profile(_time_compiled(program, inputs, sizes), "", timer.whole, timer.own)
     except LoweringError as error:
         return Profile(None, error.message, timer.whole, timer.own)

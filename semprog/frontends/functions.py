@@ -57,7 +57,7 @@ class _Traces:
         """What the function saw in those traces."""
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        leaves, nest = flatten([args, list(kwargs.values())])
+        leaves, nest = flatten([args, list(kwargs.values())], exact=True)
         with recording(self._label, leaves) as builder:
             table = table_of(builder)
             dynamic = [isinstance(leaf, Value) or is_array(leaf) for leaf in leaves]
@@ -72,19 +72,10 @@ class _Traces:
 
             statics = [... if d else leaf for leaf, d in zip(leaves, dynamic, strict=True)]
             with table.scoped(call_scope(table, self._label)):
-                trace, sizes = self._trace(
-                    builder, operands, (nest, tuple(kwargs), tuple(dynamic)), statics, run
-                )
-                keywords = _options(kwargs)
-                callee = trace.callee._replace(sizes=sizes)
-                results = add_call(
-                    builder,
-                    callee,
-                    operands,
-                    label=self._label,
-                    keywords=keywords,
-                    **self._attributes,
-                )
+                form = nest, repr(nest), tuple(kwargs), tuple(dynamic)  # 1 and True are equal keys.
+                trace, sizes = self._trace(builder, operands, form, statics, run)
+                own = {"label": self._label, "keywords": _options(kwargs), **self._attributes}
+                results = add_call(builder, trace.callee._replace(sizes=sizes), operands, **own)
             return trace.nest.build(results)
 
     def _trace(
@@ -104,29 +95,22 @@ class _Traces:
                 self._known.clear()
             self._seen = before
             # An extent from elsewhere may be one of the operands', so that their names matter.
-            words = before.words | fixed.words
-            exact = (
-                before.has_extents
-                or fixed.has_extents
-                or cuts(extents)
-                or any(d.name in words for d in dims)
-            )
-            names = (
-                {}
-                if exact
-                else {d.name or "": dim(f"#{i}", max=cast(Any, d.max)) for i, d in enumerate(dims)}
-            )
+            words, names = before.words | fixed.words, {}
+            has_extents = before.has_extents or fixed.has_extents or cuts(extents)
+            if not has_extents and words.isdisjoint(d.name for d in dims):
+                names = {
+                    d.name or "": dim(f"#{i}", max=cast(Any, d.max)) for i, d in enumerate(dims)
+                }
             shapes = (map_shape(type, partial(substitute, substitution=names)) for type in types)
             key = form, tuple(fixed.items), tuple(shapes)
             if (known := self._known.get(key)) and known.callee.suits(builder):
                 renaming = {old.name or "": new for old, new in zip(known.dims, dims, strict=True)}
-                return known, {
-                    name: substitute(e, renaming) for name, e in known.callee.sizes.items()
-                }
+                sizes = known.callee.sizes.items()
+                return known, {name: substitute(e, renaming) for name, e in sizes}
         nests: list[Tree] = []
 
         def body(*parameters: Value) -> list[Value]:
-            results, nest = flatten(run(*parameters))
+            results, nest = flatten(run(*parameters), exact=True)
             nests.append(nest)
             return list(map(as_value, results))
 
@@ -149,10 +133,8 @@ def _options(kwargs: dict[str, Any]) -> tuple[tuple[str, Any], ...]:
     options = []
     for name, given in sorted(kwargs.items()):
         with suppress(ArgumentError):
-            if not any(
-                is_array(x) or isinstance(x, Enum)
-                for x in attribute_leaves(freeze_attribute(given, name))
-            ):
+            parts = attribute_leaves(freeze_attribute(given, name))
+            if not any(is_array(x) or isinstance(x, Enum) for x in parts):
                 options.append((name, given))
     return tuple(options)
 

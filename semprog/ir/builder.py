@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import Enum
@@ -23,7 +23,7 @@ from semprog.errors.location import Loc, caller_loc, scope_of, with_scope
 from semprog.ir import importing, verifier
 from semprog.ir.arrays import as_tensor, immutable
 from semprog.ir.block import Block
-from semprog.ir.copying import inherit, require_guards
+from semprog.ir.copying import Copy, inherit, require_guards
 from semprog.ir.facts import flow_of
 from semprog.ir.intrinsics import Constant, DynamicTruncate
 from semprog.ir.nests import Nest, Parameter, flatten
@@ -314,6 +314,13 @@ def freeze(
         raise ProgramFinishError.BindingFinalization(error) from error
     table.close()
     return revised(program, parameters=parameters)
+
+
+def copied(program: Program, make: Callable[[Table], Copy]) -> Program:
+    """What a kind of copy makes of a program, which is called as before."""
+    builder, signature = Builder(program.name), program._signature
+    outputs = list(map(builder._table.value, make(builder._table).program(program)))
+    return freeze(builder, outputs, signature.nest, signature.parameters)
 
 
 def builder_of(table: Table) -> Builder:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
@@ -34,7 +35,7 @@ class Tree:
     keys: tuple[Any, ...] = ()
     children: tuple[Tree, ...] = ()
     named: Any = None
-    """The class of a named tuple."""
+    """The class of a named tuple, or of a dict that keeps its order."""
 
     def paths(self) -> list[tuple[object, ...]]:
         if self.kind == "leaf":
@@ -71,7 +72,7 @@ class Tree:
             case "tuple":
                 return self.named(*items) if self.named else tuple(items)
             case "dict":
-                return dict(zip(self.keys, items, strict=True))
+                return (self.named or dict)(zip(self.keys, items, strict=True))
         return items if self.kind == "list" else None
 
     def __str__(self) -> str:
@@ -85,21 +86,27 @@ def flat_tuple(length: int) -> Tree:
     return Tree("tuple", tuple(range(length)), (LEAF,) * length)
 
 
-def flatten(tree: object) -> tuple[list[Any], Tree]:
-    """The leaves of a nest, with dicts in sorted key order, and how they are nested."""
+def flatten(tree: object, *, exact: bool = False) -> tuple[list[Any], Tree]:
+    """The leaves of a nest, with dicts in sorted key order, and how they are nested.
+
+    If `exact`, dicts keep their order, and a container that could not be built again is a leaf.
+    """
     containers.require_walkable(tree, "a nest")
     leaves: list[Any] = []
 
     def visit(tree: Any) -> Tree:
         if tree is None:
             return Tree("none")
-        if isinstance(tree, dict):
+        if exact and type(tree) in (dict, OrderedDict):
+            return Tree("dict", tuple(tree), tuple(map(visit, tree.values())), type(tree))
+        is_opaque = exact and type(tree) not in (tuple, list) and not hasattr(tree, "_fields")
+        if isinstance(tree, dict) and not is_opaque:
             try:
                 keys = tuple(sorted(tree))
             except TypeError:
                 raise ArgumentError.WrongType("keys", "sortable", describe(list(tree))) from None
             return Tree("dict", keys, tuple(visit(tree[key]) for key in keys))
-        if not isinstance(tree, tuple | list):
+        if is_opaque or not isinstance(tree, tuple | list):
             leaves.append(tree)
             return LEAF
         children = tuple(visit(item) for item in tree)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -22,15 +23,13 @@ def rule_faults(
     op: Op, kind: RuleKind, program: Program, examples: Sequence[Array], run: Run, tolerances: Any
 ) -> Iterator[str]:
     """How one of an op's rules is wrong. `program` is the op alone, at the examples' sizes."""
-    rule, random = (
-        OperationRule(op, list(map(type_of, examples)), [kind], caller_loc()),
-        np.random.default_rng(0),
-    )
+    rule = OperationRule(op, list(map(type_of, examples)), [kind], caller_loc())
+    random = np.random.default_rng(0)
     if kind == "vmap":
         yield from _batching_faults(rule, program, examples, run, tolerances)
         return
     ys = run(program, examples)
-    for position in np.flatnonzero(rule.moving):
+    for position in compress(range(len(examples)), rule.moving):
         mask = tuple(i == position for i in range(len(examples)))
         direction = _noise(random, examples[position])
         slopes, doubts = _differences(program, examples, position, direction, run)
@@ -42,16 +41,13 @@ def rule_faults(
             (pulled,) = run(back[0], [*run(first, examples)[len(ys) :], *seeds])
             found = [np.sum((_wide(pulled) * direction).real)]
             slopes = [sum(np.sum((a * b).real) for a, b in zip(slopes, seeds, strict=True))]
-            doubts = [
-                np.sqrt(sum(np.sum(abs(a * b) ** 2) for a, b in zip(doubts, seeds, strict=True)))
-                * 3
-            ]
+            squares = (np.sum(abs(a * b) ** 2) for a, b in zip(doubts, seeds, strict=True))
+            doubts = [3 * np.sqrt(sum(squares))]
         for have, want, doubt in zip(found, slopes, doubts, strict=True):
             if (wrong := ~(abs(_wide(have) - want) <= doubt) & np.isfinite(want)).any():
-                shown = (np.real_if_close(np.asarray(x)[wrong][0]) for x in (_wide(have), want))
-                yield "along a change of operand {}, it gives {:.4g} where differences give {:.4g}".format(
-                    position, *shown
-                )
+                a, b = (np.real_if_close(np.asarray(x)[wrong][0]) for x in (_wide(have), want))
+                gives = f"it gives {a:.4g} where differences give {b:.4g}"
+                yield f"along a change of operand {position}, {gives}"
 
 
 def _is_inexact(x: Array) -> bool:
@@ -74,17 +70,8 @@ def _differences(
     x = examples[position]
     epsilon = 2.0 ** -{2: 7, 4: 23, 8: 52}[x.real.dtype.itemsize]
     step = epsilon ** (1 / 3) * float(abs(_wide(x)).max(initial=0) or 1)
-    runs = [
-        run(
-            program,
-            [
-                *examples[:position],
-                (x + k * step * direction).astype(x.dtype),
-                *examples[position + 1 :],
-            ],
-        )
-        for k in (-1, 0, 1)
-    ]
+    moved = ((x + k * step * direction).astype(x.dtype) for k in (-1, 0, 1))
+    runs = [run(program, [*examples[:position], y, *examples[position + 1 :]]) for y in moved]
     slopes, doubts = [], []
     for before, y, after in (
         map(_wide, ys) for ys in zip(*runs, strict=True) if _is_inexact(ys[0])
@@ -119,4 +106,5 @@ def _batching_faults(
             zip(found, run(program, examples), run(program, second), strict=True)
         ):
             if difference := mismatch(np.stack([x, y, x]), have, *tolerances):
-                yield f"with axes {[0 if has else None for has in mask]}, result {position} {difference[0]}"
+                axes = [0 if has else None for has in mask]
+                yield f"with axes {axes}, result {position} {difference[0]}"

@@ -146,7 +146,9 @@ def test_a_checkpoint_saves_what_its_policy_says(policy, products):
 
 def test_a_scan_stacks_only_what_changes_and_is_needed():
     def f(rows, w):
-        step = lambda c, row: ((c[0] * snp.exp(w) * row, c[1] + 1), snp.cos(c[0]))
+        def step(c, row):
+            return (c[0] * snp.exp(w) * row, c[1] + 1), snp.cos(c[0])
+
         return sp.scan(step, (snp.ones((5, 3)), w), rows)[0][0].sum()
 
     derivative = sp.apply(sp.trace(f, sp.f32["n", 3], sp.f32[3]), transforms.grad("w"))
@@ -171,7 +173,8 @@ def test_dce_removes_dead_carries_results_and_arguments():
 
 
 def test_differentiating_does_not_import_jax():
-    code = "import semprog as sp, sys; sp.trace(sp.hessian(sp.numpy.linalg.det), sp.f32[2, 2]); sys.exit('jax' in sys.modules)"
+    work = "sp.trace(sp.hessian(sp.numpy.linalg.det), sp.f32[2, 2])"
+    code = f"import semprog as sp, sys; {work}; sys.exit('jax' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
@@ -245,3 +248,17 @@ def test_programs_and_their_gradients_export(function):
         for x in (X.ravel()[:n] for n in (1, 2, 6)):
             with jax.enable_x64():
                 assert_trees_close(exported.call(x), sp.evaluate(each, x))
+
+
+def test_a_product_of_slices_on_two_dimensions_exports():
+    program = sp.trace(lambda a, b: (a[2:] * b[1:-1]).sum(), sp.f32["n"], sp.f32["m"])
+    artifact = sp.lower(program).export()
+    assert_trees_close(artifact.call(x := X.ravel(), x), x[2:] @ x[1:-1])
+
+
+@pytest.mark.parametrize("function", [jax.numpy.logaddexp, jax.numpy.logaddexp2])
+def test_complex_logaddexp_has_its_own_rule(function, tmp_path):
+    z, w = np.complex64([1 + 2j, 90 - 1j, 0.5j]), np.complex64([1 - 1j, 3j, 0.5j])
+    sp.save(sp.from_jax(function, z, w), tmp_path / "p.semprog")
+    found = sp.evaluate(sp.apply(sp.load(tmp_path / "p.semprog"), transforms.jvp()), z, w, w, z)
+    assert_trees_close(found, jax.jvp(function, (z, w), (w, z))[1])

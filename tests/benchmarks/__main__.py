@@ -13,6 +13,7 @@ SECTIONS = (
     "language_model",
     "round_trip",
     "training",
+    "derivatives",
     "minilm",
 )
 

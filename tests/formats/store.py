@@ -102,6 +102,10 @@ def add_examples(b, names):
     return outputs
 
 
+rounded = sp.custom_jvp(lambda x: sp.numpy.round(x))
+rounded.defjvp(lambda xs, dxs: (rounded(*xs), 2 * dxs[0]))
+
+
 def add_features(b):
     """Adds every kind of dtype, attribute and declaration, and gives the results."""
     outputs = [bound_input(b, np.arange(3).astype(dtype.storage)) for dtype in BY_NAME.values()]
@@ -120,6 +124,7 @@ def add_features(b):
             halved(halved(x, by=2), by=2),
             sp.scan(lambda c, y: (c + y, c), x[0], x, unroll=2),
         ]
+        outputs.append(sp.grad(lambda x: rounded(x).sum() ** 2)(x) + rounded(x))
         outputs.append(b.input("statistic", sp.f32[()]))
         b.bind(outputs[-1], 2, weight=False)
     outputs += b.add_op(Tag(tuple(ATTRIBUTES)), x)

@@ -97,3 +97,14 @@ counter = sp.trace(
     lambda a: sp.fori_loop(0, 3, lambda i, c: (c[0] + a, c[1] + 1), (a, 0))[1], sp.f32[2, 4]
 )
 assert jax.shard_map(sp.lower(counter), mesh=mesh, in_specs=P("data"), out_specs=P())(spread) == 3
+
+# A sharding is for a mesh, so on one device it is left out.
+assert sp.lower(constrained, device=devices[1])(square).devices() == {devices[1]}
+with jax.set_mesh(mesh):
+    for f in (jax.nn.relu, jax.nn.softmax, lambda a: a.reshape(4, 2, 4)):
+        fn = sp.lower(sp.from_jax(f, spread))
+        assert fn(spread).sharding.is_equivalent_to(f(spread).sharding, f(spread).ndim)
+        assert_close(*(jax.grad(lambda a, g=g: (g(a) ** 2).sum())(spread) for g in (fn, f)))
+    part = sp.lower(sp.from_jax(jax.nn.relu, sp.f32[2, 4]))
+    mapped = jax.shard_map(part, mesh=mesh, in_specs=P("data"), out_specs=P("data"))
+    assert_close(jax.grad(lambda a: mapped(a).sum())(spread), np.float32(square > 0))

@@ -42,11 +42,13 @@ class Broadcasts:
         op, values = block.nodes[index].op, block.operands[index]
         if not isinstance(op, ops.Mul | ops.Div) or self._sources.keys().isdisjoint(values):
             return None
-        side = 1 if values[1] in self._sources else 0
-        (source, axes), shape = self._sources[values[side]], operands[side].shape
-        ones = [axis for axis in range(len(shape)) if axis not in axes]
-        pair = list(operands)
-        pair[side] = lax.expand_dims(source, ones) if axes else source
+        pair, shape = list(operands), operands[0].shape
+        for side in (side for side in (0, 1) if values[side] in self._sources):
+            source, axes = self._sources[values[side]]
+            ones = [axis for axis in range(len(shape)) if axis not in axes]
+            pair[side] = lax.expand_dims(source, ones) if axes else source
+        if jnp.broadcast_shapes(*(x.shape for x in pair)) != shape:
+            pair[0] = operands[0]
         if isinstance(op, ops.Mul):
             return [lax.mul(*pair)]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,9 +17,19 @@ from semprog.ir.internal import block_of, signature_of
 from semprog.ir.nests import Tree
 from semprog.ir.verifier import verify_tensors
 from semprog.types import Guard
-from semprog.types.dims import map_guard, substitute
+from semprog.types.dims import (
+    dim,
+    dimensions,
+    from_poly,
+    map_guard,
+    normal_form,
+    proves,
+    substitute,
+    tidied,
+)
 
 _PLATFORMS = ["cpu", "cuda", "rocm", "tpu"]
+_INCONCLUSIVE = re.compile(r"comparison '(.+?)' ([<>]=?) '(.+?)' is inconclusive")
 
 
 def export(
@@ -39,7 +50,7 @@ def export(
         expected = f"a list of names among {_PLATFORMS}"
         raise ArgumentError.InvalidValue("platforms", expected, repr(platforms))
     fixed = verify_tensors(block_of(program), program.bindings)
-    dims = [dim for dim in block_of(program).dimensions() if dim.name not in fixed]
+    dims = [d for d in block_of(program).dimensions() if d.name not in fixed]
     guards: list[Guard] = [map_guard(g, lambda e: substitute(e, fixed)) for g in program.guards]
     unbound = [x for x in program.inputs if x.name not in program.bindings]
 
@@ -53,8 +64,7 @@ def export(
             program.unflatten(outputs) if _is_plain(signature_of(program).nest) else tuple(outputs)
         )
 
-    try:
-        sizes = SymbolicSizes(dims, guards)
+    def attempt(sizes: SymbolicSizes) -> jax.export.Exported:
         described = [
             jax.ShapeDtypeStruct(
                 [sizes.size(substitute(extent, fixed)) for extent in x.shape],
@@ -63,12 +73,50 @@ def export(
             )
             for x in unbound
         ]
-        with compiled.scope():
-            return jax.export.export(jax.jit(function), platforms=platforms)(*described)
-    except SemprogError:
-        raise
-    except Exception as error:  # JAX has no one class for what it cannot export.
-        raise LoweringError.NotExportable(program.name, f"JAX says: {error}") from error
+        return jax.export.export(jax.jit(function), platforms=platforms)(*described)
+
+    with compiled.scope():
+        facts, sizes = list(map(_within_range, guards)), SymbolicSizes(dims)
+        while True:  # JAX is told each relation that it stops at, if that can be proved here.
+            try:
+                return attempt(sizes := SymbolicSizes(dims, facts))
+            except SemprogError:
+                raise
+            except Exception as error:  # JAX has no one class for what it cannot export.
+                fact = _answer(str(error), sizes, guards)
+                if fact is None or fact in facts:
+                    said = sizes.renamed(str(error).partition("\nThis error")[0])
+                    raise LoweringError.NotExportable(program.name, f"JAX says: {said}") from error
+                facts.append(fact)
+
+
+def _within_range(guard: Guard) -> Guard:
+    """A guard that implies this one, and whose limit fits the integers that JAX's sizes are."""
+    poly, equality = normal_form(guard)
+    excess = dict(poly).get((), 0) - (2 ** (63 if jax.enable_x64.value else 31) - 1)
+    return guard if equality or excess <= 0 else tidied(Guard(from_poly(poly), ">=", excess))
+
+
+def _answer(message: str, sizes: SymbolicSizes, guards: Sequence[Guard]) -> Guard | None:
+    """What is proved about the comparison that JAX's message calls inconclusive."""
+    if (asked := _INCONCLUSIVE.search(message)) is None:
+        return None
+    lhs, rhs = sizes.parse(asked[1]), sizes.parse(asked[3])
+    low, high = (lhs, rhs) if asked[2] in ("<=", ">") else (rhs, lhs)
+    known = [map_guard(guard, lambda e: substitute(e, sizes.solved)) for guard in guards]
+    answers = Guard(low, "<=", high), Guard(low, ">=", high + 1)
+    return next((fact for fact in answers if _follows(fact, known)), None)
+
+
+def _follows(fact: Guard, guards: Sequence[Guard]) -> bool:
+    """Whether an inequality holds, by itself or by one of the guards, if no size is zero."""
+    margin = from_poly(normal_form(fact)[0])
+    slacks = [0, *(from_poly(normal_form(guard)[0]) for guard in guards)]
+    dims = dimensions([margin, *slacks])
+    least = {d: max([1, *(d - s for s in slacks if isinstance(d - s, int))]) for d in dims}
+    shifted = {d.name or "": dim(d.name or "") + low for d, low in least.items()}
+    differences = [margin - slack for slack in slacks]
+    return any(proves(e, ">=", 0) or proves(substitute(e, shifted), ">=", 0) for e in differences)
 
 
 def _are_platforms(names: object) -> bool:

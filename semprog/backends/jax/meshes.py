@@ -8,7 +8,7 @@ branch gives is marked as varying over the devices wherever it may come to do so
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import zip_longest
+from itertools import chain, repeat, zip_longest
 from math import prod
 from typing import Any, TypeAlias
 
@@ -22,6 +22,9 @@ from semprog.ir.dataflow import Dataflow
 from semprog.ir.facts import axes_of
 from semprog.ir.foreign import held
 from semprog.ir.nodes import Node
+from semprog.ir.traits import Labels
+from semprog.types import TensorType
+from semprog.types.dims import product
 
 _Spec: TypeAlias = tuple[Any, ...]
 """The mesh axes of each of a tensor's first axes."""
@@ -43,21 +46,21 @@ class _Shardings(Dataflow[_Spec]):
             return [tuple(x if isinstance(x, str | tuple) else None for x in sharding.spec)]
         types, axes = (*node.operand_types, *node.result_types), axes_of(node)
         labels = [*axes.operands, *axes.results] if axes else [[None] * t.ndim for t in types]
-        # An axis that the op takes as a whole keeps its sharding if it keeps its place and extent.
-        keys = [
-            [
-                place if label is None else label
-                for label, place in zip(own, enumerate(t.shape), strict=True)
-            ]
-            for own, t in zip(labels, types, strict=True)
-        ]
-        pairs = (
-            pair
-            for own, spec in zip(keys, operands, strict=False)
-            for pair in zip(own, spec, strict=False)
-        )
+        keys = list(map(_keys, labels, types, repeat(isinstance(node.op, ops.Reshape))))
+        pairs = chain.from_iterable(map(zip, keys, operands))
         known = dict(reversed([pair for pair in pairs if pair[1]]))
         return [tuple(map(known.get, own)) for own in keys[len(operands) :]]
+
+
+def _keys(labels: Labels, type: TensorType, reshapes: bool) -> list[object]:
+    """What an axis has in common with one that shares its sharding.
+
+    Without a label, that is its place and extent; in a reshape, the elements before it.
+    """
+    if reshapes:
+        return [(product(type.shape[:i]), extent == 1) for i, extent in enumerate(type.shape)]
+    pairs = zip(labels, enumerate(type.shape), strict=True)
+    return [place if label is None else label for label, place in pairs]
 
 
 def with_automatic_axes(

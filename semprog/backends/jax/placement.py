@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +10,16 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from semprog import ops
+from semprog.backends.jax import reports
 from semprog.errors import LoweringError
 from semprog.errors.argument import require_type
+from semprog.ir.block import Block
+from semprog.ir.builder import copied
+from semprog.ir.copying import Copy
+from semprog.ir.foreign import held
 from semprog.ir.internal import block_of, signature_of
+from semprog.ir.nodes import Node
 from semprog.ir.program import Program
 from semprog.types.dims import substitute
 
@@ -72,6 +79,27 @@ class Placement:
             return self
         mesh = Mesh(own.devices, own.axis_names, current.axis_types)
         return Placement(tuple(NamedSharding(mesh, sharding.spec) for sharding in self.inputs))
+
+    def without_other_meshes(self, program: Program) -> Program:
+        """The program without the shardings that it asks for on other devices than these."""
+        if not self.inputs:
+            return program
+        own = self.inputs[0]
+
+        def is_foreign(node: Node) -> bool:
+            sharding = held(node.op.sharding) if isinstance(node.op, ops.Hint) else None
+            if sharding is not None and isinstance(sharding.mesh, Mesh):
+                return bool(sharding.device_set != own.device_set)
+            return sharding is not None and sharding.mesh.size != own.num_devices
+
+        class Dropping(Copy):
+            def visit(self, source: Block, index: int, node: Node, xs: Any) -> Sequence[int]:
+                return xs if is_foreign(node) else self.emit(source, index, node, xs)
+
+        if not any(map(is_foreign, block_of(program).all_nodes())):
+            return program
+        reports.shardings_dropped(program)
+        return copied(program, Dropping)
 
     def check(self, program: Program, sizes: Mapping[str, int]) -> None:
         """Each input splits evenly, as far as these sizes tell."""

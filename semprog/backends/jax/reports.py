@@ -36,6 +36,11 @@ def not_donated(program: Program, input: str, why: str) -> None:
     _remark(program, RemarkKind.MISSED, Reason.NOT_DONATED, message, level=Level.WARNING)
 
 
+def shardings_dropped(program: Program) -> None:
+    message = "the shardings that it asks for on other devices are left out"
+    _remark(program, RemarkKind.MISSED, Reason.DROPPED, message)
+
+
 def host_ops(program: Program) -> None:
     for block, index, node in block_of(program).all_operations() if listening() else ():
         if isinstance(node.op, ExtensionOp) and not lowers_itself(node):

@@ -1,15 +1,39 @@
-"""Stands JAX's symbolic sizes in for dimensions, for exporting and for differentiating."""
+"""Stands JAX's symbolic sizes in for dimensions, for exporting and importing."""
 
 from __future__ import annotations
 
+import ast
+import operator
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import jax
 
-from semprog.types import Dim, Extent, Guard, TensorType
-from semprog.types.dims import dimensions, from_poly, map_guard, measure, normal_form, substitute
+from semprog._threads import AST_LOCK
+from semprog.errors import FrontendError
+from semprog.types import Dim, Extent, Guard, TensorType, max_dim, min_dim
+from semprog.types.dims import (
+    dimensions,
+    from_poly,
+    map_guard,
+    measure,
+    normal_form,
+    product,
+    substitute,
+)
+
+_OPERATIONS: dict[object, Callable[..., Extent]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Pow: lambda base, exponent: product([base] * exponent),
+    ast.USub: operator.neg,
+    "floordiv": operator.floordiv,
+    "mod": operator.mod,
+    "max": max_dim,
+    "min": min_dim,
+}
 
 
 class SymbolicSizes:
@@ -27,6 +51,7 @@ class SymbolicSizes:
         free = [dim for dim in dims if dim.name not in self.solved]
         self.variables = {f"d{position}": dim for position, dim in enumerate(free)}
         """The dimension that each of JAX's variables stands for."""
+        self._known: dict[str, Extent] = dict(self.variables)
         draft = self._sizes(())
         remaining = [map_guard(fact, lambda e: substitute(e, self.solved)) for fact in facts]
         constraints = [text for fact in remaining for text in _constraints(fact, draft)]
@@ -41,6 +66,33 @@ class SymbolicSizes:
     def size(self, extent: Extent) -> Any:
         """An extent as JAX's size."""
         return measure(extent, self.sizes, jax.core.max_dim)
+
+    def extent(self, size: Any) -> Extent:
+        """One of JAX's sizes as an extent. JAX's public way to take one apart is its text."""
+        if not jax.export.is_symbolic_dim(size):
+            return int(size)
+        return self.parse(str(size))
+
+    def parse(self, text: str) -> Extent:
+        if text not in self._known:
+            with AST_LOCK:
+                tree = ast.parse(text.replace("^", "**"), mode="eval")
+            self._known[text] = self._read(tree.body)
+        return self._known[text]
+
+    def _read(self, node: ast.expr) -> Extent:
+        match node:
+            case ast.Constant(int(value)):
+                return value
+            case ast.Name(name) if name in self._known:
+                return self._known[name]
+            case ast.BinOp(left, op, right):
+                return _OPERATIONS[type(op)](self._read(left), self._read(right))
+            case ast.UnaryOp(sign, operand):
+                return _OPERATIONS[type(sign)](self._read(operand))
+            case ast.Call(ast.Name(name), args) if name in _OPERATIONS:
+                return _OPERATIONS[name](*map(self._read, args))
+        raise FrontendError.Untranslatable(f"size {ast.unparse(node)}", "no input has it")
 
     def renamed(self, text: str) -> str:
         """A message of JAX's, with the dimensions' own names."""

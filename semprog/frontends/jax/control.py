@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from semprog import ops
+from semprog.backends.jax import compiled
 from semprog.backends.jax.calls import LOWERED_OPS, POLICIES
 from semprog.frontends.jax.equation import Equation, Translations
 from semprog.frontends.jax.versions import CALLS, callee, open_jaxpr, scan_counts
@@ -20,6 +21,7 @@ from semprog.ops.control import ALL_STEPS
 from semprog.types import TensorType
 
 _LAYERS = ("gelu", "log_softmax", "silu", "softmax")
+_LOWERED = compiled.__file__
 _PLATFORMS = {"gpu": {"cuda", "rocm"}}
 
 
@@ -35,7 +37,7 @@ def _jit(e: Equation, *operands: Value) -> Sequence[Value]:
     if (op := LOWERED_OPS.get(jaxpr)) is not None:
         return e.builder.add_op(op, *operands)
     source = open_jaxpr(jaxpr)[0].debug_info.func_src_info or ""
-    is_plumbing = e.params.get("inline") is True or "jax/_src/" in source or name == "program"
+    is_plumbing = e.params.get("inline") is True or "jax/_src/" in source or _LOWERED in source
     if is_plumbing and not (name in _LAYERS and "jax/_src/nn" in source):
         return _inline(e, *operands)
     return _call(e, jaxpr, operands, label=name)
