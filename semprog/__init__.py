@@ -12,6 +12,7 @@ from semprog.frontends.custom import custom_jvp, custom_vjp
 from semprog.frontends.derivatives import grad, hessian, jacobian, jvp, value_and_grad, vjp
 from semprog.frontends.functions import checkpoint, function, scope
 from semprog.frontends.importers import from_jax, from_onnx, register_jax_primitive
+from semprog.frontends.jitting import jit
 from semprog.frontends.mapping import vmap
 from semprog.frontends.primitive import Primitive, primitive
 from semprog.frontends.tracing import trace
@@ -124,6 +125,7 @@ __all__ = [
     "i32",
     "i64",
     "jacobian",
+    "jit",
     "jvp",
     "load",
     "lower",

@@ -35,6 +35,7 @@ def lower(
     check: bool = False,
     rtol: float | None = None,
     atol: float | None = None,
+    regions: bool = False,
 ) -> LoweredFunction:
     """A compiled JAX function that computes what `sp.evaluate` does, and is called like it.
 
@@ -46,18 +47,24 @@ def lower(
 
     With `check`, the first direct call at each set of sizes also runs `sp.evaluate`, and raises
     `ExecutionError.BackendMismatch` if they differ by more than `rtol`, `atol` and rounding allow.
+
+    With `regions`, repeated blocks are found and each is compiled once, so that a deep program
+    starts sooner. A direct call runs them in turn.
     """
     from semprog.backends.jax import donation, function, placement  # noqa: PLC0415
     from semprog.backends.jax.padding import function as padded  # noqa: PLC0415
     from semprog.backends.jax.padding import plan  # noqa: PLC0415
 
     require_tolerances(rtol, atol)
+    require_type(regions, bool, "regions")
     if not require_type(check, bool, "check") and (rtol, atol) != (None, None):
         raise ArgumentError.Signature("sp.lower", "rtol and atol need check=True")
     tolerances = (rtol, atol) if check else None
     if signature_of(program := alone(as_program(program))).size_keywords:
         options: Any = {"device": device, "mesh": mesh, "shardings": shardings, "donate": donate}
-        at_sizes = partial(lower, pad=pad, check=check, rtol=rtol, atol=atol, **options)
+        at_sizes = partial(
+            lower, pad=pad, check=check, rtol=rtol, atol=atol, regions=regions, **options
+        )
         return cast("LoweredFunction", _BySizes(program, at_sizes))
     where = placement.Placement.of(program, device, mesh, shardings)
     program = for_jax(where.without_other_meshes(program))
@@ -65,8 +72,8 @@ def lower(
     buckets = plan.choose_buckets(program, pad)
     donated = donation.choose(program, donate, buckets)
     if buckets or block_of(program).cut_count:
-        return padded.PaddedFunction(program, where, donated, tolerances, buckets)
-    return function.LoweredFunction(program, where, donated, tolerances)
+        return padded.PaddedFunction(program, where, donated, tolerances, regions, buckets)
+    return function.LoweredFunction(program, where, donated, tolerances, regions)
 
 
 class _BySizes:

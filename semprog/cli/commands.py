@@ -12,6 +12,7 @@ import numpy as np
 
 import semprog as sp
 from semprog import transforms
+from semprog._progress import progress
 from semprog.cli.arrays import ARRAY_SUFFIXES, output_writer, read_arguments, read_named
 from semprog.cli.files import (
     PROGRAM_SUFFIXES,
@@ -28,7 +29,7 @@ from semprog.cli.options import (
     sizes_option,
     takes_program,
 )
-from semprog.cli.terminal import explain, progress, reporting
+from semprog.cli.terminal import explain, reporting
 from semprog.errors import SemprogError
 from semprog.errors.escaping import printable
 from semprog.ir import Program, Value

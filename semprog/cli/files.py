@@ -9,7 +9,8 @@ from pathlib import Path
 
 import click
 
-from semprog.cli.terminal import progress, warn
+from semprog._progress import progress
+from semprog.cli.terminal import warn
 from semprog.errors import FileError
 from semprog.formats.container import MAGIC, has_magic
 from semprog.formats.disk import reading, replacing, writing

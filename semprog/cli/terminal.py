@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 from semprog.errors import FileError, Location, SemprogError
-from semprog.errors.escaping import printable, printable_lines
+from semprog.errors.escaping import printable_lines
 
 _CLICK = Path(click.__file__).parent
 
@@ -54,24 +54,3 @@ def reporting() -> Iterator[None]:
         raise
     except (OSError, MemoryError, ModuleNotFoundError, UnicodeError) as error:
         raise click.ClickException(printable_lines(str(error)) or "out of memory") from error
-
-
-@contextmanager
-def progress(task: str) -> Iterator[None]:
-    """On a terminal, shows the task and its time so far, and erases that at the end."""
-    if not sys.stderr.isatty():
-        yield
-        return
-    from rich import progress as bars  # noqa: PLC0415 (pipelines need not wait for it)
-    from rich.console import Console  # noqa: PLC0415
-
-    with bars.Progress(
-        bars.SpinnerColumn(),
-        bars.TextColumn("{task.description}", markup=False),
-        bars.TimeElapsedColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=sys.stdout.isatty(),
-    ) as shown:
-        shown.add_task(printable(task), total=None)
-        yield

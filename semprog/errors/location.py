@@ -4,9 +4,11 @@ Recording a location must cost next to nothing, because every op gets one. So a 
 caller's code object and bytecode offset, and it becomes a `Location` only when someone looks.
 """
 
+from collections.abc import Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import takewhile
 from sys import _getframe
 from types import CodeType, FrameType
 from typing import TypeAlias
@@ -49,6 +51,12 @@ OUTER_SCOPE = ContextVar("semprog outer scope", default="")
 
 def join_scopes(*scopes: str) -> str:
     return "/".join(filter(None, scopes))
+
+
+def common_scope(scopes: Iterable[str]) -> str:
+    """The innermost scope that all of these lie in."""
+    levels = zip(*(scope.split("/") for scope in set(scopes)), strict=False)
+    return "/".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
 
 
 def scope_of(loc: Loc) -> str:

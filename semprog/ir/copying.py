@@ -97,10 +97,15 @@ class Copy:
         return [copied[value] for value in source.outputs]
 
     def emit(
-        self, source: Block, index: int, node: Node, operands: tuple[int, ...]
+        self,
+        source: Block,
+        index: int,
+        node: Node,
+        operands: tuple[int, ...],
+        loc: Loc | None = None,
     ) -> Sequence[int]:
-        """Adds an operation of `source` as it is, on new operands."""
-        op, loc = node.op, self.loc(source, index)
+        """Adds an operation of `source` as it is, on new operands, and at `loc` if given."""
+        op, loc = node.op, loc or self.loc(source, index)
         if node.is_call:
             op = with_attributes(op, {"bodies": (self.function(op.bodies[0]),)})
         elif node.bodies and self.enters_bodies and not flow_of(op).sealed:
@@ -198,8 +203,11 @@ class Copy:
                     self.substitution.pop(cut.name or "", None)
                     self.substitution.update({} if extent == cut else {cut.name or "": extent})
 
-    visit = emit
-    """Gives the results of one operation of the source."""
+    def visit(
+        self, source: Block, index: int, node: Node, operands: tuple[int, ...]
+    ) -> Sequence[int]:
+        """Gives the results of one operation of the source."""
+        return self.emit(source, index, node, operands)
 
     def copy_bodies(self, node: Node, operands: tuple[int, ...]) -> tuple[Op, tuple[int, ...]]:
         """Records each body again, with the outer values themselves in place of its captures."""

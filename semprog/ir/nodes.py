@@ -115,6 +115,22 @@ def path_of(node: Node) -> tuple[object, ...]:
     return node.identity if isinstance(node.identity, tuple) else (node.identity,)
 
 
+@dataclass(frozen=True, eq=False)
+class Renaming:
+    """The identity of an outlined call. It says what each effect in the body was before."""
+
+    paths: dict[tuple[object, ...], tuple[object, ...]]
+
+
+def identity_of(node: Node, calls: tuple[object, ...]) -> tuple[object, ...]:
+    """An effect's identity when these calls lead to it. Inlining and outlining keep that."""
+    path = (*calls, *path_of(node))
+    for at in reversed(range(len(path))):
+        if isinstance(call := path[at], Renaming):
+            path = path[:at] + call.paths.get(path[at + 1 :], path[at:])
+    return path
+
+
 def make_node(op: Op, types: tuple[TensorType, ...]) -> Node:
     """Checks `op` on operands of these types, in the order that `spec/errors.md` gives."""
     if op.bodies or not _is_small(op):

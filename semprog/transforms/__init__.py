@@ -6,6 +6,7 @@ from semprog.transforms.folding import fold_constants
 from semprog.transforms.identities import simplify
 from semprog.transforms.inlining import inline
 from semprog.transforms.redundancy import cse, dce
+from semprog.transforms.repetition import outline, roll
 from semprog.transforms.rewriting import Rule, Site
 from semprog.transforms.structure import decompose, extract, specialize
 
@@ -22,6 +23,8 @@ __all__ = [
     "grad",
     "inline",
     "jvp",
+    "outline",
+    "roll",
     "simplify",
     "specialize",
     "vjp",

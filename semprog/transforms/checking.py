@@ -20,7 +20,7 @@ from semprog.ir import Program
 from semprog.ir.arrays import Array
 from semprog.ir.block import Block
 from semprog.ir.internal import block_of, signature_of
-from semprog.ir.nodes import Node, path_of
+from semprog.ir.nodes import Node, identity_of
 from semprog.ir.op import text_of
 from semprog.transforms.examples import adapt
 from semprog.transforms.invariants import Event, events, find_swap
@@ -95,7 +95,7 @@ class _Baseline:
         return None
 
     def _key(self, node: Node, calls: tuple[object, ...] = ()) -> Hashable:
-        return (node.op.name, text_of(node.op)) if self._strict else (*calls, *path_of(node))
+        return (node.op.name, text_of(node.op)) if self._strict else identity_of(node, calls)
 
     def _keys(self, program: Program) -> set[Hashable]:
         found: Any = events(block_of(program))

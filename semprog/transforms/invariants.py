@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from semprog.errors import SemanticTransformError
 from semprog.errors.base import blame
@@ -12,7 +13,7 @@ from semprog.errors.location import Loc
 from semprog.ir import Operation, Program, Resource
 from semprog.ir.block import Block
 from semprog.ir.internal import block_of, loc_of, node_of, table_of
-from semprog.ir.nodes import Node, path_of
+from semprog.ir.nodes import Node, identity_of, path_of
 from semprog.transforms.context import Ledger
 from semprog.types import Guard
 
@@ -21,7 +22,7 @@ from semprog.types import Guard
 class Event:
     """An operation with effects, or one run of it. `key` finds it in the other program."""
 
-    key: Hashable
+    key: Any
     node: Node
     loc: Loc
 
@@ -47,12 +48,12 @@ def events(
     An event's key is where it is nested, its identity along its call path, and its effects.
     """
     for node, loc in zip(block.nodes, block.locs, strict=True) if block.effects else ():
-        identity = (*calls, *path_of(node))
+        path, identity = (*calls, *path_of(node)), identity_of(node, calls)
         is_kept = bool(node.effects) and not any(
             token in released for token in (node.identity, *path_of(node))
         )
         if node.is_call and is_kept:
-            yield from events(node.bodies[0], released, within, identity)
+            yield from events(node.bodies[0], released, within, path)
         for position, body in enumerate(() if node.is_call else node.bodies):
             inner = (within, identity, position) if is_kept else within
             yield from events(body, released, inner, calls)
@@ -62,8 +63,8 @@ def events(
 
 def keeps_effects(source: Program, result: Program, ledger: Ledger) -> None:
     before = list(events(block_of(source), ledger.effects))
-    tokens = {path_of(event.node)[-1] for event in before}
-    after = [e for e in events(block_of(result), ledger.effects) if path_of(e.node)[-1] in tokens]
+    tokens = {event.key[1][-1] for event in before}
+    after = [e for e in events(block_of(result), ledger.effects) if e.key[1][-1] in tokens]
     expected, actual = (Counter(event.key for event in events) for events in (before, after))
     for event in before:
         if actual[event.key] < expected[event.key]:

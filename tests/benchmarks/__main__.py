@@ -14,6 +14,7 @@ SECTIONS = (
     "round_trip",
     "training",
     "derivatives",
+    "startup",
     "minilm",
 )
 

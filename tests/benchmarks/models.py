@@ -44,7 +44,9 @@ def transformer(layers, x, block=block):
 
 def midpoint_step(y):
     def slope(y):
-        return jnp.stack([10 * (y[1] - y[0]), y[0] * (28 - y[2]) - y[1], y[0] * y[1] - 8 / 3 * y[2]])
+        return jnp.stack(
+            [10 * (y[1] - y[0]), y[0] * (28 - y[2]) - y[1], y[0] * y[1] - 8 / 3 * y[2]]
+        )
 
     return y + 0.01 * slope(y + 0.005 * slope(y))
 

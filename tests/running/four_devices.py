@@ -108,3 +108,17 @@ with jax.set_mesh(mesh):
     part = sp.lower(sp.from_jax(jax.nn.relu, sp.f32[2, 4]))
     mapped = jax.shard_map(part, mesh=mesh, in_specs=P("data"), out_specs=P("data"))
     assert_close(jax.grad(lambda a: mapped(a).sum())(spread), np.float32(square > 0))
+
+# Regions.
+from tests.repeats import test_running as deep  # noqa: E402
+
+weights, rows = deep.arrays(8, 8)
+expected = sp.evaluate(program := deep.traced(8), weights, rows)
+found = sp.lower(program, regions=True, mesh=mesh, shardings={"x": P("data")})(weights, rows)
+assert_close(found, expected)
+assert found.addressable_shards[0].data.shape == (2, deep.WIDTH)
+assert sp.lower(program, regions=True, device=devices[2])(weights, rows).devices() == {devices[2]}
+for sharding in (NamedSharding(mesh, P("data")), automatic.update(spec=P("data"))):
+    found = sp.jit(lambda *xs: deep.model(jnp, *xs))(weights, jax.device_put(rows, sharding))
+    assert_close(found, expected)
+    assert found.sharding.is_equivalent_to(sharding, 2)

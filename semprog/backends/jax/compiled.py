@@ -18,11 +18,13 @@ from semprog.backends.jax.callbacks import FAILURES, recording
 from semprog.backends.jax.meshes import with_automatic_axes
 from semprog.backends.jax.placement import Placement
 from semprog.backends.jax.refusals import tripwire
+from semprog.backends.jax.regions import Regions
 from semprog.backends.jax.tracer import Tracer, lowers_itself, strong
 from semprog.backends.jax.workarounds.options import Exposure
 from semprog.ir.extension import ExtensionOp
 from semprog.ir.internal import block_of
 from semprog.ir.program import Program, revised
+from semprog.repeats.partition import Partition
 from semprog.types import Dim
 from semprog.types.dtypes import WIDE
 
@@ -50,9 +52,17 @@ class Compiled:
     _shares_traces: ClassVar[bool] = True
     """Whether a direct call would gain nothing from a trace of its own."""
 
-    def __init__(self, program: Program, placement: Placement, donated: tuple[int, ...]) -> None:
+    def __init__(
+        self, program: Program, placement: Placement, donated: tuple[int, ...], regions: bool
+    ) -> None:
         self._program = revised(program, bindings=None)
         self._placement = placement
+        self._axes = {
+            extent.name: (position, axis)
+            for position, value in enumerate(program.inputs)
+            for axis, extent in enumerate(value.shape)
+            if isinstance(extent, Dim) and extent.name
+        }
         nodes = block_of(program).all_nodes()
         types = {t for node in nodes for t in node.result_types} | {x.type for x in program.inputs}
         self.wide = next((t.dtype for t in types if t.dtype.storage in WIDE), None)
@@ -71,15 +81,22 @@ class Compiled:
         """XLA's options for a direct call. JAX takes none inside a caller's trace."""
         self.seen = Cache[Hashable, bool](CHECKED_CALLS)
         """The sizes that it has been called at."""
-        self.nested = self._jit(partial(self._outputs, True), (), {})
+        self.nested = self._jit(partial(self.outputs, True), (), {})
         """For a caller's trace, where nothing is donated and a callback's exception is JAX's."""
+        self.partition = Partition(self._program) if regions else None
         own = partial(self._jit, donated=donated, options=self.options)
-        shared = self._shares_traces and not donated and not self.options
-        self.donating = self.nested if shared else own(partial(self._outputs, False))
+        shared = self._shares_traces and not (donated or self.options or regions)
+        self.donating = self.nested if shared else own(partial(self.outputs, False))
         self._with_status = own(self._status_and_outputs, placement=placement.with_scalars())
         self.direct = self._call_and_wait if hosted else self.donating
         """For a call outside any trace."""
         self.anywhere = self.nested if shared else self._direct_or_traced
+        if self.partition and self.partition.is_split:
+            where = {} if placement.outputs is None else {"out_shardings": placement.outputs}
+            options = {"compiler_options": self.options, **where}
+            self._regions = Regions(self.partition, self._tracer, donated, options)
+            self._with_status = lambda *arrays: self._in_turn(arrays[-1], arrays[:-1])
+            self.direct = self.direct if hosted else lambda *arrays: self._in_turn(None, arrays)[1]
 
     def traced(self, *arrays: Any) -> Any:
         """A call inside a caller's trace."""
@@ -113,13 +130,7 @@ class Compiled:
 
     def sizes_of(self, arrays: Sequence[Any]) -> dict[str, Any]:
         """The size of each dimension, read off an array for each input."""
-        pairs = zip(self._program.inputs, arrays, strict=True)
-        return {
-            extent.name: size
-            for value, array in pairs
-            for extent, size in zip(value.shape, array.shape, strict=True)
-            if isinstance(extent, Dim) and extent.name
-        }
+        return {name: arrays[position].shape[axis] for name, (position, axis) in self._axes.items()}
 
     def _trace(
         self, status: Any, arrays: tuple[jax.Array, ...], for_caller: bool
@@ -138,11 +149,37 @@ class Compiled:
     def _replay(
         self, status: Any, arrays: list[jax.Array], for_caller: bool
     ) -> tuple[Any, list[jax.Array]]:
-        tracer = Tracer(self.sizes_of(arrays), status, for_caller=for_caller)
-        outputs = tracer.call(self._program, arrays)
-        return tracer.status, outputs
+        inputs, true_sizes = self._split(arrays)
+        tracer = self._tracer(self.sizes_of(inputs), true_sizes, status, for_caller)
+        program = self.partition.program if self.partition and not for_caller else self._program
+        outputs = tracer.run(program, inputs)
+        return tracer.status, self._joined(outputs, tracer.true_sizes)
 
-    def _outputs(self, for_caller: bool, *arrays: jax.Array) -> list[jax.Array]:
+    def _in_turn(self, status: Any, arrays: Sequence[Any]) -> tuple[Any, list[jax.Array]]:
+        inputs, true_sizes = self._split(arrays)
+        sizes = tuple(self.sizes_of(inputs).items())
+        status, true_sizes, outputs = self._regions(sizes, true_sizes, status, inputs)
+        return status, self._joined(outputs, true_sizes)
+
+    # Code that pads overrides the next three.
+
+    def _split(self, arrays: Sequence[Any]) -> tuple[Sequence[Any], dict[str, Any]]:
+        """The inputs, and the sizes that vary."""
+        return arrays, {}
+
+    def _tracer(
+        self,
+        sizes: dict[str, Any],
+        true_sizes: dict[str, Any],
+        status: Any,
+        for_caller: bool = False,
+    ) -> Tracer:
+        return Tracer(sizes, status, for_caller=for_caller)
+
+    def _joined(self, outputs: list[Any], true_sizes: dict[str, Any]) -> list[Any]:
+        return outputs
+
+    def outputs(self, for_caller: bool, *arrays: jax.Array) -> list[jax.Array]:
         return self._trace(None, arrays, for_caller)[1]
 
     def _status_and_outputs(self, *arrays: jax.Array) -> tuple[Any, list[jax.Array]]:

@@ -40,7 +40,7 @@ def export(
     """A function of the unbound inputs, flat. Bounds and guards become JAX's own shape checks."""
     # One device is no part of an artifact, but the way that a mesh splits it is.
     placement = placement if placement.outputs is None else Placement()
-    compiled = compile_program(Compiled, program, placement, ())
+    compiled = compile_program(Compiled, program, placement, (), False)
     shardings = dict(zip(block_of(program).inputs, placement.inputs or (), strict=False))
     if block_of(program).cut_count:
         raise LoweringError.NotExportable(program.name, "it has extents that depend on data")

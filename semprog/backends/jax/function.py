@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from copy import copy
 from functools import partial
 from operator import attrgetter, is_
@@ -60,8 +61,9 @@ class LoweredFunction:
         placement: Placement,
         donated: Sequence[str],
         tolerances: Tolerances | None = None,
+        regions: bool = False,
     ) -> None:
-        self._program = program
+        self._program, self._regions = program, regions
         require_rules(program, lowers_itself, "lower, decompose or evaluate")
         self.__name__ = program.name
         self._signature = signature_of(program)
@@ -157,8 +159,9 @@ class LoweredFunction:
         with compiled.scope():
             given = self._signature.match(args, kwargs)
             key = tuple([(name, array.shape, array.dtype) for name, array in given.items()])
+            is_new = False
             if key not in self._checked:
-                self._check(given)
+                is_new = self._check(given)
                 self._checked.put(key, True)
             to_compare = self._tolerances is not None and self._shapes(given) not in self._compared
             plain = compiled.plain and self._placement.inputs is None and not to_compare
@@ -167,9 +170,10 @@ class LoweredFunction:
             if not direct:
                 return self._run(self._arrays(given), compiled.traced)
             given |= donation.copies(self._program, self._donated, given, self.bindings.values())
-            if to_compare:
-                return self._run_and_compare(given)
-            return self._run(self._arrays(given), compiled.direct)
+            with reports.compiling(self._program, self._regions) if is_new else nullcontext():
+                if to_compare:
+                    return self._run_and_compare(given)
+                return self._run(self._arrays(given), compiled.direct)
 
     def _placed(self, placement: Placement) -> Self:
         """The same function for a mesh whose axes have other types."""
@@ -213,7 +217,7 @@ class LoweredFunction:
     # A function that pads overrides the next four.
 
     def _compile(self, donated: tuple[int, ...]) -> Compiled:
-        return compile_program(Compiled, self._program, self._placement, donated)
+        return compile_program(Compiled, self._program, self._placement, donated, self._regions)
 
     def _compiled_sizes(self, sizes: Mapping[str, int]) -> Mapping[str, int]:
         """The sizes at which a call with these is compiled."""
@@ -276,7 +280,8 @@ class LoweredFunction:
             arrays[self._positions[name]] = array
         return arrays
 
-    def _check(self, given: Mapping[str, Any]) -> None:
+    def _check(self, given: Mapping[str, Any]) -> bool:
+        """Checks a call, and says whether it needs a compilation."""
         bounded = any(dim.max is not None for dim in block_of(self._program).dimensions())
         symbolic = (jax.export.is_symbolic_dim(size) for x in given.values() for size in x.shape)
         if (bounded or self._program.guards) and any(symbolic):
@@ -286,6 +291,7 @@ class LoweredFunction:
         self._placement.check(self._program, sizes)
         sizes = dict(self._compiled_sizes(sizes))
         seen, at = self._compiled.seen, tuple(sorted((k, str(v)) for k, v in sizes.items()))
-        if at not in seen:
+        if is_new := at not in seen:
             reports.compiled(self._program, sizes, again=bool(seen))
             seen.put(at, True)
+        return is_new

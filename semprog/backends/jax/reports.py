@@ -1,13 +1,20 @@
 """The remarks that say how a program is lowered."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import Any
 
+from semprog._progress import progress
 from semprog.backends.jax.tracer import lowers_itself
 from semprog.ir import ExtensionOp, Program
 from semprog.ir.internal import block_of
-from semprog.remarks import Level, Reason, RemarkKind, emit
+from semprog.remarks import Level, Reason, RemarkKind, emit, enabled
 from semprog.remarks.engine import listening
+from semprog.repeats.partition import repeated_share
+
+PATIENCE = 2
+"""The seconds after which a compilation shows itself on a terminal."""
+_LONG = 200
 
 
 def _remark(program: Program, kind: RemarkKind, reason: Reason, message: str, **rest: Any) -> None:
@@ -18,6 +25,16 @@ def compiled(program: Program, sizes: Mapping[str, int], *, again: bool) -> None
     reason = Reason.RECOMPILED if again else Reason.COMPILED
     message = "compiled again for new sizes" if again else "compiled"
     _remark(program, RemarkKind.ANALYSIS, reason, message, args=sizes)
+
+
+def compiling(program: Program, regions: bool) -> AbstractContextManager[object]:
+    """What surrounds a first call. It says if regions would have saved most of a long wait."""
+    is_long = sum(len(block.nodes) for block in block_of(program).all_blocks()) >= _LONG
+    wanted = is_long and not regions and listening() and enabled(RemarkKind.MISSED, "lower")
+    if wanted and (share := repeated_share(program)) >= 0.5:
+        message = f"{share:.0%} of it repeats; with regions=True, that would be compiled once"
+        _remark(program, RemarkKind.MISSED, Reason.REPEATS_COMPILED, message)
+    return progress(f"compiling {program.name}", after=PATIENCE)
 
 
 def needs_options(program: str, symptom: str) -> None:

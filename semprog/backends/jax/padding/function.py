@@ -39,20 +39,33 @@ class PaddedCompiled(Compiled):
     _shares_traces = False
 
     def __init__(
-        self, program: Program, placement: Placement, donated: tuple[int, ...], *padded: str
+        self,
+        program: Program,
+        placement: Placement,
+        donated: tuple[int, ...],
+        regions: bool,
+        *padded: str,
     ) -> None:
-        super().__init__(program, placement.with_scalars(), donated)
-        self._padded, self.plain = padded, False
+        super().__init__(program, placement.with_scalars(), donated, regions)
+        self._padded, self._returned, self.plain = padded, _returned_dims(program), False
 
-    def _replay(
-        self, status: Any, arrays: Sequence[Any], for_caller: bool
-    ) -> tuple[Any, list[Any]]:
-        *inputs, true_sizes = arrays
-        varying = dict(zip(self._padded, true_sizes, strict=True))
-        tracer = PaddedTracer(self.sizes_of(inputs), varying, status, for_caller=for_caller)
-        outputs = tracer.run(self._program, inputs)
-        found = [jax.numpy.asarray(tracer.true_size(dim)) for dim in _returned_dims(self._program)]
-        return tracer.status, [*outputs, *found]
+    def _split(self, arrays: Sequence[Any]) -> tuple[Sequence[Any], dict[str, Any]]:
+        return arrays[:-1], dict(zip(self._padded, arrays[-1], strict=True))
+
+    def _tracer(
+        self,
+        sizes: dict[str, Any],
+        true_sizes: dict[str, Any],
+        status: Any,
+        for_caller: bool = False,
+    ) -> PaddedTracer:
+        return PaddedTracer(sizes, true_sizes, status, for_caller=for_caller)
+
+    def _joined(self, outputs: list[Any], true_sizes: dict[str, Any]) -> list[Any]:
+        return [
+            *outputs,
+            *(jax.numpy.asarray(true_sizes.get(d.name or "", 0)) for d in self._returned),
+        ]
 
 
 class _Plan(NamedTuple):
@@ -72,17 +85,18 @@ class PaddedFunction(LoweredFunction):
         placement: Placement,
         donated: Sequence[str],
         tolerances: Tolerances | None,
+        regions: bool,
         buckets: Buckets,
     ) -> None:
         if buckets and placement.inputs and len(placement.inputs[0].device_set) > 1:
             raise LoweringError.InvalidPlacement("the program", "pad= needs one device")
         self._buckets, self._returned = buckets, _returned_dims(program)
         self._plan = lru_cache(_PLANS)(self._make_plan)
-        super().__init__(program, placement, donated, tolerances)
+        super().__init__(program, placement, donated, tolerances, regions)
 
     def _compile(self, donated: tuple[int, ...]) -> Compiled:
         return compile_program(
-            PaddedCompiled, self._program, self._placement, donated, *self._buckets
+            PaddedCompiled, self._program, self._placement, donated, self._regions, *self._buckets
         )
 
     def _compiled_sizes(self, sizes: Mapping[str, int]) -> dict[str, int]:
