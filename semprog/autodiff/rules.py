@@ -21,7 +21,7 @@ from semprog.ir.nodes import make_node
 from semprog.ir.op import extents_of, map_extents
 from semprog.ir.regions import record_function
 from semprog.numpy._recording import current
-from semprog.numpy.linalg import DETERMINANT, det
+from semprog.numpy.linalg._factors import DETERMINANT, det
 from semprog.types import Dim, Extent, TensorType
 from semprog.types.dims import cut_number, cuts, dim, dimensions, substitute, upper_bounds
 from semprog.types.tensor import map_shape

@@ -3,7 +3,7 @@
 # ruff: noqa: RUF022
 
 from semprog.numpy import _operators as _operators
-from semprog.numpy import fft, linalg, special
+from semprog.numpy import _suggestions, fft, linalg, special
 from semprog.numpy._arithmetic import (
     abs,
     absolute,
@@ -49,6 +49,7 @@ from semprog.numpy._arithmetic import (
     trunc,
 )
 from semprog.numpy._contraction import (
+    cross,
     dot,
     inner,
     kron,
@@ -60,6 +61,7 @@ from semprog.numpy._contraction import (
     vecdot,
 )
 from semprog.numpy._convolution import convolve, correlate
+from semprog.numpy._counting import bincount, unravel_index
 from semprog.numpy._creation import (
     array,
     asarray,
@@ -96,22 +98,22 @@ from semprog.numpy._creation import (
 )
 from semprog.numpy._dynamic import nonzero, pad_to_match
 from semprog.numpy._einsum import einsum
+from semprog.numpy._exponents import frexp, ldexp
 from semprog.numpy._indexing import dynamic_slice, dynamic_update_slice, take, take_along_axis
 from semprog.numpy._joining import (
+    append,
     array_split,
     concat,
     concatenate,
     flip,
     hstack,
-    repeat,
-    roll,
     split,
     stack,
-    tile,
     unstack,
     vstack,
 )
 from semprog.numpy._logic import (
+    allclose,
     bitwise_and,
     bitwise_count,
     bitwise_invert,
@@ -139,11 +141,13 @@ from semprog.numpy._logic import (
     logical_xor,
     not_equal,
     right_shift,
+    select,
     signbit,
     where,
 )
 from semprog.numpy._manipulation import diag, diagonal, diff, ndim, shape, size, tril, triu
 from semprog.numpy._padding import pad
+from semprog.numpy._quantiles import interp, median, nanmedian, nanquantile, quantile
 from semprog.numpy._ranges import arange, linspace
 from semprog.numpy._reduction import (
     all,
@@ -164,6 +168,7 @@ from semprog.numpy._reduction import (
     sum,
     var,
 )
+from semprog.numpy._repeating import repeat, roll, tile
 from semprog.numpy._reshaping import (
     atleast_1d,
     atleast_2d,
@@ -179,7 +184,22 @@ from semprog.numpy._reshaping import (
     swapaxes,
     transpose,
 )
+from semprog.numpy._sets import isin, unique
 from semprog.numpy._sorting import argsort, searchsorted, sort, top_k
+from semprog.numpy._statistics import (
+    average,
+    nanargmax,
+    nanargmin,
+    nancumprod,
+    nancumsum,
+    nanmax,
+    nanmean,
+    nanmin,
+    nanprod,
+    nanstd,
+    nansum,
+    nanvar,
+)
 from semprog.numpy._transcendental import (
     acos,
     acosh,
@@ -223,30 +243,35 @@ from semprog.numpy._transcendental import (
 )
 
 __all__ = [
-    "abs", "absolute", "acos", "acosh", "add", "all", "amax", "amin", "angle", "any", "arange",
-    "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh", "argmax", "argmin",
-    "argsort", "around", "array", "array_split", "asarray", "asin", "asinh", "astype", "atan",
-    "atan2", "atanh", "atleast_1d", "atleast_2d", "bfloat16", "bitwise_and", "bitwise_count",
-    "bitwise_invert", "bitwise_left_shift", "bitwise_not", "bitwise_or", "bitwise_right_shift",
-    "bitwise_xor", "bool_", "broadcast_arrays", "broadcast_to", "cbrt", "ceil", "clip",
-    "complex128", "complex64", "concat", "concatenate", "conj", "conjugate", "convolve", "copysign",
-    "correlate", "cos", "cosh", "count_nonzero", "cumprod", "cumsum", "deg2rad", "degrees", "diag",
-    "diagonal", "diff", "divide", "divmod", "dot", "dynamic_slice", "dynamic_update_slice", "e",
-    "einsum", "equal", "exp", "exp2", "expand_dims", "expm1", "eye", "fabs", "fft", "fix", "flip",
-    "float16", "float32", "float64", "floor", "floor_divide", "fmax", "fmin", "fmod", "full",
-    "full_like", "greater", "greater_equal", "heaviside", "hstack", "hypot", "identity", "imag",
-    "inf", "inner", "int16", "int32", "int64", "int8", "invert", "isclose", "isfinite", "isinf",
-    "isnan", "isneginf", "isposinf", "kron", "left_shift", "less", "less_equal", "linalg",
+    "abs", "absolute", "acos", "acosh", "add", "all", "allclose", "amax", "amin", "angle", "any",
+    "append", "arange", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh",
+    "argmax", "argmin", "argsort", "around", "array", "array_split", "asarray", "asin", "asinh",
+    "astype", "atan", "atan2", "atanh", "atleast_1d", "atleast_2d", "average", "bfloat16",
+    "bincount", "bitwise_and", "bitwise_count", "bitwise_invert", "bitwise_left_shift",
+    "bitwise_not", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "bool_", "broadcast_arrays",
+    "broadcast_to", "cbrt", "ceil", "clip", "complex128", "complex64", "concat", "concatenate",
+    "conj", "conjugate", "convolve", "copysign", "correlate", "cos", "cosh", "count_nonzero",
+    "cross", "cumprod", "cumsum", "deg2rad", "degrees", "diag", "diagonal", "diff", "divide",
+    "divmod", "dot", "dynamic_slice", "dynamic_update_slice", "e", "einsum", "equal", "exp", "exp2",
+    "expand_dims", "expm1", "eye", "fabs", "fft", "fix", "flip", "float16", "float32", "float64",
+    "floor", "floor_divide", "fmax", "fmin", "fmod", "frexp", "full", "full_like", "greater",
+    "greater_equal", "heaviside", "hstack", "hypot", "identity", "imag", "inf", "inner", "int16",
+    "int32", "int64", "int8", "interp", "invert", "isclose", "isfinite", "isin", "isinf", "isnan",
+    "isneginf", "isposinf", "kron", "ldexp", "left_shift", "less", "less_equal", "linalg",
     "linspace", "log", "log10", "log1p", "log2", "logaddexp", "logaddexp2", "logical_and",
     "logical_not", "logical_or", "logical_xor", "matmul", "matrix_transpose", "max", "maximum",
-    "mean", "meshgrid", "min", "minimum", "mod", "moveaxis", "multiply", "nan", "nan_to_num",
-    "ndim", "negative", "newaxis", "nextafter", "nonzero", "not_equal", "ones", "ones_like",
-    "outer", "pad", "pad_to_match", "permute_dims", "pi", "positive", "pow", "power", "prod", "ptp",
+    "mean", "median", "meshgrid", "min", "minimum", "mod", "moveaxis", "multiply", "nan",
+    "nan_to_num", "nanargmax", "nanargmin", "nancumprod", "nancumsum", "nanmax", "nanmean",
+    "nanmedian", "nanmin", "nanprod", "nanquantile", "nanstd", "nansum", "nanvar", "ndim",
+    "negative", "newaxis", "nextafter", "nonzero", "not_equal", "ones", "ones_like", "outer", "pad",
+    "pad_to_match", "permute_dims", "pi", "positive", "pow", "power", "prod", "ptp", "quantile",
     "rad2deg", "radians", "ravel", "real", "reciprocal", "remainder", "repeat", "reshape",
-    "right_shift", "rint", "roll", "round", "rsqrt", "searchsorted", "shape", "sign", "signbit",
-    "sin", "sinc", "sinh", "size", "sort", "special", "split", "sqrt", "square", "squeeze", "stack",
-    "std", "stop_gradient", "subtract", "sum", "swapaxes", "take", "take_along_axis", "tan", "tanh",
-    "tensordot", "tile", "top_k", "trace", "transpose", "tri", "tril", "triu", "true_divide",
-    "trunc", "uint16", "uint32", "uint64", "uint8", "unstack", "var", "vdot", "vecdot", "vstack",
-    "where", "zeros", "zeros_like",
+    "right_shift", "rint", "roll", "round", "rsqrt", "searchsorted", "select", "shape", "sign",
+    "signbit", "sin", "sinc", "sinh", "size", "sort", "special", "split", "sqrt", "square",
+    "squeeze", "stack", "std", "stop_gradient", "subtract", "sum", "swapaxes", "take",
+    "take_along_axis", "tan", "tanh", "tensordot", "tile", "top_k", "trace", "transpose", "tri",
+    "tril", "triu", "true_divide", "trunc", "uint16", "uint32", "uint64", "uint8", "unique",
+    "unravel_index", "unstack", "var", "vdot", "vecdot", "vstack", "where", "zeros", "zeros_like",
 ]  # fmt: skip
+
+_suggestions.suggest_names(__name__, "snp")

@@ -362,7 +362,10 @@ def nan_to_num(
 
 @recorded
 def astype(x: Operand, dtype: DTypeLike, /) -> Value:
-    """`x` in another dtype. Floats saturate at an integer's limits, and NaN becomes 0."""
+    """`x` in another dtype. Floats saturate at an integer's limits, and NaN becomes 0.
+
+    `int`, `float` and `complex` mean 32-bit numbers, and warn if `x` has 64-bit ones.
+    """
     target = as_dtype(dtype)
     fits = isinstance(x, int | float | complex | Dim) and result_dtype(x, target) == target
     if fits or isinstance(x, Formula):

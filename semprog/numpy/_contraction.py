@@ -15,10 +15,12 @@ from semprog.errors.base import describe
 from semprog.ir.value import Operand, Value
 from semprog.numpy import _reduction as R
 from semprog.numpy._arithmetic import multiply
+from semprog.numpy._guards import require
+from semprog.numpy._joining import stack
 from semprog.numpy._manipulation import diagonal
 from semprog.numpy._promotion import as_axes, as_axis, promote
 from semprog.numpy._recording import emit, recorded
-from semprog.numpy._reshaping import reshaped
+from semprog.numpy._reshaping import moveaxis, reshaped
 from semprog.numpy._terms import (
     Labels,
     Term,
@@ -59,8 +61,8 @@ def vecdot(
     """The sum of `conj(x1) * x2` along `axis` of each operand. The other axes broadcast."""
 
     def vectors(x: Value) -> Term:
-        stack, position = _stack(x.ndim - 1), as_axis(axis, x.ndim)
-        return Term(x, (*stack[:position], "sum", *stack[position:]))
+        batch, position = _stack(x.ndim - 1), as_axis(axis, x.ndim)
+        return Term(x, (*batch[:position], "sum", *batch[position:]))
 
     (a, b), wider = factors((x1, x2), dtype)
     _require_axes(a, b)
@@ -135,6 +137,28 @@ def kron(a: Operand, b: Operand) -> Value:
         return emit(ops.BroadcastInDim(woven, axes), value)
 
     return reshaped(multiply(spread(x, 0), spread(y, 1)), [m * n for m, n in pairs])
+
+
+@recorded
+def cross(
+    a: Operand,
+    b: Operand,
+    axisa: int = -1,
+    axisb: int = -1,
+    axisc: int = -1,
+    axis: int | None = None,
+) -> Value:
+    """The cross product of vectors of length 3. `axis` stands for all of the three others."""
+    if axis is not None:
+        axisa = axisb = axisc = axis
+
+    def components(x: Value, along: int) -> list[Value]:
+        x = moveaxis(x, as_axis(along, x.ndim), 0)
+        require(x.shape[0], "==", 3, "a vector must have 3 components")
+        return [x[i] for i in range(3)]
+
+    u, v = map(components, promote(a, b), (axisa, axisb))
+    return stack([u[i - 2] * v[i - 1] - u[i - 1] * v[i - 2] for i in range(3)], axisc)
 
 
 @recorded

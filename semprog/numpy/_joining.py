@@ -1,4 +1,4 @@
-"""Functions that join tensors, cut them apart and repeat them."""
+"""Functions that join tensors, cut them apart and reverse them."""
 
 from __future__ import annotations
 
@@ -15,12 +15,10 @@ from semprog.ir.constraints import Constraints
 from semprog.ir.value import Operand, Value
 from semprog.numpy._guards import require
 from semprog.numpy._literals import cast
-from semprog.numpy._promotion import as_axes, as_axis, as_shape, asvalue, extent_of, promote
+from semprog.numpy._promotion import as_axes, as_axis, as_shape, asvalue, promote
 from semprog.numpy._recording import emit, recorded
 from semprog.numpy._reshaping import (
     Axes,
-    ShapeLike,
-    along_axis,
     ravel,
     replaced,
     reshaped,
@@ -51,28 +49,27 @@ def joined(parts: Sequence[Value], axis: int) -> Value:
     return parts[0] if len(parts) == 1 else emit(ops.Concatenate(axis), *parts)
 
 
-def repeated(x: Value, counts: Sequence[Extent], *, tiled: bool) -> Value:
-    """`x` with each axis repeated by its count: as a whole if `tiled`, else element by element."""
-    shape: list[Extent] = []
-    axes = []
-    for extent, count in zip(x.shape, counts, strict=True):
-        separate = extent != 1 and count != 1
-        axes.append(len(shape) + (separate and tiled))
-        shape += ([count, extent] if tiled else [extent, count]) if separate else [extent * count]
-    Constraints().extents(None, counts)
-    stretched = x if x.shape == tuple(shape) else emit(ops.BroadcastInDim((*shape,), (*axes,)), x)
-    return reshaped(stretched, [e * count for e, count in zip(x.shape, counts, strict=True)])
+def appended(x: Value, number: complex) -> Value:
+    """`x` with one more element on its last axis, so that there is always one to read."""
+    none = (0,) * x.ndim
+    return emit(ops.Pad(none, (*none[1:], 1), none), x, cast(number, x.dtype))
+
+
+def listed(arrays: Any, argument: str) -> Sequence[Operand]:
+    """A user's operands: at least one, in a list or as the rows of an array."""
+    if isinstance(arrays, Value) or is_array(arrays):
+        arrays = unstack(arrays)
+    if not isinstance(arrays, tuple | list):
+        raise ArgumentError.WrongType(argument, "a list or a tuple", describe(arrays))
+    if not arrays:
+        raise ArgumentError.InvalidValue(argument, "at least one array", "empty")
+    return arrays
 
 
 def _parts(arrays: Any, dtype: DTypeLike | None) -> list[Value]:
     """What is to be joined, in one dtype."""
-    if isinstance(arrays, Value) or is_array(arrays):
-        arrays = unstack(arrays)
-    if not isinstance(arrays, tuple | list):
-        raise ArgumentError.WrongType("what is joined", "a list or a tuple", describe(arrays))
-    if not arrays:
-        raise ArgumentError.InvalidValue("what is joined", "at least one array", "empty")
-    return promote(*arrays) if dtype is None else [cast(x, as_dtype(dtype)) for x in arrays]
+    parts = listed(arrays, "what is joined")
+    return promote(*parts) if dtype is None else [cast(x, as_dtype(dtype)) for x in parts]
 
 
 @recorded
@@ -88,6 +85,12 @@ def concatenate(
 def concat(arrays: Arrays, /, axis: int | None = 0, *, dtype: DTypeLike | None = None) -> Value:
     """The array API's name for `concatenate`."""
     return concatenate(arrays, axis, dtype=dtype)
+
+
+@recorded
+def append(arr: Operand, values: Operand, axis: int | None = None) -> Value:
+    """`values` joined to the end of `arr`. Without `axis` both are flattened first."""
+    return concatenate([arr, values], axis)
 
 
 @recorded
@@ -168,45 +171,3 @@ def flip(m: Operand, axis: Axes | None = None) -> Value:
     x = asvalue(m)
     axes = sorted(place for place in as_axes(axis, x.ndim) if x.shape[place] not in (0, 1))
     return emit(ops.Reverse(tuple(axes)), x) if axes else x
-
-
-@recorded
-def roll(a: Operand, shift: ShapeLike, axis: Axes | None = None) -> Value:
-    """Shifts elements along axes, and what leaves one end enters at the other.
-
-    Without `axis` it shifts the elements in row-major order. A shift is an integer or a `Dim`.
-    """
-    x, shifts = asvalue(a), as_shape(shift)
-    if axis is None:
-        return reshaped(_rolled(ravel(x), 0, sum(shifts)), x.shape)
-    listed = axis if isinstance(axis, tuple | list | range) else [axis]
-    axes = [as_axis(place, x.ndim) for place in listed]
-    count = len(axes) if len(shifts) == 1 else len(shifts)
-    if len(axes) not in (1, count):
-        raise ArgumentError.InvalidValue("shift", f"one shift, or {len(axes)}", str(shifts))
-    for i in range(count):
-        x = _rolled(x, axes[i % len(axes)], shifts[i % len(shifts)])
-    return x
-
-
-def _rolled(x: Value, axis: int, shift: Extent) -> Value:
-    extent = x.shape[axis]
-    middle = -shift % max_dim(extent, 1)
-    return (
-        x if middle == 0 else joined([cut(x, axis, middle, extent), cut(x, axis, 0, middle)], axis)
-    )
-
-
-@recorded
-def tile(A: Operand, reps: ShapeLike) -> Value:
-    """Repeats the whole of `A` along each of its last axes, or along new first ones."""
-    counts = as_shape(reps)
-    x = with_rank(asvalue(A), len(counts))
-    return repeated(x, (1,) * (x.ndim - len(counts)) + counts, tiled=True)
-
-
-@recorded
-def repeat(a: Operand, repeats: ExtentLike, axis: int | None = None) -> Value:
-    """Repeats each element the same number of times. Without `axis` it flattens `a` first."""
-    x, along = along_axis(asvalue(a), axis)
-    return repeated(x, replaced((1,) * x.ndim, along, extent_of(repeats)), tiled=False)

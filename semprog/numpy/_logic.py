@@ -1,13 +1,20 @@
 """Comparisons, tests, selection, and functions of bits."""
 
 import math
-from typing import Literal
+from collections.abc import Sequence
+from typing import Literal, overload
 
 import numpy as np
 
 from semprog import ops
+from semprog.errors import ArgumentError
+from semprog.ir.arrays import as_literal, is_array
+from semprog.ir.constraints import Constraints
 from semprog.ir.value import Operand, Value
+from semprog.numpy import _reduction as R
 from semprog.numpy._applying import apply, apply_inexact, checked, numbers
+from semprog.numpy._dynamic import nonzero
+from semprog.numpy._joining import listed
 from semprog.numpy._options import as_flag
 from semprog.numpy._promotion import (
     asvalue,
@@ -18,6 +25,7 @@ from semprog.numpy._promotion import (
     result_dtype,
 )
 from semprog.numpy._recording import emit, recorded
+from semprog.types import DType
 from semprog.types.dtypes import (
     INEXACT,
     INTEGER,
@@ -31,23 +39,36 @@ _Direction = Literal["eq", "ne", "lt", "le", "gt", "ge"]
 
 def _compare(direction: _Direction, x1: Operand, x2: Operand) -> Value:
     op = ops.Compare(direction)
-    x1, x2 = (asvalue(x) if isinstance(x, np.ndarray | list) else x for x in (x1, x2))
-    if not (isinstance(x1, Value) and isinstance(x2, Value) and _promotion_loses(x1, x2)):
-        return apply(op, x1, x2)
+    x1, x2 = comparable(x1, x2)
+    if x1.dtype == x2.dtype:
+        return emit(op, *broadcast_all([x1, x2]))
     # A negative number is less than any unsigned one, and all others fit the unsigned dtype.
     first_signed = x1.dtype.kind == "signed"
-    unsigned = as_dtype(f"u{8 * max(x1.dtype.itemsize, x2.dtype.itemsize)}")
+    unsigned = unsigned_for(x1, x2)
     if_negative = direction in (("ne", "lt", "le") if first_signed else ("ne", "gt", "ge"))
     otherwise = apply(op, asvalue(x1, unsigned), asvalue(x2, unsigned))
     return where(less(x1 if first_signed else x2, 0), np.bool_(if_negative), otherwise)
 
 
-def _promotion_loses(x1: Value, x2: Value) -> bool:
-    """Whether these are a signed and an unsigned integer whose common dtype cannot hold both."""
-    if {x1.dtype.kind, x2.dtype.kind} != set(INTEGER):
-        return False
-    unsigned = x1.dtype if x1.dtype.kind == "unsigned" else x2.dtype
-    return result_dtype(x1, x2).itemsize <= unsigned.itemsize
+def comparable(x1: Operand, x2: Operand) -> list[Value]:
+    """The operands promoted, unless they are integers whose common dtype cannot hold both."""
+    x1, x2 = (asvalue(x) if is_array(x) else x for x in (x1, x2))
+    dtypes = {dtype.kind: dtype for dtype in map(_tensor_dtype, (x1, x2)) if dtype}
+    mixed = dtypes.keys() == set(INTEGER)
+    if mixed and result_dtype(*dtypes.values()).itemsize <= dtypes["unsigned"].itemsize:
+        return [asvalue(x1), asvalue(x2)]
+    return promote(x1, x2)
+
+
+def _tensor_dtype(x: Operand) -> DType | None:
+    if isinstance(x, list | tuple):
+        return as_dtype(as_literal(x).dtype)
+    return x.dtype if isinstance(x, Value) else None
+
+
+def unsigned_for(*integers: Value) -> DType:
+    """The unsigned dtype that is as wide as the widest of these."""
+    return as_dtype(f"u{8 * max(x.dtype.itemsize for x in integers)}")
 
 
 def _truth(x: Operand) -> Value:
@@ -164,10 +185,38 @@ def bitwise_count(x: Operand, /) -> Value:
     return asvalue(emit(ops.PopulationCount(), magnitude), as_dtype("u8"))
 
 
+@overload
+def where(condition: Operand, /) -> tuple[Value, ...]: ...
+@overload
+def where(condition: Operand, x: Operand, y: Operand, /) -> Value: ...
 @recorded
-def where(condition: Operand, x: Operand, y: Operand, /) -> Value:
-    """`x` where the condition is nonzero, and `y` elsewhere."""
+def where(
+    condition: Operand, x: Operand | None = None, y: Operand | None = None, /
+) -> Value | tuple[Value, ...]:
+    """`x` where the condition is nonzero, and `y` elsewhere. With neither, it is `nonzero`."""
+    if x is None and y is None:
+        return nonzero(condition)
+    if x is None or y is None:
+        raise ArgumentError.Signature("snp.where", "give both x and y, or neither")
     return emit(ops.Select(), *broadcast_all([_truth(condition), *promote(x, y)]))
+
+
+@recorded
+def select(
+    condlist: Sequence[Operand] | Operand,
+    choicelist: Sequence[Operand] | Operand,
+    default: Operand | None = None,
+) -> Value:
+    """The choice of the first condition that is true, or else `default`, which is by default 0."""
+    conditions, choices = listed(condlist, "condlist"), listed(choicelist, "choicelist")
+    if len(conditions) != len(choices):
+        expected = f"as long as condlist, {len(conditions)}"
+        raise ArgumentError.InvalidValue("choicelist", expected, f"of length {len(choices)}")
+    *values, result = promote(*choices, np.False_ if default is None else default)
+    for condition, value in zip(map(asvalue, conditions[::-1]), values[::-1], strict=True):
+        Constraints().dtype(None, "a condition", condition.dtype, bool_)
+        result = where(condition, value, result)
+    return result
 
 
 @recorded
@@ -223,7 +272,7 @@ def _distance(a: Value, b: Value) -> Value:
     if a.dtype.kind in INEXACT:
         return emit(ops.Abs(), emit(ops.Sub(), a, b))
     gap = emit(ops.Sub(), emit(ops.Maximum(), a, b), emit(ops.Minimum(), a, b))
-    return asvalue(asvalue(gap, as_dtype(f"u{8 * gap.dtype.itemsize}")), inexact(gap.dtype))
+    return asvalue(asvalue(gap, unsigned_for(gap)), inexact(gap.dtype))
 
 
 @recorded
@@ -237,6 +286,14 @@ def isclose(
     if as_flag(equal_nan, "equal_nan"):
         return logical_or(close, logical_and(isnan(a), isnan(b)))
     return close
+
+
+@recorded
+def allclose(
+    a: Operand, b: Operand, rtol: Operand = 1e-5, atol: Operand = 1e-8, equal_nan: bool = False
+) -> Value:
+    """Whether `isclose` holds for every element, as a scalar value."""
+    return R.all(isclose(a, b, rtol, atol, equal_nan))
 
 
 bitwise_not = bitwise_invert = invert

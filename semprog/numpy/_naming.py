@@ -22,8 +22,9 @@ def name_of(function: Callable[..., Any]) -> str:
     """The name under which a function is called. A private one is syntax, such as indexing."""
     if _is_syntax(function):
         return function.__name__[1:].replace("_", " ")
-    module = function.__module__.rpartition(".")[2]
-    return f"snp.{'' if module.startswith('_') else module + '.'}{function.__name__}"
+    modules = function.__module__.split(".")[2:]
+    public = [module for module in modules if not module.startswith("_")]
+    return ".".join(["xp" if "_array_api" in modules else "snp", *public, function.__name__])
 
 
 def operands_of(

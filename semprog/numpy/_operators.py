@@ -1,10 +1,7 @@
 """Gives `Value` its operators and methods. Their types are declared in the class itself."""
 
-import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
-
-import numpy as np
 
 from semprog.errors import ArgumentError, ProgramBuildError
 from semprog.ir.value import Value
@@ -13,7 +10,7 @@ from semprog.numpy import _logic as L
 from semprog.numpy import _reduction as R
 from semprog.numpy._contraction import dot, matmul
 from semprog.numpy._indexing import _at, _indexing
-from semprog.numpy._manipulation import ndim, shape, size
+from semprog.numpy._protocols import DEVICE, array_function, array_namespace, array_ufunc, to_device
 from semprog.numpy._reshaping import matrix_transpose, ravel, reshape, squeeze, swapaxes, transpose
 
 _BINARY: dict[str, Callable[[Any, Any], Any]] = {
@@ -49,8 +46,6 @@ _REDUCTIONS = (
     "sum",
     "var",
 )
-_UFUNCS = {f.__name__: f for f in (*_BINARY.values(), *_COMPARISONS.values())}
-_QUESTIONS: dict[object, Callable[..., Any]] = {np.ndim: ndim, np.shape: shape, np.size: size}
 _TO_SEE = "make it an output and run the program, or show it with sp.debug.print"
 
 
@@ -83,38 +78,10 @@ def _rows(self: Value) -> Iterator[Value]:
     return (self[row] for row in range(_length(self)))
 
 
-def _refuse_numpy(self: Value, name: str) -> NoReturn:
-    """Refuses a function of NumPy's, and names the one to call in its place if there is one."""
-    *modules, last = name.split(".")
-    listed = getattr(sys.modules.get(".".join(["semprog.numpy", *modules])), "__all__", ())
-    fix = f"use snp.{name}" if last in listed else "write it with the functions of semprog.numpy"
-    raise ProgramBuildError.NotConcrete(repr(self), f"np.{name}", fix=fix)
-
-
-def _array_function(self: Value, function: Any, types: Any, args: Any, keywords: Any) -> Any:
-    """NumPy calls this for `np.sum(value)` and its like. Only questions of shape have an answer."""
-    if function not in _QUESTIONS:
-        _refuse_numpy(self, f"{function.__module__}.{function.__name__}".removeprefix("numpy."))
-    return _QUESTIONS[function](*args, **keywords)
-
-
-def _array_ufunc(self: Value, ufunc: Any, method: str, *operands: Any, **keywords: Any) -> Any:
-    """NumPy calls this for `array + value`, and for `np.tanh(value)`, which is refused."""
-    if "out" in keywords:
-        use, fix = "an update of a NumPy array", "write a = a + x in place of a += x"
-        raise ProgramBuildError.NotConcrete(repr(self), use, fix=fix)
-    if method != "__call__" or keywords or ufunc.__name__ not in _UFUNCS:
-        _refuse_numpy(self, f"{ufunc.__name__}.{method}".removesuffix(".__call__"))
-    function, (left, right) = _UFUNCS[ufunc.__name__], operands
-    if function in _COMPARISONS.values() and isinstance(left, np.ndarray) and not left.shape:
-        left = left[()]  # NumPy wraps the scalar of `scalar < value`, which must stay weak.
-    return function(left, right)
-
-
 def _contents(use: str) -> Callable[..., NoReturn]:
     """A method of NumPy's arrays that needs the elements."""
 
-    def method(self: Value, *args: object) -> NoReturn:
+    def method(self: Value, *args: object, **keywords: object) -> NoReturn:
         raise ProgramBuildError.NotConcrete(repr(self), use, fix=_TO_SEE)
 
     return method
@@ -131,9 +98,12 @@ _MEMBERS: dict[str, Any] = {
     **{f"__r{name}__": _reflected(function) for name, function in _BINARY.items()},
     **{name: getattr(R, name) for name in _REDUCTIONS},
     **{name: _contents(f"{name}()") for name in ("item", "tolist")},
-    "__array_function__": _array_function,
+    "__array_function__": array_function,
+    "__array_namespace__": array_namespace,
+    "__dlpack__": _contents("DLPack"),
+    "__dlpack_device__": _contents("DLPack"),
     "__format__": _format,
-    "__array_ufunc__": _array_ufunc,
+    "__array_ufunc__": array_ufunc,
     "__getitem__": _indexing,
     "__iter__": _rows,
     "__len__": _length,
@@ -148,12 +118,14 @@ _MEMBERS: dict[str, Any] = {
     "reshape": _spread(reshape),
     "squeeze": squeeze,
     "swapaxes": swapaxes,
+    "to_device": to_device,
     "transpose": _spread(transpose),
     "T": property(transpose, doc="The axes in reverse order."),
     "mT": property(matrix_transpose),
     "real": property(A.real),
     "imag": property(A.imag),
     "at": property(_at),
+    "device": property(lambda self: DEVICE, doc="For the array API: `'program'`, for every value."),
 }
 
 for _name, _member in _MEMBERS.items():

@@ -12,12 +12,13 @@ from semprog.ir.arrays import Array
 from semprog.ir.value import Operand, Value
 from semprog.numpy._arithmetic import minimum, remainder, subtract
 from semprog.numpy._guards import require
-from semprog.numpy._joining import cut, flip, joined, repeat
+from semprog.numpy._joining import cut, flip, joined
 from semprog.numpy._literals import cast
 from semprog.numpy._options import as_choice
 from semprog.numpy._promotion import asvalue, extent_of
 from semprog.numpy._ranges import arange
 from semprog.numpy._recording import emit, recorded
+from semprog.numpy._repeating import repeat
 from semprog.numpy._reshaping import replaced
 from semprog.types import Extent, ExtentLike
 from semprog.types.dims import max_dim, proves

@@ -19,6 +19,7 @@ from semprog.ir.table import Table
 from semprog.ir.transaction import Transaction
 from semprog.ir.value import Value
 from semprog.numpy._naming import name_of, operands_of
+from semprog.numpy._narrowing import python_dtype, warn_if_narrowed
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _ABSENT: Any = object()
@@ -91,7 +92,9 @@ def _record(
         try:
             with table.builder, Transaction(table) as start:
                 result = function(*args, **keywords)
-                if finish:
+                if asked := python_dtype((*args, *keywords.values())):
+                    warn_if_narrowed(table, start.operations, asked)  # So it is never replayed.
+                elif finish:
                     finish(start, result)
                 return result
         finally:

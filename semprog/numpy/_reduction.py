@@ -38,7 +38,7 @@ def sum(
     where: Operand | None = None,
 ) -> Value:
     """The sum. Bools and small integers are summed in 32 bits, unless `dtype` says otherwise."""
-    x = _accumulator(a, dtype)
+    x = accumulator(a, dtype)
     op = ops.ReduceAny if x.dtype == D.bool_ else ops.ReduceSum
     return _reduce(op, x, axis, keepdims, initial, where)
 
@@ -54,7 +54,7 @@ def prod(
     where: Operand | None = None,
 ) -> Value:
     """The product, in the dtype that `sum` would use."""
-    x = _accumulator(a, dtype)
+    x = accumulator(a, dtype)
     op = ops.ReduceAll if x.dtype == D.bool_ else ops.ReduceProd
     return _reduce(op, x, axis, keepdims, initial, where)
 
@@ -184,14 +184,14 @@ def std(
 @recorded
 def cumsum(a: Operand, axis: int | None = None, dtype: DTypeLike | None = None) -> Value:
     """The running sum, in the dtype that `sum` would use. With no axis, `a` is flattened."""
-    x, along = along_axis(_accumulator(a, dtype), axis)
+    x, along = along_axis(accumulator(a, dtype), axis)
     return emit(ops.CumMax(along) if x.dtype == D.bool_ else ops.CumSum(along), x)
 
 
 @recorded
 def cumprod(a: Operand, axis: int | None = None, dtype: DTypeLike | None = None) -> Value:
     """The running product, in the dtype that `sum` would use. With no axis, `a` is flattened."""
-    x, along = along_axis(_accumulator(a, dtype), axis)
+    x, along = along_axis(accumulator(a, dtype), axis)
     return emit(ops.CumMin(along) if x.dtype == D.bool_ else ops.CumProd(along), x)
 
 
@@ -266,7 +266,7 @@ def _truth(a: Operand) -> Value:
     return asvalue(asvalue(a), D.bool_)
 
 
-def _accumulator(a: Operand, dtype: DTypeLike | None) -> Value:
+def accumulator(a: Operand, dtype: DTypeLike | None) -> Value:
     """An operand in the dtype in which it is summed."""
     x = asvalue(a)
     if dtype is not None:

@@ -37,6 +37,13 @@ def along_axis(x: Value, axis: int | None) -> tuple[Value, int]:
     return (reshaped(x, [x.size]), 0) if axis is None else (x, as_axis(axis, x.ndim))
 
 
+def lines_along(x: Value, axes: Sequence[int]) -> Value:
+    """`x` with these axes merged into one, which comes last."""
+    kept = [axis for axis in range(x.ndim) if axis not in axes]
+    length = product(x.shape[axis] for axis in axes)
+    return reshaped(permuted(x, [*kept, *axes]), [*(x.shape[axis] for axis in kept), length])
+
+
 def replaced(items: Sequence[Extent], axis: int, item: Extent) -> tuple[Extent, ...]:
     """One extent for each axis, with that of `axis` changed."""
     return (*items[:axis], item, *items[axis + 1 :])

@@ -29,10 +29,12 @@ __all__ = [
     "i0e",
     "i1e",
     "log_expit",
+    "log_ndtr",
     "log_softmax",
     "logit",
     "logsumexp",
     "ndtr",
+    "ndtri",
     "polygamma",
     "psi",
     "softmax",
@@ -40,6 +42,10 @@ __all__ = [
     "xlogy",
     "zeta",
 ]
+
+
+_FAR_TAIL = {4: (6, 8), 8: (12, 12)}
+"""By a float's bytes: where the normal's tail gives way to a continued fraction, and its depth."""
 
 
 def _real(x: Operand) -> Value:
@@ -69,6 +75,43 @@ def ndtr(x: Operand, /) -> Value:
     """The distribution function of the standard normal."""
     x = _real(x)
     return asvalue(A.multiply(erfc(A.multiply(widened(x), -math.sqrt(0.5))), 0.5), x.dtype)
+
+
+@recorded
+def log_ndtr(x: Operand, /) -> Value:
+    """`log(ndtr(x))`, accurate far into both tails."""
+    given = _real(x)
+    x = widened(given)
+    edge, terms = _FAR_TAIL[x.dtype.itemsize]
+    far, upper = x < -edge, x > 0
+    # Each branch is given a harmless number where it is not chosen, which keeps the derivatives.
+    tail = ndtr(L.where(far, 0, L.where(upper, -x, x)))
+    near = L.where(upper, T.log1p(-tail), T.log(L.where(upper, 1, tail)))
+    ratio = z = L.where(far, -x, edge)
+    for k in range(terms, 0, -1):  # Laplace's continued fraction for the density over the tail.
+        ratio = z + k / ratio
+    return asvalue(L.where(far, _log_density(z) - T.log(ratio), near), given.dtype)
+
+
+@recorded
+def ndtri(p: Operand, /) -> Value:
+    """The inverse of `ndtr`."""
+    given = _real(p)
+    p = widened(given)
+    lesser = L.where(p < 0.5, p, 1 - p)
+    far = (lesser > 0) & (lesser < 0.01)  # Here `2 * p - 1` would lose digits.
+    near = erfinv(2 * L.where(far, 0.5, p) - 1) * math.sqrt(2)
+    target = T.log(L.where(far, lesser, 0.01))
+    x = -T.sqrt(-2 * target - T.log(-4 * math.pi * target))
+    for _ in range(3):  # Newton's method, from within 3 percent.
+        reached = log_ndtr(x)
+        x -= (reached - target) * T.exp(reached - _log_density(x))
+    result = L.where(far, L.where(p < 0.5, x, -x), near)
+    return asvalue(L.where(p < 0, math.nan, result), given.dtype)
+
+
+def _log_density(x: Value) -> Value:
+    return -x / 2 * x - math.log(2 * math.pi) / 2
 
 
 @recorded

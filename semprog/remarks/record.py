@@ -59,6 +59,7 @@ class Reason(StrEnum):
     NEEDS_COMPILER_OPTIONS = "NeedsCompilerOptions"
     NOT_COMPARED = "NotCompared"
     DROPPED = "Dropped"
+    NARROWED = "Narrowed"
     OPAQUE_PRIMITIVE = "OpaquePrimitive"
 
 

@@ -70,3 +70,22 @@ def test_gradients_at_awkward_points():
 def test_bad_input(function, error):
     with pytest.raises(error):
         build(function, sp.f32[2])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_normal_distribution_is_accurate_in_its_tails(dtype):
+    def function(x, p):
+        slopes = sp.grad(lambda xs: special.log_ndtr(xs[0]).sum() + special.ndtri(xs[1]).sum())
+        return special.log_ndtr(x), special.ndtri(p), *slopes([x, p])
+
+    info = np.finfo(dtype)
+    x = np.r_[-np.geomspace(1e4, 20, 9), np.linspace(-13, 5, 73)].astype(dtype)
+    p = np.r_[np.geomspace(info.tiny * 1e3, 0.4, 99), 0.009, 0.011, 0.5, 0.995, 1 - info.eps]
+    p = p.astype(dtype)
+    z, ratio = scipy.special.ndtri(np.float64(p)), scipy.special.erfcx(-np.float64(x) / 2**0.5)
+    slopes = (2 / np.pi) ** 0.5 / ratio, (2 * np.pi) ** 0.5 * np.exp(z * z / 2)
+    expected = scipy.special.log_ndtr(np.float64(x)), z, *slopes
+    program = build(function, type_of(x), type_of(p))
+    for found in (sp.evaluate(program, x, p), sp.lower(program)(x, p)):
+        for have, want, ulps in zip(found, expected, (30, 10, 200, 2000), strict=True):
+            np.testing.assert_allclose(have, want, ulps * info.eps)
