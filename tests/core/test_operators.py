@@ -75,7 +75,7 @@ def test_what_python_cannot_do_with_a_value():
         (E.NotConcrete, lambda: float(x)),
         (E.NotConcrete, lambda: x in x),  # noqa: PLR0124
         (E.NotConcrete, lambda: np.asarray(x)),
-        (E.NotConcrete, lambda: np.tanh(x)),
+        (E.NotConcrete, lambda: np.spacing(x)),
         (ArgumentError.Signature, lambda: x.__setitem__(0, 1)),
         (ArgumentError.WrongType, lambda: x * True),
         (ArgumentError.WrongType, lambda: snp.where(x != x, x, x)),  # noqa: PLR0124

@@ -17,7 +17,8 @@ def calls_in(text):
 
 def results(call, library, arguments):
     """What a call gives, flat, with the names of a library and these arguments in scope."""
-    found = eval(call, {"np": np, **vars(library), **arguments})
+    extensions = {name: getattr(library, name, None) for name in ("fft", "linalg")}  # May be lazy.
+    found = eval(call, {"np": np, **vars(library), **extensions, **arguments})
     return list(found) if isinstance(found, tuple | list) else [found]
 
 

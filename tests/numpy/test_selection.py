@@ -26,17 +26,18 @@ roll(x, s, 0); repeat(x[:3], [2, 0, 1], 0); unravel_index(i, m.shape); cross(x[:
 """
 OTHERS = """
 unique(m); unique(f, equal_nan=False, return_counts=True); unique(m, return_inverse=True); unique(s)
-unique(i[:0], True, True, True); unique(i > 0)
-unique(f * (1 + 1j) + 1j, return_counts=True)[1]; isin(f, f); isin(m, [0, 7], invert=True)
-isin(many, i); isin(many, many[:0]); isin(i[:0], many); isin(3, many); isin(x, x[0]); isin(f, many)
-isin(many * 1j, many[3:] * 1j); isin(i > 0, many > 60); where(f); where(i[:0])
-select([i > 2], [i]); select([i > 2, i > 0], [1, 2.5])
-append(x, 1); append(x, x[:1], 0); append(i, f); allclose(x, x + 1e-9); allclose(f, f); allclose(x[:0], 1)
-allclose(f, f, equal_nan=True); roll(x, s); roll(x, (s, 1), (1, 0)); roll(x, s, (0, 1)); roll(x[:0], s, 0)
-roll(x, (s, s)); roll(many, s.astype('uint8')); roll(many, (s * 25).astype('int8'))
-repeat(x[:, :3], np.array([0, 0, 2]), 1); repeat(x, [2]); repeat(i[:2], (0, 0)); repeat(i[:2], [len(x.shape), x.shape[0]])
-unravel_index(i, (2, 1, 3), 'F'); unravel_index(5, x.shape); unravel_index([[1, 7]], x.shape); unravel_index(i[:0], (0, 2))
-cross(x.T, x.T[::-1], axis=0); cross(x, x.T * x.T, -1, 0, 0); cross(i[:3], [1, 2, 3]); cross(x[:0], x[0])
+unique(i[:0], True, True, True); unique(i > 0); unique(f * (1 + 1j) + 1j, return_counts=True)[1]
+isin(f, f); isin(m, [0, 7], invert=True); isin(many, i); isin(many, many[:0]); isin(i[:0], many)
+isin(3, many); isin(x, x[0]); isin(f, many); isin(many * 1j, many[3:] * 1j); isin(i > 0, many > 60)
+where(f); where(i[:0]); select([i > 2], [i]); select([i > 2, i > 0], [1, 2.5]); append(x, 1)
+append(x, x[:1], 0); append(i, f); allclose(x, x + 1e-9); allclose(f, f); allclose(x[:0], 1)
+allclose(f, f, equal_nan=True); roll(x, s); roll(x, (s, 1), (1, 0)); roll(x, s, (0, 1))
+roll(x[:0], s, 0); roll(x, (s, s)); roll(many, s.astype('uint8'))
+roll(many, (s * 25).astype('int8')); repeat(x[:, :3], np.array([0, 0, 2]), 1); repeat(x, [2])
+repeat(i[:2], (0, 0)); repeat(i[:2], [len(x.shape), x.shape[0]]); unravel_index(i, (2, 1, 3), 'F')
+unravel_index(5, x.shape); unravel_index([[1, 7]], x.shape); unravel_index(i[:0], (0, 2))
+cross(x.T, x.T[::-1], axis=0); cross(x, x.T * x.T, -1, 0, 0); cross(i[:3], [1, 2, 3])
+cross(x[:0], x[0])
 """
 LITERAL = """
 unique(m, True, True, True, 0); unique(m.T, return_counts=True, axis=-1); unique(m[:, :0], axis=0)

@@ -152,7 +152,7 @@ BAD = {
         pad(x, 1, constant_values=2**40); pad(x, 1, constant_values=np.nan)""",
     ArgumentError.WrongType: """reshape(x, v); reshape(x, 12.0); ravel(None); ravel('x')
         expand_dims(x, None); moveaxis(x, None, None); concatenate(iter([x])); split(v, 2.5)
-        pad(x, 1.5); pad(x, [[[1]]]); repeat(v, [1, 2]); tril(x, 0.5); stack([x, True])
+        pad(x, 1.5); pad(x, [[[1]]]); repeat(v, [1.5]); tril(x, 0.5); stack([x, True])
         flip(x, True); split(v, s); concatenate([v], dtype='word')""",
     ArgumentError.Signature: """reshape(x, 12, order='F'); transpose(x, 1, 0); stack([x], out=x)
         pad(x, 1, 'edge', constant_values=1); pad(x, 1, 'reflect', reflect_type='odd')""",

@@ -29,15 +29,17 @@ lstsq(tall, b); lu_solve(lu_factor(a), tall.T, 1); expm(stack); cond(stack); mat
 multi_dot([b.T, tall, a, a[0]])
 """
 OTHERS = """
-lstsq(tall, b[:, 0]); lstsq(tall * (1 + 2j), b + 1j); lstsq(tall.T, a)[::2]; lstsq(tall, b, 0.7)[::2]
-lstsq(tall, b, -1); lstsq(tall[:, [0, 0, 1]], b, 1e-5)[::2]; lstsq(tall[:0], b[:0])[::2]
-[lu_solve(lu_factor(a + 1j * a.T), a[0], trans) for trans in (0, 1, 2)]; lu_solve(lu_factor(a[::-1]), a)
-lu_solve(lu_factor(a[:0, :0]), a[:0]); expm(a * 0); expm(a * 1j); expm(a[:1, :1]); expm(a[:0, :0])
-expm(stack[:0]); expm(stack * np.float32([[[0.01]], [[2]]])); cond(tall); cond(a * 0); cond(a * 0, 1)
+lstsq(tall, b[:, 0]); lstsq(tall * (1 + 2j), b + 1j); lstsq(tall.T, a)[::2]
+lstsq(tall, b, 0.7)[::2]; lstsq(tall, b, -1); lstsq(tall[:, [0, 0, 1]], b, 1e-5)[::2]
+lstsq(tall[:0], b[:0])[::2]; [lu_solve(lu_factor(a + 1j * a.T), a[0], trans) for trans in (0, 1, 2)]
+lu_solve(lu_factor(a[::-1]), a); lu_solve(lu_factor(a[:0, :0]), a[:0]); expm(a * 0); expm(a * 1j)
+expm(a[:1, :1]); expm(a[:0, :0]); expm(stack[:0]); expm(stack * np.float32([[[0.01]], [[2]]]))
+cond(tall); cond(a * 0); cond(a * 0, 1)
 [cond(stack, p) for p in (2, -2, 1, -1, np.inf, -np.inf, 'fro', 'nuc')]; cond(a * 1j, 1)
-matrix_rank(stack); matrix_rank(tall @ tall.T, hermitian=True); matrix_rank(a, 1.0); matrix_rank(a[0])
-matrix_rank(stack, rtol=[0.1, 0.9]); matrix_rank(a * 0); multi_dot([a, a]); multi_dot([a[0], a, a[1]])
-multi_dot([a[0], a[1]]); multi_dot([b[:, 0], tall, a, tall.T]); multi_dot([a[:, :0], a[:0], a])
+matrix_rank(stack); matrix_rank(tall @ tall.T, hermitian=True); matrix_rank(a, 1.0)
+matrix_rank(a[0]); matrix_rank(stack, rtol=[0.1, 0.9]); matrix_rank(a * 0); multi_dot([a, a])
+multi_dot([a[0], a, a[1]]); multi_dot([a[0], a[1]]); multi_dot([b[:, 0], tall, a, tall.T])
+multi_dot([a[:, :0], a[:0], a])
 """
 
 

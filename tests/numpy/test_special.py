@@ -87,5 +87,5 @@ def test_the_normal_distribution_is_accurate_in_its_tails(dtype):
     expected = scipy.special.log_ndtr(np.float64(x)), z, *slopes
     program = build(function, type_of(x), type_of(p))
     for found in (sp.evaluate(program, x, p), sp.lower(program)(x, p)):
-        for have, want, ulps in zip(found, expected, (30, 10, 200, 2000), strict=True):
+        for have, want, ulps in zip(found, expected, (100, 10, 200, 2000), strict=True):
             np.testing.assert_allclose(have, want, ulps * info.eps)

@@ -34,17 +34,18 @@ median(t); median(i); median(t, (2, 0), keepdims=True); median(v[0]); median(t, 
 median(t[:, :0], 1); median(t[:0], 1); nanmedian(h[:0]); quantile(v, 0.5); quantile(h, 0.25, 1)
 quantile(t, [[0.1, 0.2]], -1); quantile(i, q); quantile(v, q[:0]); nanquantile(h, 0.6)
 [quantile(i, [0, 0.1, 0.3, 0.5, 0.75, 1], method=m) for m in ('lower', 'higher', 'nearest')]
-quantile(v, [0.1, 0.25, 1], method='midpoint'); nanquantile(h, q, 1, method='higher')
-average(t); average(i, returned=True); average(v, weights=w); average(t, None, t * t)
+quantile(v, [0.1, 0.25, 1], method='midpoint'); nanquantile(h, q, 1, method='higher'); average(t)
+average(i, returned=True); average(v, weights=w); average(t, None, t * t)
 average(t, (2, 1), t[0].T ** 2, keepdims=True); average(v + 1j, 0, w); average(t, -2, w)
-interp(k, k, v); interp(t, k, v, -7, 7); interp(0.1, k, v); interp(i, [0, 4], [1, 2]); interp(v[:0], k, v)
-interp(v, k[:1], v[:1]); interp(v, k, v * 1j); interp([-inf, inf], k, v); interp(t, v, w, period=-2)
-interp([0, 1, 1.5, 2, 3], [0, 1, 1, 2, 2], w); interp([0, 0.5, 1, 2], [0, 1, 2], [1, inf, 2])
-nansum(h); nansum(i); nansum(h + 1j, 1); nansum(h, 1, initial=2, where=t[1] > 0); nansum(h[:0], 0)
-nanprod(h, 0, keepdims=True); nancumsum(h); nanmin(h, 1); nanmax(h); nanmin(i); nanmax(h, 1, initial=0)
+interp(k, k, v); interp(t, k, v, -7, 7); interp(0.1, k, v); interp(i, [0, 4], [1, 2])
+interp(v[:0], k, v); interp(v, k[:1], v[:1]); interp(v, k, v * 1j); interp([-inf, inf], k, v)
+interp(t, v, w, period=-2); interp([0, 1, 1.5, 2, 3], [0, 1, 1, 2, 2], w)
+interp([0, 0.5, 1, 2], [0, 1, 2], [1, inf, 2]); nansum(h); nansum(i); nansum(h + 1j, 1)
+nansum(h, 1, initial=2, where=t[1] > 0); nansum(h[:0], 0); nanprod(h, 0, keepdims=True)
+nancumsum(h); nanmin(h, 1); nanmax(h); nanmin(i); nanmax(h, 1, initial=0)
 nanmin(h, 0, initial=0.5, where=t[1] > 0); nanmax(h[:0], 0, initial=nan); nanargmax(h); nanargmax(i)
-nanargmax(h, 0, keepdims=True); nanmean(h, 1); nanmean(i); nanmean(h, 0, where=t[1] > 0)
-nanvar(h); nanvar(h, 0, ddof=3, keepdims=True); nanstd(h * 1j, 0); nanvar(h[:0], 0)
+nanargmax(h, 0, keepdims=True); nanmean(h, 1); nanmean(i); nanmean(h, 0, where=t[1] > 0); nanvar(h)
+nanvar(h, 0, ddof=3, keepdims=True); nanstd(h * 1j, 0); nanvar(h[:0], 0)
 """
 
 
