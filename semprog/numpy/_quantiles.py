@@ -100,6 +100,8 @@ def _quantile(
 
     def places(last: Value) -> tuple[Value, Value]:
         place = fractions * last
+        if method != "linear" and x.dtype is f32:
+            place = _snapped(place)
         below = floor(place)
         # A float may not hold `last`, but 1 must give the greatest element.
         index = L.where(fractions < 1, minimum(asvalue(below, i32), last), last)
@@ -110,6 +112,12 @@ def _quantile(
     valid = reshaped(valid, (*wanted.shape, *[1] * len(rest)))
     result = L.where(valid, reshaped(found, (*wanted.shape, *rest)), math.nan)
     return result if x.dtype in WIDE else asvalue(result, given.dtype)
+
+
+def _snapped(place: Value) -> Value:
+    """A place within rounding of a multiple of a half is that multiple, as 0.59 of 100 is 59."""
+    nearest = rint(2 * place) / 2
+    return L.where(abs(place - nearest) <= place * 2**-23, nearest, place)
 
 
 def _check_fractions(q: object) -> None:

@@ -112,7 +112,7 @@ def repeat(
     counts = as_shape(repeats)
     if len(counts) == 1 and total is None:
         return _repeated(x, replaced((1,) * x.ndim, along, *counts), tiled=False)
-    for count in set(counts):
+    for count in dict.fromkeys(counts):
         require(count, ">=", 0, "a count must be at least 0")
     if total is None:
         require(len(counts), "==", x.shape[along], "there must be one count for each element")

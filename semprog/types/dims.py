@@ -292,7 +292,9 @@ def checkable(guard: Guard) -> Guard | None:
     if not cuts((guard.lhs, guard.rhs)):
         return guard
     poly, equality = guard._normal_form
-    wide = not equality and not poly[-1][0] and poly[-1][1] >= 2**31 - 2
+    written = guard.rhs if guard.relation == "<=" and isinstance(guard.rhs, int) else 0
+    # Lowest terms alone would hide the limit of `2 * cut <= 2**31 - 1`.
+    wide = not equality and not poly[-1][0] and max(poly[-1][1], written) >= 2**31 - 2
     excess = ceiling(P.negate(poly)) if wide else None
     return None if excess is None else Guard(from_poly(excess), "<=", 0)
 

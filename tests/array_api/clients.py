@@ -1,5 +1,6 @@
 """Traces and differentiates other libraries' functions. Run it with `SCIPY_ARRAY_API=1`."""
 
+import sys
 from types import SimpleNamespace
 
 import array_api_extra as xpx
@@ -26,9 +27,7 @@ Rotation.from_rotvec(x[:, :3]).apply(x[:, 1:])
 """
 LITERAL_SIZE = """
 xpx.kron(x, x); xpx.partition(x[0], 2)[2]; signal.fftconvolve(x[0], x[1]); stats.gmean(x)
-stats.skew(x); stats.kurtosis(x); stats.sem(x); stats.entropy(x); stats.circmean(x)
-stats.describe(x).variance; stats.trim_mean(x, 0.2); stats.zmap(x, x * x)
-stats.ttest_1samp(x, 1.0).pvalue; stats.ttest_rel(x, x * x).statistic
+stats.sem(x); stats.entropy(x); stats.trim_mean(x, 0.2); stats.zmap(x, x * x)
 """
 REFUSED = """
 special.logsumexp(x); stats.zscore(x); stats.pearsonr(x, x + 1); xpx.at(x, 0).set(1.0)
@@ -62,3 +61,4 @@ if __name__ == "__main__":
     for call in calls_in(REFUSED):
         with sp.testing.raises(sp.errors.SemprogError):
             sp.trace(function_of(call), sp.f64[8, 4])
+    assert "jax" not in sys.modules

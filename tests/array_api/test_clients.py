@@ -21,14 +21,6 @@ def test_einops_scipy_and_array_api_extra():
     subprocess.run(command, cwd=ROOT, env=os.environ | {"SCIPY_ARRAY_API": "1"}, check=True)
 
 
-def test_the_namespace_does_not_import_jax():
-    code = """if True:
-        import sys, semprog as sp
-        sp.trace(lambda x: x.__array_namespace__().linalg.vector_norm(x), sp.f32["n"])
-        sys.exit("jax" in sys.modules)"""
-    subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
-
-
 def test_numpys_functions_record_what_those_of_snp_do():
     calls = calls_in("""
         tanh(x); sum(x); sum(x, 0, keepdims=True); maximum(0, x); equal(x, 1); frexp(x); abs(x)

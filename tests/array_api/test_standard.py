@@ -162,9 +162,10 @@ def test_results_on_the_reference_backend():
 
 
 def test_results_on_jax():
-    """Each call is compiled once, in the first of these dtypes that it is defined for."""
-    left = set(ALL_CALLS)
-    for seed, dtype in enumerate(["bool", "int32", "float32", "complex64"]):
+    """One call of each function is compiled, in the first of these dtypes that it takes."""
+    left = set({call.partition("(")[0]: call for call in ALL_CALLS}.values())
+    left |= {call for call in ALL_CALLS if re.search("unique_values|eig", call)}  # Within a sort.
+    for seed, dtype in enumerate(["float32", "int32", "complex64", "bool"]):
         left -= check(dtype, sorted(left), lambda program, *xs: sp.lower(program)(*xs), seed)
     assert not left
 

@@ -66,7 +66,9 @@ def check_gradients(text, ours, theirs, arrays, tolerance=1e-4):
 
     types = [type_of(x, symbolic=True) for x in arrays.values()]
     actual = sp.evaluate(build(lambda *xs: gradients(sp.grad, ours, *xs), *types), *arrays.values())
-    expected = jax.jit(lambda *xs: gradients(jax.grad, theirs, *xs))(*arrays.values())
+    quickly = {"xla_backend_optimization_level": 0}
+    oracle = jax.jit(lambda *xs: gradients(jax.grad, theirs, *xs), compiler_options=quickly)
+    expected = oracle(*arrays.values())
     for call, have, want in zip(calls_in(text), actual, expected, strict=True):
         assert np.isfinite(np.concatenate(flatten(have)[0], None)).all(), call
         assert_agree(call, have, want, tolerance)

@@ -1,5 +1,6 @@
 """Sets, counts, choices, and shifts and repeats that data decides."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -7,8 +8,8 @@ import pytest
 import semprog as sp
 import semprog.numpy as snp
 from semprog.errors import ArgumentError, DimensionError, InferenceError
-from tests.numpy.support import check_calls, check_gradients
-from tests.support import assert_close, build, run_both, type_of
+from tests.numpy.support import calls_in, check_calls, check_gradients, program_of, results
+from tests.support import assert_close, assert_trees_close, build, run_both, type_of
 
 RANDOM = np.random.default_rng(0)
 ARRAYS = {
@@ -58,7 +59,9 @@ def test_extents_that_are_given_as_in_jax():
     calls = """bincount(i, length=4); bincount(i, f, length=many.size); bincount(i[:0], length=2)
         repeat(f, i, total_repeat_length=9); repeat(f, i, total_repeat_length=many.size)
         repeat(x, -s, 1, total_repeat_length=15); repeat(f, i, total_repeat_length=0)"""
-    check_calls(calls, snp, jnp, ARRAYS, symbolic=True, on_jax=True)
+    program = program_of(calls_in(calls), snp, {k: type_of(x, True) for k, x in ARRAYS.items()})
+    oracle = jax.jit(lambda xs: [results(call, jnp, xs) for call in calls_in(calls)])
+    assert_trees_close(sp.evaluate(program, *ARRAYS.values()), oracle(ARRAYS))
 
 
 def test_indices_out_of_range():
@@ -90,6 +93,11 @@ def test_along_a_cut():
     found = [y.tolist() for y in run_both(program, np.int32([3, -3, 1, 0, 3]))]
     assert found == [[0, 1, 0, 2], [1, 2], [0, 0, 0, 1, 0], [3, 3, 1], [3, 3, 3, 1, 3, 3, 3]]
     assert [y.size for y in run_both(program, np.zeros(5, np.int32))] == [4, 0, 5, 0, 0]
+
+
+def test_a_multiple_of_a_cut_can_be_sorted():
+    program = build(lambda x: snp.unique(x[x[:, 0] > 0]), sp.i32["n", 2])
+    assert sp.evaluate(program, [[3, 1], [0, 7], [1, 2]]).tolist() == [1, 2, 3]
 
 
 @pytest.mark.parametrize("symbolic", [False, True])

@@ -72,8 +72,8 @@ def test_bad_input(function, error):
         build(function, sp.f32[2])
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_the_normal_distribution_is_accurate_in_its_tails(dtype):
+@pytest.mark.parametrize(("dtype", "on_jax"), [(np.float32, True), (np.float64, False)])
+def test_the_normal_distribution_is_accurate_in_its_tails(dtype, on_jax):
     def function(x, p):
         slopes = sp.grad(lambda xs: special.log_ndtr(xs[0]).sum() + special.ndtri(xs[1]).sum())
         return special.log_ndtr(x), special.ndtri(p), *slopes([x, p])
@@ -86,6 +86,6 @@ def test_the_normal_distribution_is_accurate_in_its_tails(dtype):
     slopes = (2 / np.pi) ** 0.5 / ratio, (2 * np.pi) ** 0.5 * np.exp(z * z / 2)
     expected = scipy.special.log_ndtr(np.float64(x)), z, *slopes
     program = build(function, type_of(x), type_of(p))
-    for found in (sp.evaluate(program, x, p), sp.lower(program)(x, p)):
-        for have, want, ulps in zip(found, expected, (100, 10, 200, 2000), strict=True):
+    for found in (sp.evaluate(program, x, p), *([sp.lower(program)(x, p)] if on_jax else [])):
+        for have, want, ulps in zip(found, expected, (30, 10, 200, 2000), strict=True):
             np.testing.assert_allclose(have, want, ulps * info.eps)

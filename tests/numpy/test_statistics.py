@@ -88,6 +88,13 @@ def test_along_a_cut():
     assert np.isnan(sp.evaluate(program, y[:0], y[:0])).all()
 
 
+@pytest.mark.parametrize("method", ["lower", "higher"])
+def test_rounding_moves_no_quantile_to_a_neighbour(method):
+    fractions, x = [i / 100 for i in range(101)], np.arange(101, dtype=np.float32)
+    program = build(lambda x: snp.quantile(x, fractions, method=method), sp.f32["n"])
+    assert_close(sp.evaluate(program, x), x)
+
+
 def test_where_numpy_raises_or_loses_an_infinity():
     def function(x, q):
         return snp.quantile(x, q), snp.median(x[:3]), snp.nanargmax(x[None] * np.nan, 1)

@@ -36,6 +36,10 @@ def test_building_and_running() -> None:
     total = assert_type(y.sum(0, sp.f32, keepdims=True), sp.Value)
     assert_type(x.at[0].set(1).T.reshape(-1).clip(0, 1).mean(), sp.Value)
     assert_type(snp.where(x > 0, x, 0), sp.Value)
+    assert_type(snp.where(x > 0), tuple[sp.Value, ...])
+    assert_type(snp.average(snp.unique(x)), sp.Value)
+    assert_type(snp.average(x, returned=True), tuple[sp.Value, sp.Value])
+    assert x.__array_namespace__().ones_like(x, device=x.device).type == x.type
     assert_type(snp.linalg.svd(x, compute_uv=False), sp.Value)
     program = sp.apply(b.freeze(snp.negative(-total)), sp.rewrite(double_negation), transforms.dce)
     fn = assert_type(sp.lower(program), sp.LoweredFunction)
