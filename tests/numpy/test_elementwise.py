@@ -170,7 +170,7 @@ def test_gradients_at_awkward_points():
         (lambda x: snp.isclose(x, x, equal_nan="no"), sp.f32, ArgumentError.WrongType),
         (lambda x: snp.clip(x, 0, min=1), sp.f32, ArgumentError.Signature),
         (lambda x: snp.exp(x, out=x), sp.f32, ArgumentError.Signature),
-        (snp.where, sp.bool_, ArgumentError.Signature),
+        (lambda x: snp.where(x, x), sp.bool_, ArgumentError.Signature),
     ],
 )
 def test_bad_input(function, dtype, error):
