@@ -48,6 +48,9 @@ _PASSES: dict[str, transforms.Transform] = {
     "dce": transforms.dce,
     "decompose": transforms.decompose,
     "fold_constants": transforms.fold_constants,
+    "inline": transforms.inline,
+    "outline": transforms.outline,
+    "roll": transforms.roll,
     "simplify": transforms.simplify,
 }
 

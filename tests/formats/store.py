@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, get_args, get_origin, get_type_hints
 
+import jax
 import numpy as np
 
 import semprog as sp
@@ -102,6 +103,8 @@ def add_examples(b, names):
     return outputs
 
 
+doubled = jax.custom_batching.custom_vmap(lambda x: x * 2)
+doubled.def_vmap(lambda size, batched, x: (x + x, True))
 rounded = sp.custom_jvp(lambda x: sp.numpy.round(x))
 rounded.defjvp(lambda xs, dxs: (rounded(*xs), 2 * dxs[0]))
 
@@ -125,6 +128,7 @@ def add_features(b):
             sp.scan(lambda c, y: (c + y, c), x[0], x, unroll=2),
         ]
         outputs.append(sp.grad(lambda x: rounded(x).sum() ** 2)(x) + rounded(x))
+        outputs += b.import_program(sp.from_jax(doubled, sp.f32[3]), inputs={"x": x[0]})
         outputs.append(b.input("statistic", sp.f32[()]))
         b.bind(outputs[-1], 2, weight=False)
     outputs += b.add_op(Tag(tuple(ATTRIBUTES)), x)

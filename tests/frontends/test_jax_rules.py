@@ -155,15 +155,16 @@ def test_a_rule_that_closes_over_a_traced_value_is_refused(kind, type):
 
 
 @SIZES
-def test_a_rule_that_was_left_behind_refuses_to_be_differentiated(type, tmp_path):
+def test_a_file_keeps_a_rule_and_text_refuses_to_do_without(type, tmp_path):
     program = sp.from_jax(lambda x, y: (clip_gradient(x) * y).sum(), type, type)
     sp.save(program, tmp_path / "p")
     for copy in (sp.load(tmp_path / "p"), pickle.loads(pickle.dumps(program))):
-        lowered = sp.lower(copy)
-        assert lowered(X, X) == (X * X).sum()
-        assert_same_tree(jax.grad(lowered, 1)(X, X), X)
-        with pytest.raises(LoweringError.NotDifferentiable, match="clip_gradient"):
-            jax.grad(lowered)(X, X)
+        assert_same_tree(jax.grad(sp.lower(copy))(X, X), np.clip(X, -1, 1))
+    lowered = sp.lower(sp.parse(str(program)))
+    assert lowered(X, X) == (X * X).sum()
+    assert_same_tree(jax.grad(lowered, 1)(X, X), X)
+    with pytest.raises(LoweringError.NotDifferentiable, match="clip_gradient"):
+        jax.grad(lowered)(X, X)
 
 
 def test_forward_mode_of_a_reverse_rule_is_refused():

@@ -148,9 +148,9 @@ def test_gradients_and_refusals_within_jax():
     with pytest.raises(LoweringError.DataDependentOutput):
         jax.jit(sp.lower(sp.trace(lambda x, k: x[:k], MATRIX, COUNT)))(X, 1)
     with pytest.raises(LoweringError.NotMaskable):
-        sp.lower(sp.trace(lambda x, k: snp.linalg.qr(x[:k]).Q, MATRIX, COUNT))
-    with pytest.raises(LoweringError.NotDifferentiable):
-        sp.apply(sp.trace(lambda x, k: x[:k].sum(), MATRIX, COUNT), transforms.grad())
+        sp.lower(sp.trace(lambda x, k: snp.fft.fft(x[:k], axis=0), MATRIX, COUNT))
+    slope = sp.apply(sp.trace(lambda x, k: x[:k].sum(), MATRIX, COUNT), transforms.grad())
+    assert sp.lower(slope)(X, 1)["x"].tolist() == [[1, 1], [0, 0], [0, 0]]
 
 
 REFUSALS = [

@@ -15,7 +15,7 @@ def test_a_rule_matches_across_the_edge_of_a_body():
         return sp.fori_loop(0, 2, lambda i, c: c + snp.log(e), x)
 
     result = sp.apply(sp.trace(f, MATRIX), sp.rewrite(log_of_exp), transforms.dce, check=True)
-    assert names(result) == ["constant", "scan", ["constant", "add", "add"]]
+    assert names(result) == ["scan", ["add"]]
 
 
 def test_a_replacement_takes_the_location_and_guards_of_what_it_replaces():

@@ -7,6 +7,7 @@ program runs are the first argument of each function here.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import compress
 from typing import TYPE_CHECKING, Any
@@ -22,6 +23,7 @@ from semprog.autodiff.walk import spread
 from semprog.autodiff.wrapping import for_jax
 from semprog.backends.jax.paired import paired
 from semprog.backends.jax.refusals import reverse_only
+from semprog.errors import LoweringError
 from semprog.ir import Program
 from semprog.ir.custom import CustomRule, Mask
 from semprog.ir.internal import block_of
@@ -91,9 +93,8 @@ class Ruled:
                 _is_inexact(x) and not isinstance(dx, SymbolicZero)
                 for x, dx in zip(xs, dxs, strict=True)
             )
-            if (
-                "jvp" not in self._rule.kinds
-            ):  # JAX cannot transpose a function with a batching rule.
+            # JAX cannot transpose a function with a batching rule.
+            if "jvp" not in self._rule.kinds:
                 whole = [_array(dx) for dx in dxs]
                 return ruled(*primals), jax.jvp(partial(primal, true_sizes), xs, whole)[1]
             mask = self._rule.mask("jvp", moving)
@@ -125,21 +126,24 @@ class Ruled:
         return found[:count], paired(forward, backward, residuals, dxs)
 
     def _with_vjp(self, function: Function) -> Function:
-        rule, count = self._rule, self._count
+        rule, count, masks = self._rule, self._count, list[Mask]()
 
         def save(true_sizes: Any, *given: Any) -> Any:
-            rule.mask("vjp", (x.perturbed and _is_inexact(x.value) for x in given))
-            # JAX keeps only the last structure of residuals, so each argument moves in every call.
+            mask = rule.mask("vjp", (x.perturbed and _is_inexact(x.value) for x in given))
+            # JAX keeps only the last structure of residuals, so all arguments move if they can.
+            with suppress(LoweringError):
+                mask = rule.moving if rule.programs("vjp", rule.moving) else mask
+            masks.append(mask)
             sizes = {name: size.value for name, size in true_sizes.items()}
-            found = self._call(
-                rule.programs("vjp", rule.moving)[0], sizes, *(x.value for x in given)
-            )
-            return found[:count], (sizes, found[count:])
+            found = self._call(rule.programs("vjp", mask)[0], sizes, *(x.value for x in given))
+            return found[:count], (jnp.zeros((0, masks.index(mask))), sizes, found[count:])
 
         def pull(saved: Any, cotangents: Any) -> Any:
-            seeds = [_array(ct) for ct in cotangents if _is_inexact(ct)]
-            found = self._call(rule.programs("vjp", rule.moving)[1], saved[0], *saved[1], *seeds)
-            return None, *spread(rule.moving, found)
+            marker, sizes, residuals = saved
+            mask, seeds = masks[marker.shape[1]], map(_array, filter(_is_inexact, cotangents))
+            return None, *spread(
+                mask, self._call(rule.programs("vjp", mask)[1], sizes, *residuals, *seeds)
+            )
 
         ruled: Any = jax.custom_vjp(lambda *args: function(*args))
         ruled.defvjp(save, pull, symbolic_zeros=True)

@@ -63,7 +63,7 @@ class Importer:
         """Imports a whole function. The arrays that it closes over become bindings."""
         self._keeps_location = not locations
         with self.builder:
-            self._bind_constants(jaxpr, set())
+            self._bind_constants(jaxpr, set(), dict(self.arrays))
             return self.call(jaxpr, operands)
 
     def detached(self, dims: Dimensions | None = None) -> Importer:
@@ -130,10 +130,14 @@ class Importer:
     def _loc_of(self, eqn: Any) -> Loc | None:
         return None if self._keeps_location else equation_loc(eqn)
 
-    def _bind_constants(self, jaxpr: Any, seen: set[int]) -> None:
+    def _bind_constants(self, jaxpr: Any, seen: set[int], earlier: Mapping[Value, Array]) -> None:
+        """Binds each closed-over array, unless one of the `earlier` inputs has its contents."""
         inner, _, constants = open_jaxpr(jaxpr)
         for constant in constants:
-            if id(constant) not in self._bound and (array := _contents(constant)).ndim:
+            same = (x for x, array in earlier.items() if _same(array, _contents(constant)))
+            if (found := next(same, None)) is not None:
+                self._bound[id(constant)] = found
+            elif id(constant) not in self._bound and (array := _contents(constant)).ndim:
                 name = f"constant.{len(self.arrays)}"
                 while name in table_of(self.builder).inputs:
                     name += "'"
@@ -147,7 +151,7 @@ class Importer:
                 for nested in _jaxprs_in(tuple(eqn.params.values())):
                     if id(nested) not in seen:
                         seen.add(id(nested))
-                        self._bind_constants(nested, seen)
+                        self._bind_constants(nested, seen, earlier)
 
     def _literal(self, constant: Any, dtype: Any = None) -> Value:
         array = _contents(constant)
