@@ -29,6 +29,7 @@ from semprog.ir import (
     Value,
 )
 from semprog.ir.facts import traits
+from semprog.transforms.patterns.pattern import pattern
 from semprog.transforms.pipeline import optimize
 from semprog.transforms.rewriting import rewrite
 from semprog.transforms.transaction import apply
@@ -136,6 +137,7 @@ __all__ = [
     "ops",
     "optimize",
     "parse",
+    "pattern",
     "primitive",
     "register_jax_primitive",
     "remarks",

@@ -84,7 +84,7 @@ def blaming(op: ExtensionOp) -> Iterator[None]:
     outer = ENTERED.set(())
     try:
         yield
-    except CheckError.NonFinite:  # Raising this is what `debug.check_finite` is for.
+    except (CheckError.NonFinite, CheckError.Overflow):  # Raising those is what some ops are for.
         raise
     except Exception as error:
         raise ExecutionError.OpFailed(op.name, error) from error

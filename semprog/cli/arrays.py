@@ -5,29 +5,25 @@ from __future__ import annotations
 import io
 import json
 import re
-import zipfile
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from functools import partial
 from os.path import exists
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import click
 import numpy as np
 import safetensors
-import safetensors.numpy
 
 from semprog.cli.files import STREAM, read_bytes, shown, write_bytes
 from semprog.errors import FileError, ProgramBindingError
 from semprog.errors.escaping import printable
+from semprog.formats.arrays import FORMATS, Named
 from semprog.ir import Program
 from semprog.ir.arrays import Array, type_of
 from semprog.ir.internal import block_of, signature_of
-from semprog.types import DType
-from semprog.types.dtypes import BY_NAME, bf16, c128
-
-Named = Mapping[str, Array]
+from semprog.types.dtypes import BY_NAME
 
 
 def read_arguments(words: Iterable[str], program: Program) -> dict[str, Any]:
@@ -109,38 +105,7 @@ def _read_safetensors(data: bytes) -> dict[str, Array]:
     }
 
 
-def _npy(arrays: Named) -> bytes:
-    (array,) = arrays.values()
-    np.save(file := io.BytesIO(), array)
-    return file.getvalue()
-
-
-def _npz(arrays: Named) -> bytes:
-    # `np.savez` takes names as keywords, and so refuses those of its own parameters.
-    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
-        for name, array in arrays.items():
-            archive.writestr(f"{name}.npy", _npy({name: array}))
-    return file.getvalue()
-
-
-def _safetensors(arrays: Named) -> bytes:
-    return safetensors.numpy.save({name: np.array(x, order="C") for name, x in arrays.items()})
-
-
-class _Format(NamedTuple):
-    write: Callable[[Named], bytes]
-    lacking: DType
-    """The dtype that it cannot hold."""
-    reserved: str | None = None
-    """A pattern for the names that it cannot hold."""
-
-
-_FORMATS = {
-    ".npy": _Format(_npy, bf16),
-    ".npz": _Format(_npz, bf16, r"\x00"),
-    ".safetensors": _Format(_safetensors, c128, r"\A__metadata__\Z"),
-}
-ARRAY_SUFFIXES = tuple(_FORMATS)
+ARRAY_SUFFIXES = tuple(FORMATS)
 
 
 def _output_names(program: Program) -> list[str]:
@@ -162,7 +127,7 @@ def output_writer(path: str, program: Program) -> Callable[[Iterable[Array]], No
     suffix, names = Path(path).suffix, _output_names(program)
     if path == STREAM:
         return partial(_print, names)
-    write, lacking, reserved = _FORMATS[suffix]
+    write, lacking, reserved = FORMATS[suffix]
     if suffix == ".npy" and len(names) != 1:
         raise FileError.NotSavable(f"{len(names)} outputs", "a .npy file holds one; use .npz")
     if len(set(names)) != len(names):
@@ -171,6 +136,6 @@ def output_writer(path: str, program: Program) -> Callable[[Iterable[Array]], No
         if reserved and re.search(reserved, name):
             raise FileError.NotSavable(f"the output {name!r}", f"{suffix} cannot hold that name")
     if any(y.dtype == lacking for y in program.outputs):
-        other = next(other for other, format in _FORMATS.items() if format.lacking != lacking)
+        other = next(other for other, format in FORMATS.items() if format.lacking != lacking)
         raise FileError.NotSavable(f"a {lacking} output", f"{suffix} cannot hold it; use {other}")
     return lambda arrays: write_bytes(path, write(dict(zip(names, arrays, strict=True))))

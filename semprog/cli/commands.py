@@ -29,27 +29,25 @@ from semprog.cli.options import (
     sizes_option,
     takes_program,
 )
+from semprog.cli.shrinking import shrink_by_command
 from semprog.cli.terminal import explain, reporting
 from semprog.errors import SemprogError
 from semprog.errors.escaping import printable
-from semprog.ir import Program, Value
+from semprog.ir import Program
 from semprog.ir.nests import flat_tuple
 from semprog.ir.program import revised
-
-
-def optimize(ctx: transforms.Context, program: Program) -> tuple[Value, ...]:
-    """`sp.optimize` as a transform, which `--check` can check."""
-    return ctx.import_program(sp.optimize(program))
-
+from semprog.transforms.examples import shared_examples
 
 _PASSES: dict[str, transforms.Transform] = {
-    "optimize": optimize,
+    "optimize": transforms.optimize,
     "cse": transforms.cse,
     "dce": transforms.dce,
     "decompose": transforms.decompose,
     "fold_constants": transforms.fold_constants,
     "inline": transforms.inline,
+    "narrow": transforms.narrow,
     "outline": transforms.outline,
+    "recognize": transforms.recognize,
     "roll": transforms.roll,
     "simplify": transforms.simplify,
 }
@@ -167,6 +165,31 @@ def find_nonfinite(program: Program, arrays: Sequence[str]) -> None:
         origin = sp.debug.find_nonfinite(program, **inputs)
     click.echo(origin or "the outputs are finite")
     sys.exit(origin is not None)
+
+
+@main.command(epilog=_ARRAYS_HELP)
+@takes_program
+@click.argument("arrays", nargs=-1)
+@click.option(
+    "--test",
+    "command",
+    required=True,
+    metavar="COMMAND",
+    help="Exits with 0 if the fault is there.",
+)
+@output_option([".txt"])
+def shrink(program: Program, arrays: Sequence[str], command: str, output: str) -> None:
+    """Find a small program that still shows a fault.
+
+    The shell runs COMMAND with two more words: a program's file, and that of its arrays. Without
+    ARRAYS, inputs are generated. With -o, the arrays are saved beside the result.
+    """
+    given = read_arguments(arrays, program) if arrays else dict(shared_examples([program])[0])
+    found = shrink_by_command(program, given, command)
+    if output == STREAM:
+        click.echo(found.program)
+    else:
+        found.save(output)
 
 
 @main.command(epilog=_ARRAYS_HELP)

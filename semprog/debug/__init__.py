@@ -4,6 +4,7 @@ from semprog.debug.drawing import Drawing, draw
 from semprog.debug.nonfinite import Origin, find_nonfinite
 from semprog.debug.probes import CheckFinite, Print, check_finite, print
 from semprog.debug.profiling import profile
+from semprog.debug.shrinking import Reproducer, shrink
 from semprog.debug.summary import ArraySummary, ValueSummary, inspect
 from semprog.debug.timings import Profile, Timing
 
@@ -14,6 +15,7 @@ __all__ = [
     "Origin",
     "Print",
     "Profile",
+    "Reproducer",
     "Timing",
     "ValueSummary",
     "check_finite",
@@ -22,4 +24,5 @@ __all__ = [
     "inspect",
     "print",
     "profile",
+    "shrink",
 ]

@@ -70,9 +70,12 @@ class SemprogError(Exception):
         if not self._template:
             return super().__reduce__()
         given = {each.name: getattr(self, each.name) for each in fields(self)}  # type: ignore[arg-type]
-        return _rebuild, (_VARIANTS[self.code], given), vars(self)
+        state = {name: x for name, x in vars(self).items() if name not in _LOCAL}
+        return _rebuild, (_VARIANTS[self.code], given), state
 
 
+_LOCAL = ("operation", "reproducer", "_shrink")
+"""The attributes that hold programs, which a pickled error leaves behind."""
 _VARIANTS: dict[str, type[SemprogError]] = {}
 _Error = TypeVar("_Error", bound=SemprogError)
 

@@ -13,6 +13,7 @@ class CheckError(SemprogError):
     BrokenDeclaration: TypeAlias = "_BrokenDeclaration"
     NonFinite: TypeAlias = "_NonFinite"
     NotEquivalent: TypeAlias = "_NotEquivalent"
+    Overflow: TypeAlias = "_Overflow"
 
 
 @variant("{e.op} breaks its declaration of {e.declaration}: {e.reason}")
@@ -39,3 +40,10 @@ class _NotEquivalent(CheckError, AssertionError):
     """`testing.assert_equivalent` finds a difference."""
 
     difference: str
+
+
+@variant("a result of {e.op} does not fit in 32 bits")
+class _Overflow(CheckError, OverflowError):
+    """A program from `transforms.narrow(check=True)` meets an integer that would wrap."""
+
+    op: str

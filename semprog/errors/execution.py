@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TypeAlias
 
 from semprog.errors.base import SemprogError, variant
+from semprog.errors.reproducing import Reproducible
 
 
 class ExecutionError(SemprogError):
@@ -43,7 +44,7 @@ class _BackendFailed(ExecutionError, RuntimeError):
 
 
 @variant("JAX and the reference backend disagree: {e.difference}")
-class _BackendMismatch(ExecutionError, RuntimeError):
+class _BackendMismatch(ExecutionError, RuntimeError, Reproducible):
     """Under `sp.lower(check=True)`, a call gives another answer than `sp.evaluate`."""
 
     output: int | None

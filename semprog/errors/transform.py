@@ -9,8 +9,10 @@ from semprog.errors.base import SemprogError, variant
 from semprog.errors.build import ProgramBuildError
 from semprog.errors.escaping import printable
 from semprog.errors.finish import ProgramFinishError
+from semprog.errors.reproducing import Reproducible
 
 if TYPE_CHECKING:
+    from semprog.ir import Operation
     from semprog.types import Guard
 
 
@@ -28,14 +30,25 @@ class SemanticTransformError(SemprogError):
     DroppedGuard: TypeAlias = "_DroppedGuard"
     ReplacementMismatch: TypeAlias = "_ReplacementMismatch"
     ChangedResults: TypeAlias = "_ChangedResults"
+    UnexpectedCount: TypeAlias = "_UnexpectedCount"
+    NotNarrowable: TypeAlias = "_NotNarrowable"
 
     transform: str = ""
     """The name of the transform at fault."""
+
+    rule: str | None = None
+    """The name of the rule at fault, if one is."""
+
+    operation: Operation | None = None
+    """The operation that it was rewriting."""
 
     @property
     def message(self) -> str:
         """What went wrong, after the name of the transform."""
         prefix = f"transform {printable(self.transform)}: " if self.transform else ""
+        if self.rule is not None:
+            on = self.operation and f", on {self.operation.op.name} at {self.operation.location}"
+            prefix += printable(f"rule {self.rule}{on or ''}: ")
         return prefix + super().message
 
 
@@ -123,10 +136,26 @@ class _ReplacementMismatch(SemanticTransformError, TypeError):
 
 
 @variant("{e.difference}")
-class _ChangedResults(SemanticTransformError):
+class _ChangedResults(SemanticTransformError, Reproducible):
     """`check=` finds other outputs or effects than the source's."""
 
     output: int | None
     difference: str
     _: KW_ONLY
     max_error: float | None = None
+
+
+@variant("it made {e.actual} rewrites, and not {e.expected}; its remarks say what nearly matched")
+class _UnexpectedCount(SemanticTransformError):
+    """A rewrite makes another number of rewrites than `expect`."""
+
+    expected: int
+    actual: int
+
+
+@variant("{e.subject} cannot be narrowed: {e.reason}")
+class _NotNarrowable(SemanticTransformError, ValueError):
+    """`transforms.narrow` meets a constant, a binding or an op that needs 64 bits."""
+
+    subject: str
+    reason: str

@@ -15,6 +15,7 @@ from typing import Any, ClassVar, Self
 
 from semprog.errors import ArgumentError, InferenceError
 from semprog.errors.location import OUTER_SCOPE, SCOPE, Loc, join_scopes, scope_of
+from semprog.ir.arrays import type_of
 from semprog.ir.block import Block
 from semprog.ir.constraints import Constraints
 from semprog.ir.nodes import Node
@@ -97,6 +98,8 @@ class Fragment:
     hoisted: dict[str, tuple[int, Binding]]
     """The bound inputs that it asked for, with the values of its own that stand for them."""
     firsts: list[int]
+    late: Sequence[tuple[int, Binding]] = ()
+    """Values of its own that are further parameters, each with a binding of its type."""
 
 
 def record_body(
@@ -145,12 +148,14 @@ def close_bodies(
 def _close(
     table: Table, fragment: Fragment, outer: dict[int, int], captures: Sequence[int]
 ) -> Program:
-    body, loc, own = Table("body", outer=table.scope), table.here(), len(fragment.parameters)
-    for position, type in enumerate((*fragment.parameters, *(table.types[v] for v in captures))):
+    body, loc = Table("body", outer=table.scope), table.here()
+    parameters = dict(enumerate(fragment.parameters, fragment.base))
+    parameters.update((value, type_of(binding.array)) for value, binding in fragment.late)
+    for position, type in enumerate((*parameters.values(), *(table.types[v] for v in captures))):
         body.add_input(f"arg{position}", type, loc)
-    places = {value: position for position, value in enumerate(captures, own)}
+    places = {value: position for position, value in enumerate(captures, len(parameters))}
     local = {value: places[captured] for value, captured in outer.items()}
-    local.update(enumerate(range(own), fragment.base))
+    local.update((value, position) for position, value in enumerate(parameters))
     rows = zip(fragment.nodes, fragment.operands, fragment.firsts, fragment.locs, strict=True)
     for node, operands, first, made_at in rows:
         local.update(

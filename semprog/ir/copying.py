@@ -12,7 +12,7 @@ from semprog.errors import ProgramBuildError
 from semprog.errors.base import blame
 from semprog.errors.location import Loc, join_scopes, scope_of, with_scope
 from semprog.ir.block import Block
-from semprog.ir.bodies import close_bodies, record_body
+from semprog.ir.bodies import Fragment, close_bodies, record_body
 from semprog.ir.call import extents_at_call
 from semprog.ir.facts import flow_of, split_captures
 from semprog.ir.intrinsics import Require
@@ -87,9 +87,12 @@ class Copy:
         outer = self.substitution
         try:
             self.substitution = dict(outer) if any(source.cuts.values()) else outer
-            return walk(source, inputs, partial(self.visit, source), self.select(source))
+            return self.traverse(source, inputs)
         finally:
             self.substitution = outer
+
+    def traverse(self, source: Block, inputs: Iterable[int]) -> list[int]:
+        return walk(source, inputs, partial(self.visit, source), self.select(source))
 
     def inline(self, source: Block, inputs: Iterable[int]) -> list[int]:
         """Copies a block onto these inputs, and gives its outputs."""
@@ -126,16 +129,19 @@ class Copy:
         if not self.enters_bodies or type(self) is Copy:
             return body
         if body._block not in self._functions:
-            outer = self.table, self.substitution, self.calls
-            self.table, self.substitution, self.calls = Table(body.name), {}, ((), "")
-            try:
-                with self.filling(self.table):
-                    copied = Block(self.table, self.program(body))
-                self.table.close()
-            finally:
-                self.table, self.substitution, self.calls = outer
-            self._functions[body._block] = make_program(copied)
+            self._functions[body._block] = self.copy_function(body)
         return self._functions[body._block]
+
+    def copy_function(self, body: Program) -> Program:
+        outer = self.table, self.substitution, self.calls
+        self.table, self.substitution, self.calls = Table(body.name), {}, ((), "")
+        try:
+            with self.filling(self.table):
+                copied = Block(self.table, self.program(body))
+            self.table.close()
+        finally:
+            self.table, self.substitution, self.calls = outer
+        return make_program(copied)
 
     def filling(self, table: Table) -> AbstractContextManager[object]:
         """What is entered while a function is copied. A user's code needs a builder there."""
@@ -225,5 +231,11 @@ class Copy:
             parameters = list(body.inputs.values())[: len(body.inputs) - len(captured)]
             types = [self.type(body.types[value]) for value in parameters]
             fragments.append(record_body(self.table, types, partial(fill, body)))
+        return self.closed(node.op, own, fragments)
+
+    def closed(
+        self, op: Op, own: Sequence[int], fragments: list[Fragment]
+    ) -> tuple[Op, tuple[int, ...]]:
+        """An op around these bodies, and its operands with their captures."""
         bodies, captures = close_bodies(self.table, fragments)
-        return with_attributes(node.op, {"bodies": bodies}), (*own, *captures)
+        return with_attributes(op, {"bodies": bodies}), (*own, *captures)

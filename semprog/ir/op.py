@@ -114,6 +114,11 @@ def extents_of(op: Op) -> tuple[Dim, ...]:
     return op._extents
 
 
+def sized_attributes(op: CoreOp) -> dict[str, Any]:
+    """The attributes that may hold extents."""
+    return {name: getattr(op, name) for name in _sized(cast(Any, type(op)))}
+
+
 def state_of(op: Op) -> list[object]:
     """What belongs to this instance of an op, and not to the program's structure."""
     own = (field.name for field in fields(op) if not field.compare)

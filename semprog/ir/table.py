@@ -49,6 +49,13 @@ class Binding(NamedTuple):
     loc: Loc
 
 
+def require_same(name: str, first: Binding, second: Binding) -> None:
+    """An input that is asked for twice has one array."""
+    a, b = first.array, second.array
+    if a is not b and (type_of(a) != type_of(b) or a.tobytes() != b.tobytes()):
+        raise ProgramBuildError.DuplicateInput(name)
+
+
 class Table:
     """Values, operations, inputs and bindings."""
 
@@ -174,8 +181,12 @@ class Table:
 
     def bound_input(self, name: str, binding: Binding) -> int:
         """The bound input of this name, which is added if need be, from within a body too."""
-        if name in self.inputs or name in self.hoisted:
-            return self.inputs[name] if name in self.inputs else self.hoisted[name][0]
+        if name in self.inputs:
+            require_same(name, self.bindings.get(name, binding), binding)
+            return self.inputs[name]
+        if name in self.hoisted:
+            require_same(name, self.hoisted[name][1], binding)
+            return self.hoisted[name][0]
         if self.open_bodies:
             index = self.add_parameter(type_of(binding.array))
             self.journal.assign(self.hoisted, name, (index, binding))

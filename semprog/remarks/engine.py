@@ -196,6 +196,16 @@ def enabled(kind: RemarkKind, category: str) -> bool:
     return engine is not None and engine._wants(kind, category)  # noqa: SLF001
 
 
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Keeps the remarks of trial runs from the user's engine."""
+    token = _ENGINE.set(None)
+    try:
+        yield
+    finally:
+        _ENGINE.reset(token)
+
+
 def listening() -> bool:
     return _ENGINE.get() is not None
 

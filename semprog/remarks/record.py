@@ -50,6 +50,8 @@ class Reason(StrEnum):
     NO_DECOMPOSITION = "NoDecomposition"
     REWRITTEN = "Rewritten"
     SEALED = "Sealed"
+    NOT_MATCHED = "NotMatched"
+    DECLINED = "Declined"
     ROUND_LIMIT = "RoundLimit"
     OUTLINED = "Outlined"
     ROLLED = "Rolled"

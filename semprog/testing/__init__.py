@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from semprog.testing.declarations import check_op
 from semprog.testing.equivalence import assert_equivalent
 from semprog.testing.raising import Raised, raises
+from semprog.testing.rules import check_rule
 
 if TYPE_CHECKING:
     from semprog.testing import strategies
@@ -22,4 +23,4 @@ else:
         raise AttributeError(f"module 'semprog.testing' has no attribute {name!r}")
 
 
-__all__ = ["Raised", "assert_equivalent", "check_op", "raises", "strategies"]
+__all__ = ["Raised", "assert_equivalent", "check_op", "check_rule", "raises", "strategies"]

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Iterator, Mapping
 from types import TracebackType
 from typing import Any, Generic, Self, TypeVar
 
 from semprog.errors import ArgumentError, SemprogError
-from semprog.errors.argument import checked_call
+from semprog.errors.argument import checked_call, require_type
 from semprog.errors.base import describe
 
 _Error = TypeVar("_Error", bound=BaseException)
@@ -22,8 +23,13 @@ class Raised(Generic[_Error]):
     value: _Error
     """After the block, the error or the link of its `source` chain that matched."""
 
-    def __init__(self, variant: type[_Error], fields: Mapping[str, Any]) -> None:
-        self._variant, self._fields = variant, fields
+    def __init__(
+        self,
+        variant: type[_Error],
+        fields: Mapping[str, Any],
+        match: str | re.Pattern[str] | None = None,
+    ) -> None:
+        self._variant, self._fields, self._match = variant, fields, match
 
     def __enter__(self) -> Self:
         return self
@@ -45,7 +51,9 @@ class Raised(Generic[_Error]):
     def _misses(self, error: BaseException) -> list[str]:
         """A sentence for each field that is not as expected."""
         found = {name: getattr(error, name, _ABSENT) for name in self._fields}
-        return [
+        text = "\n".join([str(error), *getattr(error, "__notes__", ())])
+        is_said = self._match is None or re.search(self._match, text)
+        return ([] if is_said else [f"its message {text!r} lacks {self._match!r}"]) + [
             f"it has no {name}" if have is _ABSENT else f"{name} is {have!r}, not {want!r}"
             for (name, want), have in zip(self._fields.items(), found.values(), strict=True)
             if have is _ABSENT or have != want
@@ -72,13 +80,18 @@ def _show(cls: type, fields: Mapping[str, Any]) -> str:
 
 
 @checked_call
-def raises(variant: type[_Error], /, **fields: Any) -> Raised[_Error]:
+def raises(
+    variant: type[_Error], /, *, match: str | re.Pattern[str] | None = None, **fields: Any
+) -> Raised[_Error]:
     """Asserts that a `with` block raises `variant`, with attributes that equal `fields`.
 
+    `match` is a regular expression to search its message for.
     Any link of the error's `source` chain may be the one that matches. Another error of semprog's
     fails the assertion, and any other exception passes through.
     """
     if not (isinstance(variant, type) and issubclass(variant, BaseException)):
         expected = "an error class, such as ProgramBuildError.Arity"
         raise ArgumentError.WrongType("variant", expected, describe(variant))
-    return Raised(variant, fields)
+    if "match" in getattr(variant, "__annotations__", ()) and match is not None:
+        return Raised(variant, {**fields, "match": match})  # A user's error with such a field.
+    return Raised(variant, fields, require_type(match, str | re.Pattern | None, "match"))

@@ -5,9 +5,12 @@ from semprog.transforms.derivatives import grad, jvp, vjp, vmap
 from semprog.transforms.folding import fold_constants
 from semprog.transforms.identities import simplify
 from semprog.transforms.inlining import inline
+from semprog.transforms.narrowing import narrow
+from semprog.transforms.pipeline import optimize_step as optimize
 from semprog.transforms.redundancy import cse, dce
 from semprog.transforms.repetition import outline, roll
-from semprog.transforms.rewriting import Rule, Site
+from semprog.transforms.rewriting import Rule, recognize
+from semprog.transforms.sites import Site
 from semprog.transforms.structure import decompose, extract, specialize
 
 __all__ = [
@@ -23,7 +26,10 @@ __all__ = [
     "grad",
     "inline",
     "jvp",
+    "narrow",
+    "optimize",
     "outline",
+    "recognize",
     "roll",
     "simplify",
     "specialize",

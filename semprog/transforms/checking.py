@@ -15,7 +15,7 @@ import numpy as np
 
 from semprog.backends.reference.interpreter import Interpreter, prepare
 from semprog.backends.tolerances import mismatch
-from semprog.errors import ExecutionError, ProgramBindingError, SemanticTransformError
+from semprog.errors import ExecutionError, ProgramBindingError
 from semprog.ir import Program
 from semprog.ir.arrays import Array
 from semprog.ir.block import Block
@@ -46,7 +46,7 @@ class _Run:
     results: Sequence[Array]
 
 
-class _Baseline:
+class Baseline:
     """One run of a program, which later programs are held to.
 
     Effects are matched by identity, and added ones are allowed. If `strict`, they are matched by
@@ -142,25 +142,6 @@ class _Baseline:
         return run.results
 
 
-def require_same_results(
-    stages: Sequence[Program],
-    names: Sequence[str],
-    examples: Sequence[Mapping[str, Any]],
-    rtol: float | None,
-    atol: float | None,
-) -> None:
-    """Blames the first transform whose program, in `stages[1:]`, differs from the source."""
-    baselines = [_Baseline(stages[0], given, rtol, atol) for given in examples if stages[1:]]
-    for stage, name in zip(stages[1:], names, strict=False):
-        for baseline in baselines:
-            if found := baseline.compare(stage):
-                error = SemanticTransformError.ChangedResults(
-                    found.output, found.message, max_error=found.max_error
-                )
-                error.transform = name
-                raise error
-
-
 def difference(
     before: Program,
     after: Program,
@@ -171,4 +152,4 @@ def difference(
 ) -> Difference | None:
     """The first way in which two programs' outputs or effects differ on these arguments."""
     given = signature_of(before).match(args, {})
-    return _Baseline(before, given, rtol, atol, strict=True).compare(after)
+    return Baseline(before, given, rtol, atol, strict=True).compare(after)

@@ -14,6 +14,7 @@ from semprog.autodiff.walk import spread
 from semprog.errors import LoweringError
 from semprog.frontends.lowered import rule_of_lowering
 from semprog.ir import Builder, Program, Value
+from semprog.ir.block import Block
 from semprog.ir.copying import Copy
 from semprog.ir.facts import flow_of
 from semprog.ir.internal import block_of, signature_of, table_of
@@ -33,23 +34,12 @@ def differentiate(
     has_aux: bool,
 ) -> Nested:
     """Does the work of `grad`, `vjp` and `jvp`."""
-    block, nest, parameters = (
-        block_of(program),
-        signature_of(program).nest,
-        _parameters(program, wrt),
-    )
+    block, nest = block_of(program), signature_of(program).nest
+    parameters = _parameters(program, wrt)
     varied = list(dict.fromkeys(name for p in parameters for name in p.inputs))
     aux = _aux_nest(program) if has_aux else None
     _refuse_what_has_no_derivative(program, mode, varied, has_aux)
-    # A custom rule takes the place of its body, and has that one's effects itself.
-    ledger_of(ctx).effects.update(
-        inner.identity
-        for node in block.all_nodes()
-        if node.effects and node.bodies and flow_of(node.op).sealed
-        for inner in node.bodies[0].all_nodes()
-        if inner.effects
-    )
-
+    release_ruled_effects(ctx, block)
     table = table_of(ctx.builder)
     inputs = list(map(table.value, Copy(table).add_inputs(program)))
     seeds = [_new_input(ctx.builder, name, type) for name, type in _seeds(program, mode, varied)]
@@ -82,6 +72,17 @@ def differentiate(
     if with_outputs:
         return compose((Nested(results[:split], nest), derivatives))
     return derivatives if aux is None else compose((derivatives, Nested(results[:split], aux)))
+
+
+def release_ruled_effects(ctx: Context, block: Block) -> None:
+    """A custom rule takes the place of its body, and has that one's effects itself."""
+    ledger_of(ctx).effects.update(
+        inner.identity
+        for node in block.all_nodes()
+        if node.effects and node.bodies and flow_of(node.op).sealed
+        for inner in node.bodies[0].all_nodes()
+        if inner.effects
+    )
 
 
 def _aux_nest(program: Program) -> Nest:

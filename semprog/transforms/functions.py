@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import TypeVar, cast
 
@@ -22,10 +22,12 @@ def name_of(function: object) -> str:
     return str(getattr(function, "__name__", getattr(inner, "__name__", type(inner).__name__)))
 
 
-def checked_name(function: Callable[..., object], argument: str, *parameters: str) -> str:
+def checked_name(
+    function: Callable[..., object], argument: str, *parameters: str, keywords: Iterable[str] = ()
+) -> str:
     """The name of a transform or a rule, which must take these parameters."""
     name = name_of(require_type(function, Callable, argument))
-    expected = f"a function of ({', '.join(parameters)})"
+    expected = f"a function of ({', '.join([*parameters, *keywords])})"
     ours = is_plumbing(getattr(function, "__module__", None))
     try:  # A user's decorator may change the parameters, but ours do not.
         signature = inspect.signature(function, follow_wrapped=ours)
@@ -36,7 +38,7 @@ def checked_name(function: Callable[..., object], argument: str, *parameters: st
             argument, expected, name, fix=f"{name}(...) makes a transform"
         )
     try:
-        signature.bind(*parameters)
+        signature.bind(*parameters, **dict.fromkeys(keywords))
     except TypeError:
         actual = f"{name}({', '.join(signature.parameters)})"
         raise ArgumentError.WrongType(argument, expected, actual) from None

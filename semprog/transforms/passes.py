@@ -45,7 +45,9 @@ _DECISIONS = {
 }
 
 
-def decide(ctx: Context, category: str, reason: Reason, source: Block, index: int) -> None:
+def decide(
+    ctx: Context, category: str, reason: Reason, source: Block, index: int, rule: str = ""
+) -> None:
     """Counts a decision about an operation, and makes it a remark if anyone listens."""
     ledger_of(ctx).decisions[reason] += 1
     kind, message = _DECISIONS[reason]
@@ -56,7 +58,8 @@ def decide(ctx: Context, category: str, reason: Reason, source: Block, index: in
             reason,
             category=category,
             function=ctx.builder.name,
-            message=f"{operation.op.name} {message}",
+            message=f"{operation.op.name} {message}{rule and f' by {rule}'}",
+            args={"rule": rule} if rule else None,
             operation=operation,
         )
 
@@ -163,11 +166,11 @@ class Pass(Copy):
         for rule in self._rules:
             if (results := rule(row)) is not None:
                 if node.guards:
-                    self._keep_guards(row, start)
+                    self.keep_guards(row, start)
                 return results
         return self.emit(source, index, node, operands)
 
-    def _keep_guards(self, row: Row, start: int) -> None:
+    def keep_guards(self, row: Row, start: int) -> None:
         """Adds each guard of a replaced operation that its replacement lacks, once."""
         table = self.table
         self.held.update(guard for node in table.nodes[start:] for guard in node.guards)

@@ -18,12 +18,12 @@ from semprog.ir.calls import alone
 from semprog.ir.internal import signature_of, table_of
 from semprog.ir.program import as_program, revised
 from semprog.remarks import Reason, Remark, RemarkKind
-from semprog.remarks.engine import new_id, publish
+from semprog.remarks.engine import new_id, publish, silenced
 from semprog.transforms import invariants
-from semprog.transforms.checking import require_same_results
+from semprog.transforms.blame import Check
 from semprog.transforms.context import Context, Ledger, Transform
 from semprog.transforms.examples import shared_examples
-from semprog.transforms.functions import checked_name
+from semprog.transforms.functions import checked_name, name_of
 from semprog.transforms.outputs import finish
 
 
@@ -35,22 +35,26 @@ def apply(
     check: bool | tuple[Any, ...] | None = None,
     rtol: float | None = None,
     atol: float | None = None,
+    check_gradients: bool = False,
 ) -> Program:
     """The program after each transform in turn, or a `SemanticTransformError` that names one.
 
     Each result must keep the bindings, effects and guards that the transform did not release.
     With `check`, a tuple of example arguments or True for generated ones, each must also give the
     source's outputs and effects on the reference backend, within `rtol` and `atol`.
+    `check_gradients` compares derivatives too, and implies a check.
     """
     stages = [program := alone(as_program(program))]
     names = [checked_name(t, "each transform", "ctx", "program") for t in transforms]
     require_type(check, bool | tuple | None, "check")
     require_tolerances(rtol, atol)
+    if require_type(check_gradients, bool, "check_gradients") and not isinstance(check, tuple):
+        check = True
     given = [signature_of(program).match(check, {})] if isinstance(check, tuple) else []
 
     def check_results() -> None:
         examples = shared_examples(stages) if check is True else given
-        require_same_results(stages, names, examples, rtol, atol)
+        Check(_quietly, rtol, atol, check_gradients).require_same(stages, transforms, examples)
 
     try:
         for transform, name in zip(transforms, names, strict=True):
@@ -60,6 +64,11 @@ def apply(
         raise
     check_results()
     return stages[-1]
+
+
+def _quietly(transform: Transform, source: Program) -> Program:
+    with silenced():
+        return run_transform(transform, name_of(transform), source, Ledger())
 
 
 def run_transform(transform: Transform, name: str, source: Program, ledger: Ledger) -> Program:

@@ -15,6 +15,7 @@ SECTIONS = (
     "training",
     "derivatives",
     "startup",
+    "patterns",
     "minilm",
 )
 

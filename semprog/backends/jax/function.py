@@ -21,6 +21,7 @@ from semprog.backends.jax.compiled import CHECKED_CALLS, Compiled, compile_progr
 from semprog.backends.jax.exporting import export
 from semprog.backends.jax.placement import Placement
 from semprog.backends.jax.tracer import lowers_itself
+from semprog.backends.lowering import lower
 from semprog.backends.tolerances import Tolerances
 from semprog.errors import (
     ArgumentError,
@@ -30,6 +31,7 @@ from semprog.errors import (
     SemprogError,
 )
 from semprog.errors.argument import as_size, checked_call
+from semprog.errors.reproducing import reproducible
 from semprog.errors.tracebacks import hide_frames
 from semprog.ir import Program
 from semprog.ir.arrays import concrete, read_only
@@ -54,6 +56,8 @@ class LoweredFunction:
 
     weights: Mapping[str, jax.Array]
     """The bindings that training should change."""
+
+    _buckets: Mapping[str, Sequence[int]] = MappingProxyType({})
 
     def __init__(
         self,
@@ -210,9 +214,25 @@ class LoweredFunction:
         if self._compiled.uses_host:
             call = partial(call, effects=comparison.effects)
         outputs = self._run(arrays, call)
-        comparison.require_same(list(map(np.asarray, outputs)), self._tolerances)
+        try:
+            comparison.require_same(list(map(np.asarray, outputs)), self._tolerances)
+        except ExecutionError.BackendMismatch as error:
+            named = dict(zip(self._positions, inputs, strict=True))
+            raise reproducible(error, self._program, self._mismatches, named) from None
         self._compared.put(self._shapes(given), True)
         return outputs
+
+    def _mismatches(self, program: Program, *arguments: Any) -> bool:
+        """Whether the backends disagree on a program that is lowered much as this one is."""
+        rtol, atol = self._tolerances or (None, None)
+        pad = {n: sizes for n, sizes in self._buckets.items() if n in block_of(program).dims}
+        try:
+            lower(program, check=True, rtol=rtol, atol=atol, pad=pad, regions=self._regions)(
+                *arguments
+            )
+        except ExecutionError.BackendMismatch:
+            return True
+        return False
 
     # A function that pads overrides the next four.
 

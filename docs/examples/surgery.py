@@ -1,0 +1,101 @@
+"""Three edits that work on any model: fused QKV, bf16 products and LoRA. Then it tunes MiniLM.
+
+python docs/examples/surgery.py
+"""
+
+import jax
+import numpy as np
+import optax
+from huggingface_hub import hf_hub_download
+
+import semprog as sp
+import semprog.numpy as snp
+from semprog import ops, transforms
+
+
+def fused_qkv() -> transforms.Rule:
+    def separate(x: sp.Value, q: sp.Value, k: sp.Value, v: sp.Value) -> object:
+        return x @ q, x @ k, x @ v
+
+    def together(x: sp.Value, q: sp.Value, k: sp.Value, v: sp.Value) -> object:
+        y, i, j = x @ snp.concatenate([q, k, v], axis=-1), q.shape[-1], q.shape[-1] + k.shape[-1]
+        return y[..., :i], y[..., i:j], y[..., j:]
+
+    return sp.pattern(separate, together)
+
+
+def bf16_products(site: transforms.Site) -> tuple[sp.Value, ...] | None:
+    op = site.op
+    if not isinstance(op, ops.DotGeneral) or site.operands[0].dtype != sp.f32:
+        return None
+    narrow = ops.DotGeneral(**{**op.attributes, "dtype": sp.f32})
+    return site.builder.add_op(narrow, *(x.astype(sp.bf16) for x in site.operands))
+
+
+def lora(model: sp.Program, rank: int = 4) -> transforms.Rule:
+    def adapted(site: transforms.Site, w: sp.Value) -> sp.Value:
+        if (name := site.binding(w)) not in model.weights:
+            return w
+        steps = model.weights[name].size // w.size  # More than 1 if a scan takes a row at a time.
+        lead, rows = (steps,) * (steps > 1), w.shape[0]
+        start = np.random.default_rng(0).normal(0, rows**-0.5, (*lead, rows, rank))
+        a = site.add_binding(f"lora.{name}.a", start.astype("f4"), like=w)
+        b = site.add_binding(
+            f"lora.{name}.b", np.zeros((*lead, rank, w.size // rows), "f4"), like=w
+        )
+        return w + (a @ b).reshape(w.shape)
+
+    return lambda s: (
+        s.copy(*(adapted(s, x) for x in s.operands)) if s.op.name == "dot_general" else None
+    )
+
+
+REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+JARGON = {
+    "the build is red": "some tests fail",
+    "ship it": "the change is approved",
+    "bump the pin": "use a newer library",
+    "cut a tag": "publish a release",
+}
+
+
+def encoded(sentences: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Twelve tokens for each sentence, and which of them are not padding."""
+    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json")).compile()
+    tokens = np.int32([(tokenizer.encode(text).ids + [0] * 12)[:12] for text in sentences])
+    return tokens, np.int32(tokens != 0)
+
+
+def main(steps: int = 12) -> list[float]:
+    model = sp.from_onnx(hf_hub_download(REPOSITORY, "onnx/model.onnx"))
+    rules = sp.rewrite(lora(model)), sp.rewrite(fused_qkv(), expect=6)
+    fn = sp.lower(sp.apply(model, transforms.narrow, *rules))
+    adapters = {name: x for name, x in fn.weights.items() if name.startswith("lora.")}
+    frozen = {name: x for name, x in fn.weights.items() if name not in adapters}
+    tokens, mask = encoded([*JARGON, *JARGON.values()])
+
+    def loss(adapters: dict, frozen: dict) -> jax.Array:
+        (features,) = fn(tokens, mask, 0 * tokens, **adapters, **frozen).values()
+        pooled = (features * mask[..., None]).sum(1)
+        said, meant = (pooled / jax.numpy.linalg.norm(pooled, axis=1, keepdims=True)).reshape(
+            2, len(JARGON), -1
+        )
+        return optax.softmax_cross_entropy(20 * said @ meant.T, np.eye(len(JARGON))).mean()
+
+    optimizer, losses = optax.adam(1e-3), []
+    state, slope, update = (
+        optimizer.init(adapters),
+        jax.jit(jax.value_and_grad(loss)),
+        sp.jit(optimizer.update),
+    )
+    for step in range(steps):
+        value, gradient = slope(adapters, frozen)
+        updates, state = update(gradient, state)
+        adapters = optax.apply_updates(adapters, updates)
+        losses.append(float(value))
+        print(f"step {step}: loss {value:.4f}")
+    return losses
+
+
+if __name__ == "__main__":
+    main()
