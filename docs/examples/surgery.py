@@ -7,6 +7,7 @@ import jax
 import numpy as np
 import optax
 from huggingface_hub import hf_hub_download
+from tokenizers import Tokenizer
 
 import semprog as sp
 import semprog.numpy as snp

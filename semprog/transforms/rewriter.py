@@ -110,9 +110,7 @@ class Rewriter(Pass):
         self.frame = frame = _Walk(source, self.table, list(inputs), outer)
         frame.start(self._candidates[source])
         try:
-            for index in range(len(source.nodes)):
-                if index not in frame.held_back or index in frame.candidates:
-                    self._visit(index, is_needed=index not in frame.held_back)
+            self._walk()
             self._demand(source.outputs)
             for index in sorted(frame.held_back - frame.done):
                 lost = [g for g in self.guards(source.nodes[index]) if g not in self.held]
@@ -122,6 +120,24 @@ class Rewriter(Pass):
             return frame.known
         finally:
             self.frame = outer
+
+    def _walk(self) -> None:
+        """Visits each operation that is not held back. Those that no rule wants are just copied."""
+        frame, source, table = self.frame, self.frame.source, self.table
+        known, held_back, done = frame.known, frame.held_back, frame.done
+        for index, (node, first) in enumerate(zip(source.nodes, source.firsts, strict=True)):
+            if index in held_back:
+                if index in frame.candidates:
+                    self._visit(index, is_needed=False)
+                continue
+            operands: Any = tuple(map(known.get, source.operands[index]))
+            is_simple = node.is_plain and not (
+                node.bodies or node.guards or self._plain or self.substitution
+            )
+            if not is_simple or index in done or None in operands or len(node.result_types) != 1:
+                self._visit(index, is_needed=True)
+            else:
+                known[first] = table.append(node, operands, source.locs[index])[0]
 
     def _demand(self, values: Sequence[int]) -> tuple[int, ...]:
         frame = self.frame

@@ -93,7 +93,7 @@ class _Renaming(Copy):
         super().__init__(table, {str(e.name or e): new for e, new in self._new.items()})  # type: ignore[union-attr]
 
     def extent(self, extent: Extent) -> Extent:
-        return self._new.get(extent) or super().extent(extent)
+        return self._new[extent] if extent in self._new else super().extent(extent)
 
 
 def _between(

@@ -14,7 +14,7 @@ from tests.benchmarks.timing import interleaved, seconds
 HEADER = ("Work", "Seconds", "Against", "Ratio")
 _OUTER = [snp.exp, snp.tanh, snp.rsqrt, lambda x: x.sum(-1), lambda x: x * 3]
 _INNER = [lambda x: x - 1, lambda x: x + 7, lambda x: x / 5, snp.cos]
-SUM = sp.pattern(lambda x, h, w: x + h @ w, lambda x, h, w: h @ w + x)
+DOWN = sp.pattern(lambda x, a, b, w: x + (a * b) @ w, lambda x, a, b, w: x - (-a * b) @ w)
 
 
 def _absent():
@@ -29,7 +29,7 @@ def _model(depth):
 
 def _as_onnx(program):
     """A graph of the same shape, for onnxscript to match in."""
-    names = {"add": "Add", "dot_general": "MatMul"}
+    names = {"add": "Add", "dot_general": "MatMul", "mul": "Mul"}
     values = {x: onnx_ir.Value(name=x.name) for x in program.inputs}
     inputs, nodes = list(values.values()), []
     for operation in program.operations:
@@ -43,8 +43,8 @@ def _as_onnx(program):
 
 
 def _blame(program):
-    right = [SUM, *_absent()[:4]]
-    wrong = sp.pattern(lambda x: x**3, lambda x: x * x)
+    right = [DOWN, *_absent()[:4]]
+    wrong = sp.pattern(snp.rsqrt, snp.sqrt)
     try:
         sp.apply(program, sp.rewrite(*right, wrong), check=True)
     except sp.errors.SemanticTransformError.ChangedResults as error:
@@ -55,20 +55,20 @@ def measure():
     deep, half, rounds = _model(48), _model(24), 5
     graphs = [_as_onnx(deep) for _ in range(rounds + 1)]
     rule = rewriter.pattern.RewriteRule(
-        lambda op, x, h, w: op.Add(x, op.MatMul(h, w)),
-        lambda op, x, h, w: op.Add(op.MatMul(h, w), x),
+        lambda op, x, a, b, w: op.Add(x, op.MatMul(op.Mul(a, b), w)),
+        lambda op, x, a, b, w: op.Sub(x, op.MatMul(op.Mul(op.Neg(a), b), w)),
     )
     counts, theirs = [], rewriter.pattern.RewriteRuleSet([rule])
     one, twenty, shallow, rival = interleaved(
-        partial(sp.apply, deep, sp.rewrite(SUM, expect=96)),
-        partial(sp.apply, deep, sp.rewrite(SUM, *_absent()[1:], expect=96)),
-        partial(sp.apply, half, sp.rewrite(SUM, expect=48)),
+        partial(sp.apply, deep, sp.rewrite(DOWN, expect=48)),
+        partial(sp.apply, deep, sp.rewrite(DOWN, *_absent()[1:], expect=48)),
+        partial(sp.apply, half, sp.rewrite(DOWN, expect=24)),
         lambda: counts.append(theirs.apply_to_model(graphs.pop())),
         rounds=rounds,
     )
-    np.testing.assert_array_equal(counts, 96)
+    np.testing.assert_array_equal(counts, 48)
     for name, time, other, base in [
-        (f"one pattern, 96 rewrites in {len(deep.operations)} ops", one, "onnxscript", rival),
+        (f"one pattern, 48 rewrites in {len(deep.operations)} ops", one, "onnxscript", rival),
         ("20 patterns in one rewrite", twenty, "one", one),
         ("48 layers", one, "24", shallow),
     ]:

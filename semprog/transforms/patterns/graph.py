@@ -12,8 +12,10 @@ from semprog.ir.block import Block
 from semprog.ir.nodes import Node
 from semprog.transforms.patterns.terms import Terms, is_square
 
-LAYOUT = (ops.BroadcastInDim, ops.Convert, ops.Hint, ops.Reshape, ops.Transpose)
-_WIDTH, _LEVELS = 127, 6
+_LAYOUT = {ops.BroadcastInDim, ops.Convert, ops.Hint, ops.Reshape, ops.Transpose}
+_ALIASING = {ops.Maximum, ops.Select, ops.StopGradient}
+_WIDTH, _LEVELS = 61, 6
+_KEPT = (1 << _WIDTH * (_LEVELS - 1)) - 1
 _BITS: dict[object, int] = {}
 
 
@@ -41,29 +43,46 @@ class Graph:
         """For each base, a bit for each kind of op at each of the first few levels below it."""
         self.by_kind: dict[object, list[int]] = {}
         self._terms = Terms()
-        for index, node in enumerate(block.nodes):
-            operands, first = block.operands[index], block.firsts[index]
-            is_constant = not node.effects and all(map(self.is_constant.__getitem__, operands))
-            for value in block.results(index):
-                self.producers[value], self.is_constant[value] = index, is_constant
-            if not literal and (alias := self._alias(index, node, operands)) is not None:
-                self.aliases[first] = self.sources[first] = alias
-                self.bases[first] = self.bases[alias]
-            elif not literal and isinstance(node.op, LAYOUT):
-                self.sources[first], self.bases[first] = operands[0], self.bases[operands[0]]
-            elif not (node.effects or node.defines):
-                self._add(index, kind_of(node))
+        self._read(literal)
 
-    def _add(self, index: int, kind: object) -> None:
-        self.by_kind.setdefault(kind, []).append(index)
-        below = 0
-        for operand in self.block.operands[index]:
-            below |= self.outlines[self.bases[operand]]
-        outline = (below << _WIDTH) % (1 << _WIDTH * _LEVELS) | 1 << _BITS.setdefault(
-            kind, len(_BITS) % _WIDTH
+    def _read(self, literal: bool) -> None:
+        block, bases, outlines, constants = self.block, self.bases, self.outlines, self.is_constant
+        facts = {node: self._facts(node, literal) for node in block.distinct_nodes}
+        for index, (node, operands, first) in enumerate(
+            zip(block.nodes, block.operands, block.firsts, strict=True)
+        ):
+            moves, may_alias, alike, bit, count = facts[node]
+            is_constant, below = not node.effects, 0
+            for operand in operands:
+                is_constant = is_constant and constants[operand]
+                below |= outlines[bases[operand]]
+            if moves:
+                self.sources[first], bases[first], outline = operands[0], bases[operands[0]], 0
+            elif may_alias and (alias := self._alias(index, node, operands)) is not None:
+                self.aliases[first] = self.sources[first] = alias
+                bases[first], outline = bases[alias], 0
+            else:
+                outline = bit and (below & _KEPT) << _WIDTH | bit
+                alike.append(index)
+            for value in (first,) if count == 1 else range(first, first + count):
+                self.producers[value], constants[value], outlines[value] = (
+                    index,
+                    is_constant,
+                    outline,
+                )
+
+    def _facts(self, node: Node, literal: bool) -> tuple[bool, bool, list[int], int, int]:
+        """Whether it only moves data or may be an alias; its kind's list and bit; its results."""
+        kind, can_match = kind_of(node), not (node.effects or node.defines)
+        alike = self.by_kind.setdefault(kind, []) if can_match else []
+        bit = can_match << _BITS.setdefault(kind, len(_BITS) % _WIDTH)
+        return (
+            not literal and kind in _LAYOUT,
+            not literal and kind in _ALIASING,
+            alike,
+            bit,
+            len(node.result_types),
         )
-        for value in self.block.results(index):
-            self.outlines[value] = outline
 
     def outline_of_variables(self, value: int, levels: int = _LEVELS) -> int:
         """A value's outline without its constants, which another program may compute otherwise."""
@@ -94,6 +113,10 @@ class Graph:
         """The one number in all of a constant's elements, or None."""
         if not self.is_constant[value]:
             return None
+        own, *rest = (self.block.nodes[self.producers[x]].op for x in self.chain(value)[::-1])
+        is_scalar = isinstance(own, ops.Constant) and not own.value.ndim
+        if is_scalar and all(isinstance(op, ops.BroadcastInDim) for op in rest):
+            return own.attributes["value"]
         known = self._terms.of(self.block, self.cone([value]), {}, self.aliases)
         return self._terms.numbers.get(known[value].core)
 
