@@ -120,7 +120,7 @@ def run_on_host(
 ) -> list[Array]:
     """Calls `evaluate` so that it can change no array that anything else may still read.
 
-    Operands are read-only, but for those that the op may overwrite. Each of those is a copy,
+    Operands are read-only, except those that the op may overwrite. Each of those is a copy,
     unless `unshared` says that nothing else can see it.
     """
     overwritten = {alias.input for alias in aliases if alias.kind == "must_alias"}

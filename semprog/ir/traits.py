@@ -94,7 +94,7 @@ class Flow(NamedTuple):
     """How an op's operands reach its bodies, and their outputs its results.
 
     A body's first inputs are its *parameters*. The others are *captures*: the op's last operands,
-    as they are. A body's outputs are the op's results, but for what the fields below say.
+    as they are. A body's outputs are the op's results, except as the fields below say.
     """
 
     parameters: int

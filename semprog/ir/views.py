@@ -57,7 +57,7 @@ def weight_flags(bindings: Mapping[str, Array]) -> Mapping[str, bool]:
 
 
 def is_weight_by_default(name: str, array: Array) -> bool:
-    """Floats are weights, but for the arrays that an imported function closes over."""
+    """Floats are weights, except the arrays that an imported function closes over."""
     dtype = BY_STORAGE.get(array.dtype)
     return (
         dtype is not None and dtype.kind in INEXACT and not re.fullmatch(r"constant\.\d+'*", name)

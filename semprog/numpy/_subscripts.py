@@ -88,7 +88,7 @@ class Subscript:
         return tuple(extent for shape in shapes for extent in shape)
 
     def add_guards(self, held: Sequence[Guard] = ()) -> None:
-        """Adds the guards to the program, but for those that an op holds already."""
+        """Adds the guards to the program, except those that an op holds already."""
         if self.guards:
             add_guards(guard for guard in strongest([*held, *self.guards]) if guard not in held)
 

@@ -14,7 +14,7 @@ from semprog.errors import LoweringError, ProgramBindingError
 from semprog.ir.facts import kinds_of
 from semprog.ir.internal import block_of
 from semprog.ir.op import CORE_OPS
-from tests.autodiff.cases import CASES, arrays_of, op, types_of
+from tests.autodiff.cases_support import CASES, arrays_of, op, types_of
 
 SIZES = (0, 1, 3, 6)
 each_case = pytest.mark.parametrize("name", CASES)

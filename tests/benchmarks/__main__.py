@@ -9,6 +9,7 @@ SECTIONS = (
     "building",
     "fresh",
     "passes",
+    "files",
     "calls",
     "language_model",
     "round_trip",

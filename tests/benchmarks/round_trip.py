@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 import semprog as sp
-from tests.frontends.models import CNN, Transformer, filled, gradient
+from tests.frontends.models_support import CNN, Transformer, filled, gradient
 
 HEADER = ("function", "jax.jit (ms)", "round trip (ms)", "ratio")
 MODELS = {

@@ -56,7 +56,7 @@ def _ode():
 
 
 def _cnn(differentiate):
-    from tests.frontends.models import CNN, filled, gradient
+    from tests.frontends.models_support import CNN, filled, gradient
 
     model, x = CNN(features=32), np.ones((32, 28, 28, 1), np.float32)
     function = gradient(model.apply) if differentiate else model.apply

@@ -11,7 +11,7 @@ from jax.scipy.sparse.linalg import cg
 
 import semprog as sp
 from semprog.errors import ProgramBindingError
-from tests.frontends.models import CNN, Transformer, filled, gradient
+from tests.frontends.models_support import CNN, Transformer, filled, gradient
 from tests.frontends.round_trip_support import assert_same_tree, imported, numbers
 from tests.support import on_cpu
 
