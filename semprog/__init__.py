@@ -11,7 +11,12 @@ from semprog.frontends.control import cond, fori_loop, scan, switch, while_loop
 from semprog.frontends.custom import custom_jvp, custom_vjp
 from semprog.frontends.derivatives import grad, hessian, jacobian, jvp, value_and_grad, vjp
 from semprog.frontends.functions import checkpoint, function, scope
-from semprog.frontends.importers import from_jax, from_onnx, register_jax_primitive
+from semprog.frontends.importers import (
+    from_jax,
+    from_onnx,
+    register_jax_primitive,
+    register_onnx_op,
+)
 from semprog.frontends.mapping import vmap
 from semprog.frontends.primitive import Primitive, primitive
 from semprog.frontends.tracing import trace
@@ -136,6 +141,7 @@ __all__ = [
     "parse",
     "primitive",
     "register_jax_primitive",
+    "register_onnx_op",
     "remarks",
     "rewrite",
     "save",

@@ -1,7 +1,7 @@
 """Types for annotating code that uses semprog."""
 
-from semprog.frontends.importers import JaxEquation
+from semprog.frontends.importers import JaxEquation, OnnxNode
 from semprog.ir.value import Operand
 from semprog.types import DTypeLike, Extent, ExtentLike, Shape
 
-__all__ = ["DTypeLike", "Extent", "ExtentLike", "JaxEquation", "Operand", "Shape"]
+__all__ = ["DTypeLike", "Extent", "ExtentLike", "JaxEquation", "OnnxNode", "Operand", "Shape"]

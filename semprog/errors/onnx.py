@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import field
 from typing import TypeAlias
 
 from semprog.errors.base import SemprogError, variant
@@ -53,12 +54,19 @@ class _UnsupportedFeature(OnnxError, NotImplementedError):
 
 @variant(
     "shapes or axes depend on the contents of {e._listing}; "
-    "give each an array at import, with fixed={{name: array}}"
+    "give each an array at import, with fixed={{name: array}}{e._or_bounds}"
 )
 class _InputsNotFixed(OnnxError, ValueError):
     """A shape or axis depends on the contents of inputs that `fixed=` does not give."""
 
     inputs: tuple[str, ...]
+    tensors: tuple[str, ...] = field(default=(), kw_only=True)
+    """The computed extents that need them, for which `bounds=` would do as well."""
+
+    @property
+    def _or_bounds(self) -> str:
+        named = ", ".join(map(repr, self.tensors))
+        return named and f", or give a maximum to {named}, with bounds={{name: size}}"
 
     @property
     def _listing(self) -> str:

@@ -48,6 +48,39 @@ class JaxEquation(Protocol):
         """The builder that the function is imported into. It is current."""
 
 
+class OnnxNode(Protocol):
+    """One use of an ONNX op, as a translation sees it."""
+
+    op_type: str
+    """The op's name, without its domain."""
+    version: int
+    """The opset in which ONNX last changed the op, or else the model's opset of its domain."""
+
+    def attr(self, name: str, default: Any = None) -> Any:
+        """An attribute, or else its default. One that is never read makes the import fail."""
+
+    def constant(self, position: int) -> Any:
+        """The elements of an input as a NumPy array. They must then be known at import."""
+
+    def wants(self, output: int) -> bool:
+        """Whether the node names this output. The result for any other may be None."""
+
+    def apply(
+        self, op_type: str, *inputs: Value | None, outputs: int = 1, **attributes: Any
+    ) -> list[Value]:
+        """Adds one of ONNX's own ops, in its newest version, and gives its results."""
+
+    def check(self, condition: bool, reason: str) -> None:
+        """Raises `OnnxError.InvalidNode` unless the condition holds."""
+
+    def refuse(self, reason: str) -> NoReturn:
+        """Raises `OnnxError.UnsupportedFeature`."""
+
+    @property
+    def builder(self) -> Builder:
+        """The builder that the model is imported into. It is current."""
+
+
 @checked_call
 def from_jax(fn: Callable[..., Any], /, *args: Any, calls: bool = False) -> Program:
     """The program of a JAX function. It takes and gives the function's own pytrees.
@@ -67,22 +100,47 @@ def from_onnx(
     *,
     fixed: Mapping[str, Any] | None = None,
     bounds: Mapping[str, int] | None = None,
+    dims: Mapping[str, int | str] | None = None,
     calls: bool = False,
 ) -> Program:
     """The program of an ONNX model. It takes the model's inputs, and gives a dict by output name.
 
     Initializers become bindings, except those that decide a shape or an axis. `fixed` gives inputs
     their arrays now and removes them, which those that decide a shape or an axis need. `bounds`
-    gives named dimensions a maximum. With `calls`, its functions and named layers stay calls.
+    gives a maximum to dimensions, and to tensors whose values are extents. `dims` gives dimensions
+    a size or a new name. With `calls`, its functions and named layers stay calls.
     """
+    _require_onnx()
+    from semprog.frontends.onnx import importer  # noqa: PLC0415
+
+    require_type(calls, bool, "calls")
+    return importer.from_onnx(model_or_path, fixed=fixed, bounds=bounds, dims=dims, calls=calls)
+
+
+@checked_call
+def register_onnx_op(
+    name: str,
+    translation: Callable[Concatenate[OnnxNode, ...], Value | Sequence[Value | None]],
+    *,
+    domain: str = "",
+) -> None:
+    """Teaches `from_onnx` every version of an op, replacing any earlier translation.
+
+    `translation(node, *inputs)` gives the results as values. An input that is left out is None.
+    """
+    _require_onnx()
+    from semprog.frontends.onnx import families, table  # noqa: F401, PLC0415
+
+    require_type(translation, Callable, "translation")
+    table.register(
+        require_type(name, str, "name"), translation, domain=require_type(domain, str, "domain")
+    )
+
+
+def _require_onnx() -> None:
     if find_spec("onnx") is None:
         message = "importing a model needs the onnx package: pip install onnx"
         raise ModuleNotFoundError(message, name="onnx")
-    from semprog.frontends.onnx import importer  # noqa: PLC0415
-
-    return importer.from_onnx(
-        model_or_path, fixed=fixed, bounds=bounds, calls=require_type(calls, bool, "calls")
-    )
 
 
 @checked_call

@@ -3,7 +3,7 @@
 # ruff: noqa: RUF022
 
 from semprog.numpy import _operators as _operators
-from semprog.numpy import fft, linalg, special
+from semprog.numpy import fft, linalg, random, special
 from semprog.numpy._arithmetic import (
     abs,
     absolute,
@@ -242,7 +242,7 @@ __all__ = [
     "mean", "meshgrid", "min", "minimum", "mod", "moveaxis", "multiply", "nan", "nan_to_num",
     "ndim", "negative", "newaxis", "nextafter", "nonzero", "not_equal", "ones", "ones_like",
     "outer", "pad", "pad_to_match", "permute_dims", "pi", "positive", "pow", "power", "prod", "ptp",
-    "rad2deg", "radians", "ravel", "real", "reciprocal", "remainder", "repeat", "reshape",
+    "rad2deg", "radians", "random", "ravel", "real", "reciprocal", "remainder", "repeat", "reshape",
     "right_shift", "rint", "roll", "round", "rsqrt", "searchsorted", "shape", "sign", "signbit",
     "sin", "sinc", "sinh", "size", "sort", "special", "split", "sqrt", "square", "squeeze", "stack",
     "std", "stop_gradient", "subtract", "sum", "swapaxes", "take", "take_along_axis", "tan", "tanh",

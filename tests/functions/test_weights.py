@@ -77,5 +77,5 @@ def test_onnx_functions_and_layers_stay_calls_and_names_give_scopes():
     first, second, softmax = (o for o in kept.operations if o.op.name == "call")
     assert (first.op.label, first.op.bodies) == ("Square", second.op.bodies)
     assert (softmax.scope, dict(softmax.op.options)) == ("encoder/layer.0/softmax_0", {"axis": -1})
-    assert {o.scope for o in flat.operations} == {"", "encoder/layer.0"}
+    assert {o.scope for o in flat.operations} == {"", "Square_0", "Square_1", "encoder/layer.0"}
     assert_trees_close(sp.evaluate(kept, x), sp.evaluate(flat, x))

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from onnx import helper, inliner, numpy_helper
+from onnx import helper, numpy_helper
 
 import semprog as sp
 from semprog.errors import OnnxError
-from tests.onnx.test_importer import parse
+from semprog.frontends.onnx.graph import Walk
+from tests.onnx.test_importer import agrees, floats, parse
 
 HEAD = '<domain: "local", opset_import: ["": 18, "local": 1]>'
 FUNCTIONS = [
@@ -95,7 +96,7 @@ def passing_graphs():
     ],
 )
 def test_expansion_is_refused_before_it_starts(make, words, monkeypatch):
-    monkeypatch.delattr(inliner, "inline_local_functions")
+    monkeypatch.delattr(Walk, "function")
     with pytest.raises(OnnxError.UnsupportedFeature, match=words):
         sp.from_onnx(make())
 
@@ -103,3 +104,58 @@ def test_expansion_is_refused_before_it_starts(make, words, monkeypatch):
 def test_recursion_is_invalid():
     with pytest.raises(OnnxError.InvalidModel, match="calls itself"):
         sp.from_onnx(tower(2, base="b = local.F2(a)"))
+
+
+BOTH = pytest.mark.parametrize("calls", [False, True])
+
+
+@BOTH
+def test_a_function_has_its_own_opset(calls):
+    model = parse("""g (float[2, 3, 4] x) => (float[] y) { y = local.Old(x) }
+        <domain: "local", opset_import: ["": 11]>
+        Old (a) => (b) { s = Softmax<axis = 1>(a) b = ReduceSum<axes = [2], keepdims = 0>(s) }""")
+    sums = sp.evaluate(sp.from_onnx(model, calls=calls), floats(2, 3, 4))["y"]
+    np.testing.assert_allclose(sums.sum(1), [1, 1], 1e-6)  # Opset 18's would sum to 4.
+
+
+@BOTH
+@pytest.mark.parametrize("arguments", ["x", "x, , half", "x, half"])
+def test_an_input_that_a_call_leaves_out(arguments, calls):
+    nodes = f"half = Constant<value_float = 0.5>() y = local.Outer({arguments})"
+    inner = "Inner (a, low, high) => (b) { b = Clip(a, low, high) }"
+    outer = "Outer (a, low, high) => (b) { b = local.Inner(a, low, high) }"
+    agrees(calling(nodes, [inner, outer]), {"x": np.float32([0, 1])}, calls=calls)
+
+
+@BOTH
+def test_a_graph_that_is_passed_reads_its_callers_names(calls):
+    function = """F <g> (a) => (r) { x = Abs(a) c = Constant<value = bool {1}>()
+        r = If(c) <then_branch: graph = @g, else_branch: graph = @g> }"""
+    model = calling("y = local.F<g = t () => (r) { r = Add(x, x) }>(x)", [function])
+    assert sp.evaluate(sp.from_onnx(model, calls=calls), [-1, 2])["y"].tolist() == [-2, 4]
+
+
+@BOTH
+def test_functions_give_scopes(calls):
+    program = sp.from_onnx(tower(1), calls=calls)
+    scopes = [operation.scope for operation in sp.apply(program, sp.transforms.inline).operations]
+    assert scopes == ["F1_0/F0_0", "F1_0/F0_1"]
+
+
+@BOTH
+@pytest.mark.parametrize(
+    "measure",
+    ["s = Shape(at)", "n = Shape(at) f = Cast<to = 1>(n) s = Cast<to = 7>(f)"],
+)
+def test_the_shape_of_a_cut_that_a_function_makes(measure, calls):
+    model = parse(f"""g (float[4] x, float[4] z) => (float[] y, int64[] other) {{
+        s = local.Count(x) other = NonZero(z) y = ConstantOfShape(s) }}
+        {HEAD} Count (a) => (s) {{ at = NonZero(a) {measure} }}""")
+    agrees(model, {"x": np.float32([1, 0, 1, 1]), "z": np.float32([0, 0, 1, 0])}, calls=calls)
+
+
+def test_sizes_pass_through_calls_as_floats():
+    model = parse(f"""g (float[n] x) => (float[] y) {{
+        n = Shape(x) f = Cast<to = 1>(n) g = local.Twice(f) s = Cast<to = 7>(g) y = ConstantOfShape(s) }}
+        {HEAD} Twice (a) => (b) {{ b = Add(a, a) }}""")
+    assert agrees(model, {"x": floats(3)}, calls=True).outputs[0].shape == (2 * sp.dim("n"),)

@@ -1,7 +1,10 @@
 """The importer's interface, shapes, control flow and errors, on small models written as text."""
 
+import os
 import pickle
 import random
+from functools import partial
+from itertools import product
 
 import numpy as np
 import onnx
@@ -17,7 +20,7 @@ from semprog.errors import ArgumentError, FileError, OnnxError, ProgramBindingEr
 
 
 def parse(graph, opset=18):
-    header = f'<ir_version: 9, opset_import: ["": {opset}, "local": 1]>'
+    header = f'<ir_version: 9, opset_import: ["": {opset}, "local": 1, "com.microsoft": 1]>'
     return onnx.parser.parse_model(f"{header} {graph}")
 
 
@@ -25,15 +28,16 @@ def floats(*shape):
     return np.random.default_rng(0).normal(size=shape).astype(np.float32)
 
 
-def agrees(model, *all_feeds):
+def agrees(model, *all_feeds, on_jax=False, **settings):
     """One import gives what onnxruntime gives, for each set of inputs."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    program = from_onnx(model)
-    for feeds in all_feeds:
+    program = from_onnx(model, **settings)
+    runs = [partial(sp.evaluate, program), *([sp.lower(program)] if on_jax else [])]
+    for feeds, run in product(all_feeds, runs):
         feeds = {name: np.asarray(x) for name, x in feeds.items()}
-        actual = sp.evaluate(program, **feeds)
+        actual = run(**feeds)
         for output, expected in zip(model.graph.output, session.run(None, feeds), strict=True):
             np.testing.assert_allclose(actual[output.name], expected, 1e-5, 1e-6, strict=True)
     return program
@@ -276,13 +280,14 @@ def test_a_models_own_functions():
 def test_unsupported_ops_are_reported_together():
     model = parse("""g (bool c, float[2] x) => (float[2] y) {
         a = local.Mystery(x)
-        b = RandomNormalLike(x)
-        y = If(c) <then_branch = t () => (float[2] p) { p = Bernoulli(x) },
-                   else_branch = e () => (float[2] q) { q = Unique(x) }>
-    }""")
+        b = ImageDecoder(x)
+        y = If(c) <then_branch = t () => (float[2] p) { p = SequenceLength(x) },
+                   else_branch = e () => (float[2] q) { q = local.Own(x) }>
+    }
+    <domain: "local", opset_import: ["": 20]> Own (a) => (b) { b = StringConcat(a, a) }""")
     with pytest.raises(OnnxError.UnsupportedOps) as caught:
         from_onnx(model)
-    assert caught.value.ops == ("Bernoulli", "RandomNormalLike", "Unique", "local.Mystery")
+    assert caught.value.ops == ("ImageDecoder", "SequenceLength", "StringConcat", "local.Mystery")
 
 
 @pytest.mark.parametrize(
@@ -422,3 +427,109 @@ def test_the_specification_wins_over_onnxruntime(nodes, expected, extent):
 def test_a_null_character_in_a_path():
     with pytest.raises(ArgumentError.InvalidValue, match="a name that a file can have"):
         from_onnx("model\0.onnx")
+
+
+SUM = "g (float[a, b] x, float[c, b] y) => (float[] z) { z = Add(x, y) }"
+
+
+def test_dims_give_sizes_and_names():
+    program = from_onnx(parse(SUM), dims={"a": "rows", "c": "rows", "b": 3}, bounds={"rows": 8})
+    assert [x.type for x in program.inputs] == [sp.f32[sp.dim("rows", max=8), 3]] * 2
+    swapped = from_onnx(parse(SUM), dims={"a": "c", "c": "a"}, fixed={"x": floats(2, 5)})
+    assert swapped.input("y").type == sp.f32["a", 5]
+    assert from_onnx(parse(SUM), dims={"a": "c"}, fixed={"x": floats(2, 5)}).input("y").shape == (
+        2,
+        5,
+    )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"dims": {"d": 1}},
+        {"dims": {"a": -1}},
+        {"dims": {"a": 1.5}},
+        {"dims": {"a": ""}},
+        {"dims": ["a"]},
+        {"dims": {"a": 9}, "bounds": {"a": 8}},
+        {"bounds": {"z": 8}},
+        {"bounds": {"x": 8}},
+    ],
+    ids=str,
+)
+def test_dims_and_bounds_are_checked(options):
+    with pytest.raises(ArgumentError):
+        from_onnx(parse(SUM), **options)
+
+
+@pytest.mark.parametrize("name", ["?", "-1", "None", ""])
+def test_axes_without_a_name_are_not_tied(name):
+    model = parse("g (float[a, a] x) => (float[] y) { y = Transpose(x) }")
+    for axis in model.graph.input[0].type.tensor_type.shape.dim:
+        axis.dim_param = name
+    agrees(model, {"x": floats(2, 3)})
+    program = from_onnx(model, dims={"x.0": 2}, bounds={name or "x.1": 4})
+    assert program.input("x").shape == (2, sp.dim("x.1", max=4))
+
+
+def test_nodes_in_any_order():
+    model = parse("""g (bool c, float[n] x) => (float[n] y) {
+        y = local.Twice(chosen)
+        chosen = If(c) <then_branch = t () => (float[n] a) { a = Neg(h) h = Exp(late) },
+                        else_branch = e () => (float[n] b) { b = Identity(x) }>
+        late = Abs(x)
+    }
+    <domain: "local", opset_import: ["": 18]> Twice (p) => (r) { r = Add(q, q) q = Identity(p) }""")
+    before, x = model.SerializeToString(), floats(3)
+    np.testing.assert_allclose(
+        sp.evaluate(from_onnx(model), True, x)["y"], -2 * np.exp(abs(x)), 1e-6
+    )
+    assert model.SerializeToString() == before
+    with pytest.raises(OnnxError.InvalidNode, match="nothing before it"):
+        from_onnx(parse("g (float x) => (float y) { y = Neg(h) h = Neg(y) }"))
+
+
+def test_external_data_in_a_hugging_face_cache(tmp_path):
+    repository = tmp_path / "models--some--model"
+    folder, blobs = repository / "snapshots" / "1a2b" / "onnx", repository / "blobs"
+    shared, other = tmp_path / "blobs" / "ab", tmp_path / "models--another" / "blobs"
+    for each in (folder, blobs, shared, other):
+        each.mkdir(parents=True)
+    model, path, data = parse(LAYER), folder / "model.onnx", folder / "w.bin"
+    model.graph.initializer[0].CopyFrom(numpy_helper.from_array(floats(2, 1), "w"))
+    onnx.save(model, path, save_as_external_data=True, location="w.bin", size_threshold=0)
+
+    def move(file, place):
+        file.rename(place)
+        file.symlink_to(os.path.relpath(place, file.parent))
+
+    move(path, blobs / "aaaa")
+    for file, place in [(data, blobs / "bbbb"), (blobs / "bbbb", shared / "abcd")]:
+        move(file, place)
+        np.testing.assert_array_equal(from_onnx(path).bindings["w"], floats(2, 1))
+    for link, place in product((blobs / "bbbb", data), (tmp_path / "secret", other / "cccc")):
+        place.write_bytes(floats(2, 1).tobytes())
+        link.unlink()
+        link.symlink_to(place)
+        with pytest.raises(OnnxError.InvalidModel, match="external data"):
+            from_onnx(path)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "is_weight"),
+    [
+        ("t = Transpose(row) h = MatMul(x, t) y = Add(h, b)", True),
+        ("h = Gemm<transB = 1>(x, row) y = Add(b, h)", True),
+        ("t = Transpose(x) h = MatMul(row, t) y = Add(h, b)", True),
+        ("t = Transpose(row) h = MatMul(x, t) y = local.Shift(h, b)", True),
+        ("h = MatMul(x, square) y = Add(h, b)", False),
+        ("h = Gemm<transB = 1>(x, row, zero) y = Add(h, b)", False),
+        ("t = ReduceSum(x, one) s = Transpose(t) h = MatMul(s, t) y = Add(h, b)", False),
+    ],
+)
+@pytest.mark.parametrize("calls", [False, True])
+def test_one_element_is_a_weight_if_it_is_the_bias_of_one_feature(nodes, is_weight, calls):
+    model = parse(f"""g (float[n, 2] x) => (float[] y) <float[1] b = {{1}}, float[1] zero = {{0}},
+        float[1, 2] row = {{1, 2}}, float[2, 2] square = {{1, 2, 3, 4}}, int64[1] one = {{1}}>
+        {{ {nodes} }} <domain: "local", opset_import: ["": 18]> Shift (p, q) => (r) {{ r = Add(p, q) }}""")
+    assert ("b" in from_onnx(model, calls=calls).weights) == is_weight

@@ -9,7 +9,7 @@ from onnx import helper, numpy_helper
 
 import semprog as sp
 from semprog import from_onnx
-from semprog.errors import OnnxError, ProgramBindingError
+from semprog.errors import OnnxError
 
 SIZES = [{"n": 2, "h": 7, "w": 6}, {"n": 1, "h": 4, "w": 9}]
 IMAGE = ("n", 4, "h", "w")
@@ -206,6 +206,8 @@ CASES = [
     case("DFT", 17, ("n", "h", 2), inverse=1),
     case("DFT", 20, ("n", "h", "w", 1), np.array(8), np.array(1), onesided=1),
     case("STFT", 17, ("n", "w", 1), np.array(2), (4,)),
+    case("STFT", 17, ("n", "w"), np.array(3), (4,), onesided=0),
+    case("LayerNormalization", 11, ("n", "h", 4), (4,), (4,), epsilon=0.5),
 ]  # fmt: skip
 
 
@@ -243,14 +245,15 @@ def test_matches_onnxruntime_on_jax(case):
         assert_matches(sp.lower(from_onnx(case.model())), case, SIZES[0])
 
 
-def test_an_average_that_counts_padding_takes_no_overhanging_window():
-    pool = case("AveragePool", 19, IMAGE, **POOL, ceil_mode=1, count_include_pad=1)
-    run = evaluator(from_onnx(pool.model()))
-    assert_matches(run, pool, SIZES[0])
-    with pytest.raises(ProgramBindingError.GuardViolated):
-        run(**pool.feeds(SIZES[1]))
+@pytest.mark.parametrize("pads", [[0, 0, 0, 0], [1, 0, 1, 1]])
+def test_an_average_that_counts_padding_does_not_count_what_is_past_it(pads):
+    options = {"kernel_shape": [2, 3], "strides": [2, 2], "ceil_mode": 1, "count_include_pad": 1}
+    pool = case("AveragePool", 19, IMAGE, **options, pads=pads)
+    for sizes in SIZES:
+        assert_matches(evaluator(from_onnx(pool.model())), pool, sizes)
+        assert_matches(evaluator(from_onnx(pool.model(sizes))), pool, sizes)
     with pytest.raises(OnnxError.UnsupportedFeature, match="count_include_pad"):
-        from_onnx(pool.model(SIZES[1]))
+        from_onnx(case("AveragePool", 19, IMAGE, **options, dilations=[2, 1]).model())
 
 
 @pytest.mark.parametrize(

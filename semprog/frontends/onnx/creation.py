@@ -7,10 +7,12 @@ import math
 import numpy as np
 
 import semprog.numpy as snp
+from semprog.frontends.onnx.arithmetic import range_length
 from semprog.frontends.onnx.node import OnnxNode
 from semprog.frontends.onnx.table import translates
-from semprog.frontends.onnx.tensors import Array, Known, Tensor, value_of
+from semprog.frontends.onnx.tensors import Array, Known, Ratio, Tensor, value_of
 from semprog.ir import Value
+from semprog.types import DType, max_dim
 
 _CONSTANT_FORMS = {
     "value": None,
@@ -21,7 +23,7 @@ _CONSTANT_FORMS = {
 }
 
 
-@translates("Constant")
+@translates("Constant", folds=False)
 def constant(node: OnnxNode) -> Known:
     node.check(len(node.proto.attribute) == 1, "it must have exactly one attribute")
     if (form := node.proto.attribute[0].name) not in _CONSTANT_FORMS:
@@ -49,13 +51,21 @@ def count(node: OnnxNode, *bounds: Array) -> Value:
     if dtype.kind != "float":
         return snp.arange(start, limit, delta, dtype)
     wide = stash if dtype.itemsize < 4 else dtype
-    steps = snp.arange(max(math.ceil((limit - start) / delta), 0), dtype=wide)
-    return snp.astype(start + steps * delta, dtype)
+    if any(bound.dtype == object for bound in bounds):
+        length = range_length(node, dtype, start, limit, delta)
+        start, delta = (_as_float(Ratio.of(bound), wide) for bound in (start, delta))
+    else:
+        length = math.ceil((limit - start) / delta)
+    return snp.astype(start + snp.arange(max_dim(length, 0), dtype=wide) * delta, dtype)
+
+
+def _as_float(x: Ratio, dtype: DType) -> Value:
+    return snp.asarray(x.top, dtype) / snp.asarray(x.bottom, dtype)
 
 
 @translates("OneHot", extents=[1])
 def one_hot(node: OnnxNode, indices: Value, depth: Array, values: Value) -> Value:
-    classes = depth.item() if depth.dtype == object else int(depth.item())
+    classes = (ratio := Ratio.of(depth.item())).top // ratio.bottom
     node.check(values.shape == (2,), "it must have one value for off and one for on")
     chosen = snp.astype(indices, snp.int64)
     if node.version >= 11:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import reduce
 
+import numpy as np
+
 import semprog.numpy as snp
 from semprog import ops
 from semprog.frontends.onnx.layers import exceeds
-from semprog.frontends.onnx.node import NotKnown, OnnxNode
+from semprog.frontends.onnx.node import OnnxNode
 from semprog.frontends.onnx.table import translates
-from semprog.frontends.onnx.tensors import Array, Known, Tensor, value_of
+from semprog.frontends.onnx.tensors import Known, Tensor, value_of
 from semprog.ir import Value
 
 _UNARY: dict[str, Callable[[Value], Value]] = {
@@ -178,24 +180,20 @@ def bitcast(node: OnnxNode, x: Value) -> Value:
     return node.emit(ops.Bitcast(dtype), snp.astype(x, snp.uint8) if x.dtype == snp.bool_ else x)
 
 
-@translates("Identity", raw=True)
+@translates("Identity", raw=True, folds=False)
 def identity(node: OnnxNode, x: Tensor) -> Tensor:
     return x
 
 
-@translates("Dropout", static=[2], raw=True)
-def dropout(
-    node: OnnxNode, data: Tensor, ratio: Tensor | None = None, training: Array | None = None
-) -> tuple[Tensor, Value | None]:
-    """The identity, as long as nothing is dropped; then `ratio` and `seed` have no effect."""
-    node.attr("ratio"), node.attr("seed")
-    if training or not node.attr("is_test", 1):
-        if isinstance(ratio, Value):
-            raise NotKnown(1, "its ratio is not known until the model runs")
-        if ratio is None or ratio.array.any():
-            node.refuse("in training it draws random numbers")
-    mask_dtype = snp.bool_ if node.version >= 10 else data.dtype
-    return data, snp.ones(data.shape, mask_dtype) if node.wants(1) else None
+@translates("OptionalGetElement", raw=True, folds=False)
+def element_of_optional(node: OnnxNode, x: Tensor) -> Tensor:
+    """A program has no optionals, but these ops also take a plain tensor, or none."""
+    return x
+
+
+@translates("OptionalHasElement", raw=True, folds=False)
+def is_present(node: OnnxNode, x: Tensor | None = None) -> Known:
+    return Known.of(np.array(x is not None))
 
 
 @translates("ai.onnx.ml.Binarizer")

@@ -2,9 +2,12 @@
 
 from semprog.frontends.onnx import (  # noqa: F401
     activations,
+    branches,
     contraction,
+    contrib,
     control,
     convolution,
+    counting,
     creation,
     detection,
     elementwise,
@@ -12,10 +15,13 @@ from semprog.frontends.onnx import (  # noqa: F401
     normalization,
     pooling,
     quantization,
+    random,
     recurrent,
     reduction,
     resize,
     sampling,
     shape,
     signal,
+    slicing,
+    training,
 )

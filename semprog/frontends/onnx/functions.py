@@ -1,8 +1,7 @@
-"""Expands the calls of a model's own functions, after counting what that would add.
+"""Prepares the calls of a model's own functions, and counts what expanding them would add.
 
-The onnx library's inliner has no bound on its result, and drops a function's default attributes. So
-each call is first given its defaults, and a copy of its function that refers only to attributes
-that the call has. Calls that are alike share a copy, and are counted once.
+Each call is given its function's default attributes, and a copy of the function that refers only to
+attributes that the call has. Calls that are alike share a copy, and are counted once.
 """
 
 from __future__ import annotations
@@ -12,11 +11,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
-from onnx import AttributeProto, FunctionProto, ModelProto, NodeProto, inliner
-from onnx.checker import ValidationError
+from onnx import AttributeProto, FunctionProto, ModelProto, NodeProto
 
 from semprog.errors import OnnxError
-from semprog.frontends.onnx.schemas import all_nodes, domain_of
+from semprog.frontends.onnx.schemas import all_nodes, write_attributes
+from semprog.frontends.onnx.table import domain_of
 
 LIMITS = {"nodes": 2**18, "bytes": 2**28}
 """How much larger than their definitions a model's functions may be once they are expanded."""
@@ -28,8 +27,8 @@ _Size: TypeAlias = Counter[str]
 _Name: TypeAlias = tuple[str, str, str]
 
 
-def prepared(model: ModelProto, *, inline: bool) -> ModelProto:
-    """The model with whole calls of the functions that it defines, or with their nodes instead."""
+def prepared(model: ModelProto) -> ModelProto:
+    """The model with whole calls, and with only those of its functions that it calls."""
     if not model.functions:
         return model
     copy = ModelProto()
@@ -39,9 +38,32 @@ def prepared(model: ModelProto, *, inline: bool) -> ModelProto:
     calls.visit(copy.graph.node, {}, ())
     try:
         copy.functions.extend(calls.copies)
-        return inliner.inline_local_functions(copy) if inline else copy
-    except (DecodeError, RuntimeError, ValidationError, ValueError) as error:
+    except DecodeError as error:
         raise OnnxError.InvalidModel(f"its functions cannot be expanded: {error}") from error
+    return copy
+
+
+def body_at(call: NodeProto, function: FunctionProto) -> tuple[FunctionProto, dict[str, str]]:
+    """A function with a call's attributes written into it, and the caller's names that those use.
+
+    A graph that is passed reads the caller's tensors, so its names must not meet the function's.
+    """
+    body, given, outer = FunctionProto(), NodeProto(), dict[str, str]()
+    body.CopyFrom(function)
+    given.CopyFrom(call)
+
+    def renamed(name: str) -> str:
+        outer[own := name and f"caller's {name}"] = name
+        return own
+
+    graphs = (a.g for node in all_nodes([given]) for a in node.attribute if a.HasField("g"))
+    for graph in graphs:
+        for named in (*graph.input, *graph.initializer, *graph.output):
+            named.name = renamed(named.name)
+        for names in (names for node in graph.node for names in (node.input, node.output)):
+            names[:] = list(map(renamed, names))
+    write_attributes(body, {attribute.name: attribute for attribute in given.attribute})
+    return body, outer
 
 
 def by_name(functions: Iterable[FunctionProto]) -> dict[_Name, FunctionProto]:
@@ -57,7 +79,7 @@ def _size(proto: FunctionProto | AttributeProto, nodes: Iterable[NodeProto]) -> 
 
 
 class _Calls:
-    """Prepares calls for the inliner, and measures what it will add."""
+    """Prepares calls, and measures what they will add."""
 
     def __init__(self, functions: Sequence[FunctionProto]) -> None:
         self.functions = by_name(functions)

@@ -10,77 +10,112 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 from onnx import FunctionProto, GraphProto, ModelProto, NodeProto
 
 from semprog._cache import Cache
-from semprog.errors import InferenceError, Location, OnnxError, SemprogError
+from semprog.errors import ArgumentError, InferenceError, Location, OnnxError, SemprogError
+from semprog.errors.base import describe
 from semprog.errors.location import join_scopes, scope_of
 from semprog.frontends.onnx import families  # noqa: F401
+from semprog.frontends.onnx.demands import Demands
 from semprog.frontends.onnx.folding import fold
-from semprog.frontends.onnx.functions import by_name, callee_name
+from semprog.frontends.onnx.functions import body_at, by_name, callee_name
+from semprog.frontends.onnx.interface import Interface
 from semprog.frontends.onnx.layers import as_layer
 from semprog.frontends.onnx.node import NotKnown, OnnxNode
+from semprog.frontends.onnx.random import Keys
 from semprog.frontends.onnx.schemas import (
-    Opsets,
     check_dtypes,
     check_form,
     function_body,
+    has_body,
     op_name,
     opsets_of,
     schema_of,
-    write_attributes,
 )
-from semprog.frontends.onnx.table import Translation, translation_for
+from semprog.frontends.onnx.sizes import Found, Sizes
+from semprog.frontends.onnx.slots import (
+    Scope,
+    Slot,
+    any_blocked,
+    sources_of,
+    tensors_of,
+    values_of,
+    with_values,
+)
+from semprog.frontends.onnx.table import NEWEST_OPSET, REGISTERED, Translation, translation_for
 from semprog.frontends.onnx.tensors import Known, Tensor, array_of, value_of
+from semprog.frontends.onnx.weights import Weights
 from semprog.ir import Builder, Program, Value
 from semprog.ir.calls import call_scope
-from semprog.ir.internal import table_of
+from semprog.ir.internal import block_of, table_of
 from semprog.ir.regions import add_call, record_callee
+from semprog.types.dims import cuts
 
-
-@dataclass(frozen=True, eq=False, repr=False, slots=True)
-class Sources:
-    """One graph input, or those behind some tensors. A set for each tensor would be quadratic."""
-
-    parents: Sequence[Sources] = ()
-    name: str | None = None
-
-
-class Slot(NamedTuple):
-    """What a name stands for: a tensor, or None if it is blocked, and the inputs behind it."""
-
-    tensor: Tensor | None
-    sources: Sources | None = None
-
-
-@dataclass(frozen=True)
-class Scope:
-    """The names of a graph or a function body. None is an optional input that was left out."""
-
-    names: MutableMapping[str, Slot | None]
-    opsets: Opsets
-    caller: str | None = None
-    """The label of the model's node that is being expanded, if any."""
+Slots: TypeAlias = Sequence[Slot | None]
 
 
 class _Blocked(Exception):
     """A subgraph has a blocked output."""
 
 
+@dataclass
+class Site:
+    """Where a node is in a walk, which is how its translation reaches beyond its own inputs."""
+
+    walk: Walk
+    scope: Scope
+    slots: Slots
+    captured: list[Slot] = field(default_factory=list)
+    """The outputs of its subgraphs."""
+
+    def run(self, graph: GraphProto, inputs: Sequence[Tensor]) -> list[Tensor]:
+        """Adds a subgraph's nodes, given its inputs, and gives its outputs."""
+        if len(inputs) != len(graph.input):
+            raise OnnxError.InvalidModel(f"graph {graph.name!r} must take {len(inputs)} inputs")
+        own: dict[str, Slot | None] = {
+            tensor.name: Slot(Known.of(array_of(tensor, f"initializer {tensor.name!r}")))
+            for tensor in graph.initializer
+        }
+        own |= {formal.name: Slot(x) for formal, x in zip(graph.input, inputs, strict=True)}
+        slots = self.walk.outputs(graph, replace(self.scope, names=ChainMap(own, self.scope.names)))
+        self.captured += slots
+        return _unblocked(slots)
+
+    def apply(self, proto: NodeProto, label: str, inputs: Sequence[Value | None]) -> list[Value]:
+        """Adds a node of the standard domain. An input of this one's is known if it was."""
+        own = {id(slot.tensor): slot for slot in self.slots if slot}
+        slots = [
+            None if x is None else own.get(id(x), Slot(x, sources_of(self.slots))) for x in inputs
+        ]
+        scope = Scope({}, {"": NEWEST_OPSET}, label)
+        return list(map(value_of, _unblocked(self.walk.operator(proto, label, slots, scope))))
+
+
 class Walk:
     """One attempt at translating a model's graph into a builder."""
 
-    def __init__(self, builder: Builder, file: str, model: ModelProto, *, calls: bool) -> None:
+    def __init__(
+        self,
+        builder: Builder,
+        file: str,
+        model: ModelProto,
+        interface: Interface,
+        *,
+        calls: bool,
+        may_cut: bool,
+    ) -> None:
         self.builder, self.file, self.calls = builder, file, calls
         self.functions, self.bodies = by_name(model.functions), Cache[object, Program](4096)
-        self.needed: set[str] = set()
-        """The graph inputs whose elements must be known at import."""
-        self.searched: set[Sources] = set()
-        self.exiting: dict[int, GraphProto] = {}
+        self.sizes, self.keys = Sizes(builder), Keys(builder, model, interface.names)
+        self.demands = Demands(self.sizes, interface.initializers, may_cut=may_cut)
+        self.weights = Weights(interface.initializers)
+        self.lessons: dict[object, Any] = {}
+        """What a first try at a body has shown. To try twice at each level would take too long."""
 
     def outputs(self, graph: GraphProto, scope: Scope) -> list[Slot]:
         """Adds a graph's nodes, given a scope that holds its inputs and initializers."""
@@ -88,6 +123,7 @@ class Walk:
             raise OnnxError.UnsupportedFeature(
                 f"graph {graph.name!r}", "it has sparse initializers"
             )
+        self.apply_bounds([formal.name for formal in graph.input], scope)
         self.add_nodes(graph.node, scope)
         slots = []
         for output in graph.output:
@@ -99,15 +135,18 @@ class Walk:
     def add_nodes(self, nodes: Iterable[NodeProto], scope: Scope) -> None:
         table = table_of(self.builder)
         for number, proto in enumerate(nodes, 1):
-            if scope.caller:
-                self.add_node(proto, f"{proto.op_type} in the body of {scope.caller}", scope)
-                continue
-            name = proto.name or f"{proto.op_type}_{number}"
-            label = f"{proto.op_type} node {name!r}"
-            place, path = Location(f"{self.file}#{name}", number), str(name).split("/")[:-1]
-            within = join_scopes(scope_of(table.here()), *path)
-            with table.scoped(within), self.builder.located(place), _blaming(label):
-                self.add_node(proto, label, scope)
+            with self.keys.at(number):
+                if scope.caller:
+                    self.add_node(proto, f"{proto.op_type} in the body of {scope.caller}", scope)
+                    continue
+                name = proto.name or f"{proto.op_type}_{number}"
+                label = f"{proto.op_type} node {name!r}"
+                place, path = Location(f"{self.file}#{name}", number), str(name).split("/")[:-1]
+                within = join_scopes(scope_of(table.here()), *path)
+                with table.scoped(within), self.builder.located(place):
+                    with _blaming(label):
+                        self.add_node(proto, label, scope)
+                    self.apply_bounds(proto.output, scope)
 
     def add_node(self, proto: NodeProto, label: str, scope: Scope) -> None:
         for name in filter(None, proto.input):
@@ -115,99 +154,111 @@ class Walk:
                 raise OnnxError.InvalidNode(label, f"nothing before it defines its input {name!r}")
         slots = [scope.names[name] if name else None for name in proto.input]
         if function := self.functions.get(callee_name(proto)):
-            body = partial(self.function, proto, function, scope.opsets)
-            results = self.call(proto.op_type, {}, slots, body)
+            body = partial(self.function, proto, function, scope)
+            results = self.call(callee_name(proto), proto.op_type, {}, slots, body)
         else:
-            results = self.operator(proto, label, slots, scope)
+            results = self.operator(_without_omitted(proto, slots), label, slots, scope)
         for name, result in zip(proto.output, results, strict=False):
             if name in _own(scope.names):
                 raise OnnxError.InvalidNode(label, f"{name!r} is defined already")
             if name:
                 scope.names[name] = result
 
-    def operator(
-        self, proto: NodeProto, label: str, slots: Sequence[Slot | None], scope: Scope
-    ) -> list[Slot]:
-        """The results of one of ONNX's own ops."""
-        if (schema := schema_of(proto, scope.opsets)) is None:
-            raise OnnxError.UnsupportedOps((op_name(proto),))
-        captured: list[Slot] = []
-        run = partial(self.run, scope, captured)
-        node = OnnxNode(proto, schema, label, self.builder, run, self.exiting)
-        check_form(node)
-        if not scope.caller:
-            check_dtypes(node, _tensors(slots))
+    def apply_bounds(self, names: Iterable[str], scope: Scope) -> None:
+        """Makes extents of those among some new tensors that the user has given a bound."""
+        bounds = scope.bounds or {}
+        for name in filter(bounds.__contains__, names):
+            for value in values_of([scope.names.get(name)]):
+                if not self.sizes.bound(value, name, bounds[name]):
+                    expected = "a dimension, or a few 32-bit or 64-bit signed integers"
+                    raise ArgumentError.InvalidValue(
+                        f"{name!r} in bounds", expected, str(value.type)
+                    )
+                scope.names[name] = Slot(value)
 
-        def results(slots: Sequence[Slot | None]) -> list[Slot]:
-            if not (translation := translation_for(op_name(proto), node.version)):
+    def operator(self, proto: NodeProto, label: str, slots: Slots, scope: Scope) -> list[Slot]:
+        """The results of a node that is no call of the model's own."""
+        schema = schema_of(proto, scope.opsets)
+        node = OnnxNode(proto, schema, label, site := Site(self, scope, slots))
+        if schema:
+            check_form(node, schema)
+            check_dtypes(node, schema, [] if scope.caller else tensors_of(slots))
+        # What a user registers changes the model's own nodes, and not how others are defined.
+        registered = None if scope.caller else REGISTERED.get(op_name(proto))
+
+        def results(slots: Slots) -> list[Slot]:
+            site.slots = slots
+            if not (translation := registered or translation_for(op_name(proto), node.version)):
                 return self.expand(node, slots, scope)
             tensors = self.translate(node, translation, slots)
-            sources = None if node.op_type in ("Shape", "Size") else _sources([*slots, *captured])
+            measures = node.op_type in ("Shape", "Size")
+            sources = None if measures else sources_of([*slots, *site.captured])
             return [Slot(t) if isinstance(t, Known) else Slot(t, sources) for t in tensors]
 
-        x = _tensors([*slots, None])[0]
-        if self.calls and isinstance(x, Value) and (layer := as_layer(node, x.ndim)):
-            return self.call(*layer, slots, results)
-        return results(slots)
+        x = tensors_of([*slots, None])[0]
+        is_kept = self.calls and not registered
+        layer = as_layer(node, x.ndim) if is_kept and isinstance(x, Value) else None
+        given = self.call(None, *layer, slots, results) if layer else results(slots)
+        self.weights.note(node, slots, given)
+        return given
 
     def function(
-        self, call: NodeProto, function: FunctionProto, opsets: Opsets, slots: Sequence[Slot | None]
+        self, call: NodeProto, function: FunctionProto, outer: Scope, slots: Slots
     ) -> list[Slot]:
         """Adds the nodes of one of the model's functions."""
-        body = FunctionProto()
-        body.CopyFrom(function)
-        write_attributes(body, {attribute.name: attribute for attribute in call.attribute})
-        names = dict.fromkeys(body.input) | dict(zip(body.input, slots, strict=False))
-        self.add_nodes(body.node, Scope(names, {**opsets, **opsets_of(body.opset_import)}))
+        body, passed = body_at(call, function)
+        if len(slots) > len(body.input) or len(call.output) > len(body.output):
+            raise OnnxError.InvalidModel(f"a call of {body.name!r} has too many inputs or outputs")
+        names = {own: outer.names[name] for own, name in passed.items() if name in outer.names}
+        names |= dict.fromkeys(body.input) | dict(zip(body.input, slots, strict=False))
+        self.add_nodes(body.node, Scope(names, {**outer.opsets, **opsets_of(body.opset_import)}))
         if missing := [name for name in body.output if names.get(name) is None]:
             raise OnnxError.InvalidModel(f"nothing defines {missing[0]!r} in {body.name!r}")
         return [names[name] or Slot(None) for name in body.output]
 
     def call(
         self,
+        function: object,
         label: str,
         options: dict[str, Any],
-        slots: Sequence[Slot | None],
-        body: Callable[[Sequence[Slot | None]], list[Slot]],
+        slots: Slots,
+        body: Callable[[Slots], list[Slot]],
     ) -> list[Slot]:
-        """Adds what `body` adds as a call. Only values pass through it; what is known stays so."""
-        operands, table = _values(slots), table_of(self.builder)
-        if not operands:
-            return body(slots)
+        """Adds what `body` adds, as a call if that is asked for. What is known stays so."""
+        operands, table = values_of(slots), table_of(self.builder)
         results: list[Slot] = []
 
         def record(*parameters: Value) -> list[Value]:
-            results.extend(body(_with_values(slots, parameters)))
-            return _values(results)
+            self.sizes.alias(parameters, operands)
+            results.extend(body(with_values(slots, parameters)))
+            return values_of(results)
 
         with table.scoped(call_scope(table, label)):
+            if not self.calls or not operands or function in self.lessons:
+                return body(slots)
             callee = record_callee(self.builder, [x.type for x in operands], record, self.bodies)
+            if block_of(callee.body).cuts and self.leak_cuts(results):
+                self.lessons[function] = "inline"
+                return body(slots)
             keywords = tuple(sorted(options.items()))
             given = add_call(self.builder, callee, operands, label=label, keywords=keywords)
-        return _with_values(results, given)
+        self.sizes.alias(given, values_of(results))
+        return with_values(results, given)
 
-    def run(
-        self, outer: Scope, captured: list[Slot], graph: GraphProto, inputs: Sequence[Tensor]
-    ) -> list[Tensor]:
-        """Adds a subgraph, and notes its outputs in `captured`."""
-        if len(inputs) != len(graph.input):
-            raise OnnxError.InvalidModel(f"graph {graph.name!r} must take {len(inputs)} inputs")
-        own: dict[str, Slot | None] = {
-            tensor.name: Slot(Known.of(array_of(tensor, f"initializer {tensor.name!r}")))
-            for tensor in graph.initializer
-        }
-        own |= {formal.name: Slot(x) for formal, x in zip(graph.input, inputs, strict=True)}
-        slots = self.outputs(graph, replace(outer, names=ChainMap(own, outer.names)))
-        captured += slots
-        if _any_blocked(slots):
-            raise _Blocked
-        return [slot.tensor for slot in slots if slot.tensor is not None]
+    def leak_cuts(self, results: Slots) -> bool:
+        """Whether what is known of a body's results names a cut that exists only in that body."""
+        tensors = tensors_of(results)
+        known = (self.sizes.trace(x).elements if isinstance(x, Value) else x for x in tensors)
+        named = cuts(extent for x in known if x for extent in x.extents())
+        return any(table_of(self.builder).scope.find_cut(str(c.name)) != c for c in named)
 
-    def expand(self, node: OnnxNode, slots: Sequence[Slot | None], scope: Scope) -> list[Slot]:
+    def expand(self, node: OnnxNode, slots: Slots, scope: Scope) -> list[Slot]:
         """Adds the nodes of the function that defines an op. Some functions depend on types."""
-        if _any_blocked(slots) and not node.schema.has_function:  # type: ignore[attr-defined]
-            return [Slot(None, _sources(slots))] * node.output_count
-        body = function_body(node, _tensors(slots))
+        if (schema := node.schema) is None or not has_body(schema):
+            raise OnnxError.UnsupportedOps((op_name(node.proto),))
+        if any_blocked(slots) and not schema.has_function:  # type: ignore[attr-defined]
+            return [Slot(None, sources_of(slots))] * node.output_count
+        body = function_body(node, schema, tensors_of(slots))
         names = dict.fromkeys(body.input) | dict(zip(body.input, slots, strict=False))
         opsets = {**scope.opsets, **opsets_of(body.opset_import)}
         self.add_nodes(body.node, Scope(names, opsets, scope.caller or node.label))
@@ -215,51 +266,29 @@ class Walk:
         _require_outputs(node, results)
         return [result or Slot(None) for result in results]
 
-    def translate(
-        self, node: OnnxNode, translation: Translation, slots: Sequence[Slot | None]
-    ) -> Sequence[Tensor | None]:
+    def translate(self, node: OnnxNode, how: Translation, slots: Slots) -> Sequence[Tensor | None]:
         """A node's results, which are all None if it is blocked."""
         blocked = [None] * node.output_count
-        unknown = [
-            (position, slot)
-            for position, slot in enumerate(slots)
-            if slot and not _is_known_enough(slot.tensor, position, translation)
-        ]
-        for position, slot in unknown:
-            name = node.schema.inputs[position].name
-            self.need(node, slot, f"its input {name!r} is not known until the model runs")
-        if unknown or _any_blocked(slots):
+        operands: list[Any] = tensors_of(slots)
+        for position, slot in enumerate(slots):
+            if slot and position in how.demanded:
+                operands[position] = self.demands.operand(node, position, slot, how)
+        if any(slot and x is None for slot, x in zip(slots, operands, strict=True)):
             return blocked
-        operands: Sequence[Any] = _tensors(slots)
-        call = partial(_call, node, translation)
-        known = node.op_type not in _NEVER_FOLDED and not any(
-            isinstance(x, Value) for x in operands
-        )
+        call = partial(_call, node, how)
+        known = how.folds and not any(map(_is_computed, operands))
         if known and (folded := fold(node, operands, call)) is not None:
             return folded
         try:
-            return call(self.builder, operands)
-        except NotKnown as unknown_input:
-            self.need(node, slots[unknown_input.position], unknown_input.reason)
+            results = call(self.builder, operands)
+        except NotKnown as unknown:
+            self.demands.need(node, slots[unknown.position], unknown.reason)
+            return blocked
         except _Blocked:
-            pass
-        return blocked
-
-    def need(self, node: OnnxNode, slot: Slot | None, reason: str) -> None:
-        """Notes the inputs that would make a tensor known, or refuses if there are none."""
-        if slot is None or (not slot.sources and slot.tensor is not None):
-            node.refuse(reason)
-        pending = [slot.sources] if slot.sources else []
-        while pending:
-            if (sources := pending.pop()) not in self.searched:
-                self.searched.add(sources)
-                pending += sources.parents
-                if sources.name is not None:
-                    self.needed.add(sources.name)
-
-
-_NEVER_FOLDED = frozenset({"Constant", "Identity", "If", "Loop", "Scan", "Shape", "Size"})
-"""Ops that give known results themselves, or that use values of an outer graph."""
+            return blocked
+        if how.folds:
+            self.sizes.note(results, node, tensors_of(slots), call)
+        return results
 
 
 @contextmanager
@@ -280,47 +309,49 @@ def _own(names: MutableMapping[str, Slot | None]) -> MutableMapping[str, Slot | 
     return names.maps[0] if isinstance(names, ChainMap) else names
 
 
-def _tensors(slots: Iterable[Slot | None]) -> list[Tensor | None]:
-    return [slot.tensor if slot else None for slot in slots]
+def _unblocked(slots: Sequence[Slot]) -> list[Tensor]:
+    if any_blocked(slots):
+        raise _Blocked
+    return [slot.tensor for slot in slots if slot.tensor is not None]
 
 
-def _values(slots: Iterable[Slot | None]) -> list[Value]:
-    return [x for x in _tensors(slots) if isinstance(x, Value)]
+def _is_computed(x: Tensor | None) -> bool:
+    """Whether the program computes a tensor, or any of its elements."""
+    if isinstance(x, Known):
+        return x.symbolic and any(isinstance(element, Found) for element in x.array.flat)
+    return x is not None
 
 
-def _with_values(slots: Iterable[Any], values: Iterable[Value]) -> list[Any]:
-    given = iter(values)
-    return [slot._replace(tensor=next(given)) if _values([slot]) else slot for slot in slots]
-
-
-def _sources(slots: Iterable[Slot | None]) -> Sources | None:
-    parents = [slot.sources for slot in slots if slot and slot.sources]
-    return Sources(parents) if parents else None
-
-
-def _any_blocked(slots: Iterable[Slot | None]) -> bool:
-    return any(slot and slot.tensor is None for slot in slots)
-
-
-def _is_known_enough(tensor: Tensor | None, position: int, translation: Translation) -> bool:
-    if position in translation.static:
-        return isinstance(tensor, Known) and not tensor.symbolic
-    return position not in translation.extents or isinstance(tensor, Known)
+def _without_omitted(proto: NodeProto, slots: Slots) -> NodeProto:
+    """The node with no name for an input that the call of its function has left out."""
+    names = [name if slot else "" for name, slot in zip(proto.input, slots, strict=True)]
+    if names == list(proto.input):
+        return proto
+    copy = NodeProto()
+    copy.CopyFrom(proto)
+    copy.input[:] = names
+    return copy
 
 
 def _call(
-    node: OnnxNode, translation: Translation, builder: Builder, operands: Sequence[Tensor | None]
+    node: OnnxNode, how: Translation, builder: Builder, operands: Sequence[Tensor | None]
 ) -> list[Tensor | None]:
     """Runs a translation, with each input in the form that it asks for."""
 
     def argument(position: int, operand: Tensor | None) -> object:
-        if isinstance(operand, Known) and position in (*translation.static, *translation.extents):
+        if isinstance(operand, Known) and position in how.demanded:
             return operand.array
-        return operand if operand is None or translation.raw else value_of(operand)
+        return operand if operand is None or how.raw else value_of(operand)
 
     node.builder, node.input_dtypes = builder, [x.dtype for x in operands if x is not None]
-    given = translation.function(node, *(argument(*item) for item in enumerate(operands)))
-    results = [given] if isinstance(given, Tensor) else list(given)
+    given = how.function(node, *(argument(*item) for item in enumerate(operands)))
+    results = (
+        list(given) if isinstance(given, Iterable) and not isinstance(given, Value) else [given]
+    )
+    if strays := [y for y in results if not isinstance(y, Tensor | None)]:
+        raise ArgumentError.WrongType(
+            "each result of a translation", "a value", describe(strays[0])
+        )
     if node.unread:
         node.refuse(f"the attribute {min(node.unread)!r} is not supported")
     _require_outputs(node, results)

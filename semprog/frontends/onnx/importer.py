@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 from onnx import GraphProto, ModelProto, defs
 
 from semprog.errors import ArgumentError, OnnxError
 from semprog.frontends.onnx import files, functions
-from semprog.frontends.onnx.graph import Scope, Slot, Sources, Walk
+from semprog.frontends.onnx.graph import Walk
 from semprog.frontends.onnx.interface import Interface, declared_dtype
-from semprog.frontends.onnx.schemas import Opsets, all_nodes, op_name, opsets_of, schema_of
+from semprog.frontends.onnx.order import in_order
+from semprog.frontends.onnx.schemas import all_nodes, is_supported, op_name, opsets_of
+from semprog.frontends.onnx.slots import Scope, Slot, Sources
 from semprog.frontends.onnx.tensors import Array, Known, value_of
-from semprog.frontends.onnx.weights import fixed_in_training
 from semprog.ir import Builder, Program, Value
 
 
@@ -24,10 +26,11 @@ def from_onnx(
     *,
     fixed: Mapping[str, Any] | None,
     bounds: Mapping[str, int] | None,
+    dims: Mapping[str, int | str] | None,
     calls: bool,
 ) -> Program:
     """Does the work of `sp.from_onnx`."""
-    for option, given in (("fixed", fixed), ("bounds", bounds)):
+    for option, given in (("fixed", fixed), ("bounds", bounds), ("dims", dims)):
         if not isinstance(given, Mapping | None):
             raise ArgumentError.WrongType(option, "a dict by name", type(given).__name__)
     if isinstance(model_or_path, ModelProto):
@@ -37,55 +40,93 @@ def from_onnx(
     else:
         expected = "an onnx.ModelProto or a path"
         raise ArgumentError.WrongType("the model", expected, type(model_or_path).__name__)
-    flat = functions.prepared(model, inline=True)
-    _require_supported(flat.graph, opsets_of(flat.opset_import))
-    interface = Interface(flat.graph, fixed or {}, bounds or {})
-    frozen = fixed_in_training(flat.graph.node, interface.initializers)
-    model = functions.prepared(model, inline=False) if calls else flat
-    return _translate(model, interface, frozen, partial(Walk, file=file, model=model, calls=calls))
+    model = in_order(functions.prepared(model))
+    _require_supported(model)
+    interface = Interface(model.graph, fixed or {}, bounds or {}, dims or {})
+    return _Import(file, model, interface, calls).program()
 
 
-def _require_supported(graph: GraphProto, opsets: Opsets) -> None:
-    if not graph.output or not opsets:
+def _require_supported(model: ModelProto) -> None:
+    graph, outer, own = (
+        model.graph,
+        opsets_of(model.opset_import),
+        functions.by_name(model.functions),
+    )
+    if not graph.output or not outer:
         raise OnnxError.InvalidModel("it declares no outputs or no opset")
-    nodes = list(all_nodes(graph.node))
-    texts = [graph.name, *opsets, *(text for n in nodes for text in (n.op_type, n.domain))]
-    texts += (axis.dim_param for x in graph.input for axis in x.type.tensor_type.shape.dim)
-    if not all(isinstance(text, str) for text in [*texts, *(y.name for y in graph.output)]):
-        raise OnnxError.InvalidModel("one of its names is not text")
-    if not all(0 <= version < 2**31 for version in opsets.values()):
-        raise OnnxError.InvalidModel("an opset's version is out of range")
-    if (version := opsets.get("", 0)) > defs.onnx_opset_version():
-        raise OnnxError.UnsupportedFeature(f"opset {version}", "it is newer than the onnx package")
-    if missing := {op_name(node) for node in nodes if schema_of(node, opsets) is None}:
+    axes = (axis for x in graph.input for axis in x.type.tensor_type.shape.dim)
+    _require_text([graph.name, *(axis.dim_param for axis in axes), *(y.name for y in graph.output)])
+    parts = [(graph.node, model.opset_import), *((f.node, f.opset_import) for f in own.values())]
+    missing: set[str] = set()
+    for part, imports in parts:
+        nodes, opsets = list(all_nodes(part)), {**outer, **opsets_of(imports)}
+        _require_text([*opsets, *(text for node in nodes for text in (node.op_type, node.domain))])
+        if not all(0 <= version < 2**31 for version in opsets.values()):
+            raise OnnxError.InvalidModel("an opset's version is out of range")
+        if (version := opsets.get("", 0)) > defs.onnx_opset_version():
+            raise OnnxError.UnsupportedFeature(
+                f"opset {version}", "it is newer than the onnx package"
+            )
+        others = (node for node in nodes if functions.callee_name(node) not in own)
+        missing |= {op_name(node) for node in others if not is_supported(node, opsets)}
+    if missing:
         raise OnnxError.UnsupportedOps(tuple(sorted(missing)))
 
 
-def _translate(
-    model: ModelProto, interface: Interface, frozen: set[str], begin: Callable[[Builder], Walk]
-) -> Program:
-    """Walks the graph, and again with each initializer fixed that turns out to decide a shape."""
-    graph, opsets = model.graph, opsets_of(model.opset_import)
-    fixed, initializers = dict(interface.fixed), interface.initializers
-    while True:
-        with Builder(graph.name or "main") as builder:
-            walk = begin(builder)
-            free = (name for name in interface.names if name not in fixed)
-            inputs = {name: builder.input(name, interface.type_of(name)) for name in free}
-            slots = walk.outputs(graph, Scope(_slots(inputs, fixed), opsets))
-            if not walk.needed:
-                for name in filter(initializers.__contains__, inputs):
-                    weight = False if name in frozen else None
-                    builder.bind(inputs[name], initializers[name], weight=weight)
-                return builder.freeze(_outputs(graph, slots))
-        if unfixed := [n for n in inputs if n in walk.needed and n not in initializers]:
-            raise OnnxError.InputsNotFixed(tuple(unfixed))
-        fixed |= {name: initializers[name] for name in walk.needed}
+def _require_text(names: Iterable[object]) -> None:
+    if not all(isinstance(name, str) for name in names):
+        raise OnnxError.InvalidModel("one of its names is not text")
 
 
-def _slots(inputs: Mapping[str, Value], fixed: Mapping[str, Array]) -> dict[str, Slot | None]:
+@dataclass
+class _Import:
+    """The walks that one import takes."""
+
+    file: str
+    model: ModelProto
+    interface: Interface
+    calls: bool
+    walk: Walk = field(init=False)
+    """The latest."""
+
+    def program(self) -> Program:
+        """If the model cannot take a cut that it was given, it may take fixed inputs instead."""
+        try:
+            return self.translated(may_cut=True)
+        except (OnnxError.InvalidNode, OnnxError.UnsupportedFeature):
+            if self.walk.demands.has_cut:
+                with suppress(OnnxError.InvalidNode, OnnxError.UnsupportedFeature):
+                    return self.translated(may_cut=False)
+            raise
+
+    def translated(self, *, may_cut: bool) -> Program:
+        """Walks the graph, and again with the initializers fixed that turn out to decide shapes."""
+        model, interface = self.model, self.interface
+        graph, opsets = model.graph, opsets_of(model.opset_import)
+        fixed, initializers = dict(interface.fixed), interface.initializers
+        while True:
+            with Builder(graph.name or "main") as builder:
+                walk = Walk(builder, self.file, model, interface, calls=self.calls, may_cut=may_cut)
+                self.walk, needed = walk, walk.demands.needed
+                free = (name for name in interface.names if name not in fixed)
+                inputs = {name: builder.input(name, interface.type_of(name)) for name in free}
+                names = _slots(inputs, fixed, initializers)
+                slots = walk.outputs(graph, Scope(names, opsets, bounds=interface.tensor_bounds))
+                if not needed:
+                    for name in filter(initializers.__contains__, inputs):
+                        weight = False if walk.weights.is_fixed(name) else None
+                        builder.bind(inputs[name], initializers[name], weight=weight)
+                    return builder.freeze(_outputs(graph, slots))
+            if unfixed := tuple(n for n in inputs if n in needed and n not in initializers):
+                raise OnnxError.InputsNotFixed(unfixed, tensors=tuple(walk.demands.unbounded))
+            fixed |= {name: initializers[name] for name in needed}
+
+
+def _slots(
+    inputs: Mapping[str, Value], fixed: Mapping[str, Array], stored: Collection[str]
+) -> dict[str, Slot | None]:
     return {
-        **{name: Slot(value, Sources(name=name)) for name, value in inputs.items()},
+        **{name: Slot(value, Sources((), name, name in stored)) for name, value in inputs.items()},
         **{name: Slot(Known.of(array)) for name, array in fixed.items()},
     }
 

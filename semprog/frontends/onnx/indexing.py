@@ -13,10 +13,7 @@ from semprog.frontends.onnx.shape import listed
 from semprog.frontends.onnx.table import translates
 from semprog.frontends.onnx.tensors import Array, Known, Tensor, value_of
 from semprog.ir import Value
-from semprog.types import Dim, Extent, Shape, max_dim
-
-_FAR = 2**31 - 1
-"""From here on, a slice's bound is how a model says "to the end" of a symbolic axis."""
+from semprog.types import Shape, max_dim
 
 _SUMS = {"float": snp.float32, "signed": snp.int64, "unsigned": snp.int64}
 """The dtype in which a mean of narrower elements is summed."""
@@ -114,45 +111,6 @@ def update_cache(node: OnnxNode, cache: Value, update: Value, starts: Value | No
     if node.choice("mode", {"linear": False, "circular": True}):
         columns = columns % cache.shape[1]
     return snp.moveaxis(cache.at[rows, columns].set(update), 1, axis)
-
-
-@translates("Slice", extents=[1, 2], static=[3, 4])
-def cut(
-    node: OnnxNode,
-    x: Value,
-    starts: Array | None = None,
-    ends: Array | None = None,
-    axes: Array | None = None,
-    steps: Array | None = None,
-) -> Value:
-    firsts, limits = listed(node, "starts", starts), listed(node, "ends", ends)
-    chosen = [node.axis(axis, x.ndim) for axis in listed(node, "axes", axes, range(len(firsts)))]
-    strides = listed(node, "steps", steps, [1] * len(firsts))
-    node.check(len(set(chosen)) == len(chosen), "it names an axis twice")
-    node.check(
-        len(firsts) == len(limits) == len(chosen) == len(strides), "its lists differ in length"
-    )
-    subscript = [slice(None)] * x.ndim
-    for axis, *bounds in zip(chosen, firsts, limits, strides, strict=True):
-        subscript[axis] = _span(x.shape[axis], *bounds)
-    return x[tuple(subscript)]
-
-
-def _span(extent: Extent, start: Extent, end: Extent, step: int) -> slice:
-    """As in Python, except that a backward slice from before the axis starts at element 0."""
-    if step < 0 and isinstance(start, int) and start < -1:
-        start = max_dim(start + extent, 0)
-    elif step < 0 and isinstance(start, Dim):
-        start = max_dim(start, -extent)
-    if isinstance(extent, Dim):
-        start, end = (_near(bound, extent) for bound in (start, end))
-    return slice(start, end, step)
-
-
-def _near(bound: Extent, extent: Dim) -> Extent:
-    if isinstance(bound, Dim) or abs(bound) < _FAR:
-        return bound
-    return extent if bound > 0 else -extent - 1
 
 
 @translates("Pad", since=2, extents=[1], static=[3])

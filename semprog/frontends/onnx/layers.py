@@ -9,8 +9,11 @@ from typing import Any
 import numpy as np
 
 import semprog.numpy as snp
+from semprog import ops
 from semprog.frontends.onnx.node import OnnxNode
 from semprog.ir import Value
+from semprog.ir.builder import builder_for
+from semprog.types import Extent
 
 
 def widened(x: Value) -> Value:
@@ -41,6 +44,15 @@ def placed(x: Value, axes: Sequence[int], rank: int) -> Value:
 def along(vector: Value, x: Value, axis: int = 1) -> Value:
     """A vector with an item for each index of an axis of `x`, by default its channels."""
     return placed(vector.reshape([x.shape[axis]]), [axis], x.ndim)
+
+
+def padded_to(x: Value, axis: int, extent: Extent) -> Value:
+    """`x` with zeros at the end of an axis, or cut short, so that the axis has this extent."""
+    if x.shape[axis] == extent:
+        return x
+    none = (0,) * x.ndim
+    high = (*none[:axis], extent - x.shape[axis], *none[axis + 1 :])
+    return builder_for([x], "pad").add_op(ops.Pad(none, high, none), x, snp.zeros((), x.dtype))[0]
 
 
 def spatial_axes(x: Value) -> tuple[int, ...]:

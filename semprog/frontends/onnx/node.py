@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NoReturn, TypeAlias, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
-from onnx import AttributeProto, GraphProto, NodeProto, helper
+from onnx import AttributeProto, NodeProto, helper
 from onnx.defs import OpSchema
 
 from semprog.errors import OnnxError
-from semprog.frontends.onnx.tensors import Tensor, array_of, dtype_of
-from semprog.ir import Builder, Op, Value
+from semprog.frontends.onnx.table import domain_of
+from semprog.frontends.onnx.tensors import Array, array_of, dtype_of
+from semprog.ir import Op, Value
 from semprog.types import DType
 
+if TYPE_CHECKING:
+    from semprog.frontends.onnx.graph import Site
+
 _Choice = TypeVar("_Choice")
-Runner: TypeAlias = Callable[[GraphProto, Sequence[Tensor]], list[Tensor]]
 
 
 class NotKnown(Exception):
@@ -27,27 +30,15 @@ class NotKnown(Exception):
 class OnnxNode:
     """A node's attributes and version. An attribute that is never read makes the import fail."""
 
-    def __init__(
-        self,
-        proto: NodeProto,
-        schema: OpSchema,
-        label: str,
-        builder: Builder,
-        run: Runner,
-        exiting: dict[int, GraphProto],
-    ) -> None:
+    def __init__(self, proto: NodeProto, schema: OpSchema | None, label: str, site: Site) -> None:
         self.op_type = proto.op_type
-        self.version = schema.since_version
+        opset = site.scope.opsets.get(domain_of(proto.domain), 1)
+        self.version = opset if schema is None else schema.since_version
         """The opset in which the op last changed, as of the model's opset."""
         self.output_count = len(proto.output)
         self.input_dtypes: Sequence[DType] = ()
         """The dtypes of the inputs that are not left out."""
-        self.label = label
-        self.builder = builder
-        self.run = run
-        """Adds a subgraph's nodes, given its inputs, and gives its outputs."""
-        self.exiting = exiting
-        """The bodies of loops that this walk has found may stop early, by their `id`."""
+        self.label, self.site, self.builder = label, site, site.walk.builder
         self.proto, self.schema = proto, schema
         self.unread = {attribute.name for attribute in proto.attribute}
 
@@ -60,7 +51,7 @@ class OnnxNode:
         for attribute in self.proto.attribute:
             if attribute.name == name:
                 return self.decoded(attribute)
-        declared = self.schema.attributes.get(name)
+        declared = self.schema.attributes.get(name) if self.schema else None
         if declared is not None and declared.default_value.type:
             return self.decoded(declared.default_value)
         return default
@@ -94,6 +85,23 @@ class OnnxNode:
     def wants(self, output: int) -> bool:
         """Whether the node names this output."""
         return output < self.output_count and bool(self.proto.output[output])
+
+    def constant(self, position: int) -> Array:
+        """The elements of an input, which must then be known at import."""
+        slot = self.site.slots[position] if position < len(self.site.slots) else None
+        self.check(slot is not None, f"it needs input {position}")
+        known = self.site.walk.demands.known(slot)
+        if known is None or known.symbolic:
+            raise NotKnown(position, f"its input {position} is not known until the model runs")
+        return known.array
+
+    def apply(
+        self, op_type: str, *inputs: Value | None, outputs: int = 1, **attributes: Any
+    ) -> list[Value]:
+        """Adds one of ONNX's own ops, in its newest version. An attribute of None is left out."""
+        names = ["" if x is None else f"x{i}" for i, x in enumerate(inputs)]
+        proto = helper.make_node(op_type, names, [f"y{i}" for i in range(outputs)], **attributes)
+        return self.site.apply(proto, f"{op_type} in {self.label}", inputs)
 
     def emit(self, op: Op, *operands: Value) -> Value:
         """Adds a core op that has one result."""

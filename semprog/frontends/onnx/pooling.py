@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from math import prod
 
 import semprog.numpy as snp
@@ -13,7 +14,6 @@ from semprog.frontends.onnx.table import translates
 from semprog.frontends.onnx.tensors import Array
 from semprog.frontends.onnx.windows import Slide, slides_over, stated_slides, window_positions
 from semprog.ir import Op, Value
-from semprog.types import Guard
 
 
 def _slides(node: OnnxNode, x: Value) -> list[Slide]:
@@ -66,25 +66,18 @@ def average_pool(node: OnnxNode, x: Value) -> Value:
     stated = _slides(node, x)
     slides = _rounded(node, stated)
     total = _pool(node, ops.ReduceWindowSum, widened(x), slides)
-    if node.attr("count_include_pad"):
-        _forbid_overhang(node, total, stated, slides)
-    elif not all(s.low == s.high == 0 for s in slides):
-        counted = snp.ones((1, 1, *x.shape[2:]), total.dtype)
-        return (total / _pool(node, ops.ReduceWindowSum, counted, slides)).astype(x.dtype)
-    return snp.divide(total, prod(s.kernel for s in slides)).astype(x.dtype)
-
-
-def _forbid_overhang(node: OnnxNode, y: Value, stated: list[Slide], rounded: list[Slide]) -> None:
-    """ONNX's suite counts the part of a window past the padding, and its runtimes do not."""
-    for given, actual in zip(stated, rounded, strict=True):
-        fits = Guard(actual.high, "==", given.high)
-        if (holds := fits.decide()) is None:
-            node.builder.guard(y, fits)
-        elif not holds:
+    if node.attr("count_include_pad"):  # The part of a window past the padding does not count.
+        pairs = zip(stated, slides, strict=True)
+        slides = [replace(s, extent=own.padded, low=0, high=s.high - own.high) for own, s in pairs]
+        if any(s.dilation > 1 and s.high != 0 for s in slides):
             node.refuse(
-                "with ceil_mode and count_include_pad, implementations disagree on the average of "
-                "a window that reaches past the padding"
+                "with ceil_mode and count_include_pad, ONNX's suite and its runtimes disagree on "
+                "the average of a dilated window that may reach past the padding"
             )
+    if all(s.low == s.high == 0 for s in slides):
+        return snp.divide(total, prod(s.kernel for s in slides)).astype(x.dtype)
+    counted = snp.ones((1, 1, *(s.extent for s in slides)), total.dtype)
+    return (total / _pool(node, ops.ReduceWindowSum, counted, slides)).astype(x.dtype)
 
 
 def _norm(node: OnnxNode, x: Value, total: Callable[[Value], Value]) -> Value:

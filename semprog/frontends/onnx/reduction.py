@@ -60,11 +60,15 @@ _REDUCERS: dict[str, Reducer] = {
 """Several have a function body, but one that overflows or rounds to 32 bits on the way."""
 
 
+def reduced_axes(node: OnnxNode, rank: int, axes: Array | None) -> Axes:
+    listed: Sequence[int] = node.attr("axes", []) if axes is None else axes.ravel().tolist()
+    default = range(0 if node.attr("noop_with_empty_axes") else rank)
+    return tuple(sorted({node.axis(axis, rank) for axis in listed or default}))
+
+
 @translates(*_REDUCERS, static=[1])
 def reduce(node: OnnxNode, x: Value, axes: Array | None = None) -> Value:
-    listed: Sequence[int] = node.attr("axes", []) if axes is None else axes.ravel().tolist()
-    keep, default = node.attr("keepdims"), range(0 if node.attr("noop_with_empty_axes") else x.ndim)
-    reduced = tuple(sorted({node.axis(axis, x.ndim) for axis in listed or default}))
+    reduced, keep = reduced_axes(node, x.ndim, axes), node.attr("keepdims")
     y = _REDUCERS[node.op_type](node, x, reduced).astype(x.dtype)
     return snp.expand_dims(y, reduced) if keep else y
 

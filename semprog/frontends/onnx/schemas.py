@@ -18,18 +18,23 @@ from onnx import (
 from onnx.defs import OpSchema
 
 from semprog.frontends.onnx.node import OnnxNode
-from semprog.frontends.onnx.table import LATER_BODY, NEWEST_OPSET, translation_for
+from semprog.frontends.onnx.table import (
+    LATER_BODY,
+    NEWEST_OPSET,
+    REGISTERED,
+    domain_of,
+    qualified,
+    translation_for,
+)
 from semprog.frontends.onnx.tensors import CODES, Tensor
 from semprog.types import DType
 
 Opsets: TypeAlias = Mapping[str, int]
 
-_UNTRANSLATABLE_BODIES = frozenset({"Bernoulli", "SequenceMap"})
+_EARLY = {"LayerNormalization": 17}
+"""Ops that onnxruntime has in every opset, with the one in which ONNX took them up."""
+
 _OPTION = OpSchema.FormalParameterOption
-
-
-def domain_of(name: str) -> str:
-    return "" if name == "ai.onnx" else name
 
 
 def opsets_of(imports: Iterable[OperatorSetIdProto]) -> Opsets:
@@ -37,21 +42,29 @@ def opsets_of(imports: Iterable[OperatorSetIdProto]) -> Opsets:
 
 
 def op_name(proto: NodeProto) -> str:
-    """The op's type, after its domain if that is not the standard one."""
-    return f"{proto.domain}.{proto.op_type}" if domain_of(proto.domain) else proto.op_type
+    return qualified(proto.op_type, proto.domain)
 
 
 def schema_of(proto: NodeProto, opsets: Opsets) -> OpSchema | None:
-    """The op's definition in these opsets, if there is a translation or a body for it."""
+    """The op's definition in these opsets, if ONNX has one."""
     domain = domain_of(proto.domain)
-    if not defs.has(proto.op_type, opsets.get(domain, 0), domain):
-        return None
-    schema = defs.get_schema(proto.op_type, opsets[domain], domain)
-    if translation_for(op_name(proto), schema.since_version):
-        return schema
-    if proto.op_type in _UNTRANSLATABLE_BODIES:
-        return None
-    return schema if _body_versions(schema) or proto.op_type in LATER_BODY else None
+    version = max(opsets.get(domain, 0), _EARLY.get(op_name(proto), 0))
+    known = defs.has(proto.op_type, version, domain)
+    return defs.get_schema(proto.op_type, version, domain) if known else None
+
+
+def has_body(schema: OpSchema) -> bool:
+    """Whether an op is defined by a function that a program can express."""
+    return schema.name in LATER_BODY or (
+        bool(_body_versions(schema)) and schema.name != "SequenceMap"
+    )
+
+
+def is_supported(proto: NodeProto, opsets: Opsets) -> bool:
+    """Whether there is a translation or a body for an op."""
+    if (name := op_name(proto)) in REGISTERED or (schema := schema_of(proto, opsets)) is None:
+        return name in REGISTERED
+    return bool(translation_for(name, schema.since_version)) or has_body(schema)
 
 
 def all_nodes(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
@@ -66,12 +79,13 @@ def _body_versions(schema: OpSchema) -> list[int]:
     return [*schema.function_opset_versions, *schema.context_dependent_function_opset_versions]  # type: ignore[attr-defined]
 
 
-def function_body(node: OnnxNode, operands: Sequence[Tensor | None]) -> FunctionProto:
+def function_body(
+    node: OnnxNode, schema: OpSchema, operands: Sequence[Tensor | None]
+) -> FunctionProto:
     """The function that defines a node, with the node's attributes written into it.
 
     One version of an op may have several bodies, which mean the same. The newest rounds least.
     """
-    schema = node.schema
     if schema.name in LATER_BODY and node.version <= NEWEST_OPSET:
         schema = defs.get_schema(schema.name, NEWEST_OPSET, schema.domain)
     versions = _body_versions(schema)
@@ -109,9 +123,9 @@ def write_attributes(body: FunctionProto, settings: Mapping[str, AttributeProto]
                 node.attribute.remove(attribute)
 
 
-def check_form(node: OnnxNode) -> None:
+def check_form(node: OnnxNode, schema: OpSchema) -> None:
     """The node has the inputs, outputs and attributes that its op takes."""
-    proto, schema = node.proto, node.schema
+    proto = node.proto
     for what, count, least, most in (
         ("inputs", len(proto.input), schema.min_input, schema.max_input),
         ("outputs", len(proto.output), schema.min_output, schema.max_output),
@@ -128,9 +142,9 @@ def check_form(node: OnnxNode) -> None:
         node.check(not declared[name].required, f"it needs the attribute {name!r}")
 
 
-def check_dtypes(node: OnnxNode, operands: Sequence[Tensor | None]) -> None:
+def check_dtypes(node: OnnxNode, schema: OpSchema, operands: Sequence[Tensor | None]) -> None:
     """Each input has a dtype that the op allows, and those of one type variable agree."""
-    formals = node.schema.inputs
+    formals = schema.inputs
     chosen: dict[str, DType] = {}
     for position, operand in enumerate(operands):
         if operand is None:

@@ -9,11 +9,13 @@ from typing import Any
 
 import semprog.numpy as snp
 from semprog import ops
+from semprog.frontends.onnx.layers import padded_to
 from semprog.frontends.onnx.node import OnnxNode
 from semprog.frontends.onnx.table import translates
 from semprog.frontends.onnx.tensors import Array, Known, Tensor
 from semprog.ir import Value
-from semprog.types import Extent, max_dim, min_dim
+from semprog.types import Dim, Extent, max_dim, min_dim
+from semprog.types.dims import all_ints, proves
 
 
 def listed(node: OnnxNode, name: str, given: Array | None, default: Any = None) -> Any:
@@ -21,12 +23,12 @@ def listed(node: OnnxNode, name: str, given: Array | None, default: Any = None) 
     return node.attr(name, default) if given is None else given.ravel().tolist()
 
 
-@translates("Shape", raw=True)
+@translates("Shape", raw=True, folds=False)
 def shape_of(node: OnnxNode, x: Tensor) -> Known:
     return Known.of_extents(x.shape[node.attr("start") : node.attr("end")])
 
 
-@translates("Size", raw=True)
+@translates("Size", raw=True, folds=False)
 def size_of(node: OnnxNode, x: Tensor) -> Known:
     return Known.of_extents(prod(x.shape))
 
@@ -49,7 +51,11 @@ def flatten(node: OnnxNode, x: Value) -> Value:
 @translates("Squeeze", static=[1])
 def squeeze(node: OnnxNode, x: Value, axes: Array | None = None) -> Value:
     if (chosen := listed(node, "axes", axes)) is not None:
-        return snp.squeeze(x, tuple(chosen))
+        dropped = [node.axis(axis, x.ndim) for axis in chosen]
+        for axis in (axis for axis in dropped if isinstance(x.shape[axis], Dim)):
+            node.builder.add_op(ops.Require(x.shape[axis], "==", 1))
+        ones = [1 if i in dropped and isinstance(e, Dim) else e for i, e in enumerate(x.shape)]
+        return snp.squeeze(snp.reshape(x, ones), tuple(dropped))
     if not all(isinstance(extent, int) for extent in x.shape):
         node.refuse(f"without axes, the rank of its result depends on the sizes in {x.type}")
     return snp.squeeze(x)
@@ -101,7 +107,31 @@ def expand(node: OnnxNode, x: Value, shape: Array) -> Value:
     asked = shape.tolist()
     rank = max(x.ndim, len(asked))
     own, asked = ([1] * (rank - len(extents)) + list(extents) for extents in (x.shape, asked))
-    return snp.broadcast_to(x, [a if b == 1 else b for a, b in zip(own, asked, strict=True)])
+    extents = [_broadcast_extent(node, a, b) for a, b in zip(own, asked, strict=True)]
+    for axis in range(-x.ndim, 0):
+        if _may_differ(x.shape[axis], extents[axis]) and isinstance(x.shape[axis], Dim):
+            x = _stretched(x, axis % x.ndim, extents[axis])
+    return snp.broadcast_to(x, extents)
+
+
+def _may_differ(a: Extent, b: Extent) -> bool:
+    """Whether only a call can tell if two extents are equal, or one of them is 1."""
+    return 1 not in (a, b) and not all_ints((a, b)) and not proves(a, "==", b)
+
+
+def _broadcast_extent(node: OnnxNode, own: Extent, asked: Extent) -> Extent:
+    if not _may_differ(own, asked):
+        return own if asked == 1 else asked
+    extent = next((e for e in (own, asked) if isinstance(e, int)), max_dim(own, asked))
+    for side in (own, asked):
+        node.builder.add_op(ops.Require((side - 1) * (extent - side), "==", 0))
+    return extent
+
+
+def _stretched(x: Value, axis: int, extent: Extent) -> Value:
+    """`x` along an axis that has this extent already, or turns out to have one element."""
+    is_single = snp.equal(snp.asarray(x.shape[axis]), 1)
+    return snp.where(is_single, padded_to(x, axis, 1), padded_to(x, axis, extent))
 
 
 @translates("Tile", since=6, extents=[1])

@@ -53,7 +53,8 @@ def fourier_transform(
 def short_time_fourier_transform(
     node: OnnxNode, x: Value, step: Array, window: Value | None = None, length: Array | None = None
 ) -> Value:
-    node.check(x.ndim == 3, "the signal must have rank 3")
+    node.check(x.ndim in (2, 3), "the signal must have rank 2 or 3")
+    x = x[..., None] if x.ndim == 2 else x  # onnxruntime takes a real signal without its last axis.
     node.check(step.item() >= 1, "frame_step must be positive")
     implied = x.shape[1] if window is None else window.shape[0]
     size = implied if length is None else length.item()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -12,7 +13,7 @@ from onnx import TensorProto, helper, numpy_helper
 import semprog.numpy as snp
 from semprog.errors import OnnxError
 from semprog.ir import Value
-from semprog.types import Dim, DType, Shape
+from semprog.types import Dim, DType, Extent, Shape
 
 Array: TypeAlias = NDArray[Any]
 
@@ -62,12 +63,29 @@ def array_of(tensor: TensorProto, subject: str) -> Array:
         raise OnnxError.InvalidModel(f"{subject} is damaged: {error}") from error
 
 
+@dataclass(frozen=True)
+class Ratio:
+    """A float that is worked out from sizes."""
+
+    top: Extent
+    bottom: Extent = 1
+    """It is positive, and a power of two unless the float is rounded."""
+    is_rounded: bool = False
+    """Whether the float is only near this fraction. The two have one floor and one ceiling."""
+
+    @staticmethod
+    def of(x: Ratio | Extent | float) -> Ratio:
+        if isinstance(x, float):
+            return Ratio(*x.as_integer_ratio())
+        return x if isinstance(x, Ratio) else Ratio(x)
+
+
 @dataclass(frozen=True, eq=False)
 class Known:
     """A tensor whose elements are numbers or extents. It enters the program only when used."""
 
     array: Array
-    """The elements. They are Python objects only if one of them is a `Dim`."""
+    """The elements. They are Python objects only if one of them is a `Dim` or a `Ratio`."""
     dtype: DType
 
     @staticmethod
@@ -79,7 +97,7 @@ class Known:
     def of_extents(extents: Any, dtype: DType = snp.int64) -> Known:
         """A tensor of an extent, or of nested lists or an array of them."""
         array = np.array(extents, object)
-        symbolic = any(isinstance(element, Dim) for element in array.flat)
+        symbolic = any(isinstance(element, Dim | Ratio) for element in array.flat)
         return Known(array if symbolic else array.astype(dtype.storage), dtype)
 
     @property
@@ -89,6 +107,11 @@ class Known:
     @property
     def symbolic(self) -> bool:
         return bool(self.array.dtype == object)
+
+    def extents(self) -> Iterator[object]:
+        """What the elements are made of, if they are symbolic."""
+        for x in self.array.flat if self.symbolic else ():
+            yield from (x.top, x.bottom) if isinstance(x, Ratio) else (x,)
 
 
 Tensor: TypeAlias = Value | Known
