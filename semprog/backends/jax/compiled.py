@@ -19,6 +19,7 @@ from semprog.backends.jax.meshes import with_automatic_axes
 from semprog.backends.jax.placement import Placement
 from semprog.backends.jax.refusals import tripwire
 from semprog.backends.jax.tracer import Tracer, lowers_itself, strong
+from semprog.backends.jax.workarounds.converters import introduce_primitives
 from semprog.backends.jax.workarounds.options import Exposure
 from semprog.ir.extension import ExtensionOp
 from semprog.ir.internal import block_of
@@ -83,6 +84,7 @@ class Compiled:
 
     def traced(self, *arrays: Any) -> Any:
         """A call inside a caller's trace."""
+        introduce_primitives()
         if self.options:
             inputs = arrays[: len(self._program.inputs)]
             self._exposure.watch(self._program, self.sizes_of(inputs), inputs)

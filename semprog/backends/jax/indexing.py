@@ -159,16 +159,11 @@ def _combine(
 
     def with_signed_zeros(x: jax.Array, updates: jax.Array) -> jax.Array:
         """A GPU's atomic maximum keeps -0.0 against 0.0. Adding -0.0 changes nothing."""
-        positive = scatter(
-            *(jnp.where(jnp.signbit(y), 0, 1).astype(np.int32) for y in (x, updates))
-        )
+        positive = scatter(*((1 / y > 0).astype(np.int32) for y in (x, updates)))
         return scatter(x, updates) + jnp.where(positive, 0.0, -0.0).astype(x.dtype)
 
     if op.combine == "max" and jnp.issubdtype(x.dtype, np.floating):
-        either: jax.Array = lax.platform_dependent(
-            x, updates, cpu=scatter, default=with_signed_zeros
-        )
-        return either
+        return with_signed_zeros(x, updates)
     return scatter(x, updates)
 
 

@@ -16,11 +16,20 @@ from semprog.ir.traits import Monoid
 from semprog.ops.window import geometry
 
 _SELECTIONS = {"max": (Monoid.MAX, primitives.ge_p), "min": (Monoid.MIN, primitives.le_p)}
+_UNTOUCHED = 1, 1, (0, 0), 1, 1
+"""The geometry of an axis along which nothing is pooled."""
 
 
 def _pool(monoid: Monoid, combine: Callable[..., jax.Array], op: Any, x: jax.Array) -> Any:
     identity = monoid.identity(x.dtype)  # Concrete, or JAX picks a primitive with no derivative.
-    return lax.reduce_window(x, identity, combine, *geometry(op)) if op.window else x
+    if not op.window:
+        return x
+    whole = geometry(op)
+    if x.ndim < 4 or any(axis != _UNTOUCHED for axis in list(zip(*whole, strict=True))[:2]):
+        return lax.reduce_window(x, identity, combine, *whole)
+    # Batch and channels become one axis, since onnxruntime runs a converted pool only up to rank 3.
+    y = lax.reduce_window(lax.collapse(x, 0, 2), identity, combine, *(each[1:] for each in whole))
+    return y.reshape(*x.shape[:2], *y.shape[1:])
 
 
 def window_sum(op: Any, x: jax.Array) -> jax.Array:

@@ -17,12 +17,16 @@ from tests.benchmarks.minilm import OUTPUT, download, tokens
 LIGHT = Path(onnx.backend.test.__file__).parent / "data" / "light"
 
 
+def downloaded(fetch, *names):
+    try:
+        return fetch(*names)
+    except OSError as error:
+        pytest.skip(f"a model cannot be downloaded: {error}")
+
+
 @pytest.fixture(scope="module")
 def path():
-    try:
-        return download()
-    except OSError as error:
-        pytest.skip(f"all-MiniLM-L6-v2 cannot be downloaded: {error}")
+    return downloaded(download)
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +77,45 @@ def test_minilm_gradient(minilm):
         difference = float(loss(bias + step) - loss(bias - step)) / 2
     assert difference == pytest.approx(gradient @ step, rel=0.02)
     assert difference > 0
+
+
+def by_session(source, target):
+    """Saves what onnxruntime makes of a model as it loads it."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(target)
+    onnxruntime.InferenceSession(source, options)
+
+
+def by_optimizer(source, target):
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    optimize_model(source, "bert", 12, 384, opt_level=0).save_model_to_file(str(target))
+
+
+def in_four_bits(source, target):
+    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+    quantizer = MatMulNBitsQuantizer(onnx.load(source), block_size=32, is_symmetric=False)
+    quantizer.process()
+    quantizer.model.save_model_to_file(str(target))
+
+
+@pytest.mark.parametrize(
+    ("convert", "ops"),
+    [
+        (by_session, {"BiasGelu", "FusedMatMul", "LayerNormalization"}),
+        (by_optimizer, {"Attention", "EmbedLayerNormalization", "SkipLayerNormalization"}),
+        (in_four_bits, {"MatMulNBits"}),
+    ],
+)
+def test_minilm_as_onnxruntime_rewrites_it(path, convert, ops, tmp_path):
+    convert(path, target := tmp_path / "model.onnx")
+    assert ops <= {node.op_type for node in onnx.load(target).graph.node}
+    function, session = sp.lower(from_onnx(target)), onnxruntime.InferenceSession(target)
+    for feeds in (tokens(1, 4), tokens(3, 17)):
+        (expected,) = session.run([OUTPUT], feeds)
+        np.testing.assert_allclose(function(**feeds)[OUTPUT], expected, rtol=0, atol=1e-4)
 
 
 def with_random_weights(model):

@@ -19,9 +19,13 @@ MISSED_BY_ONNX = re.compile(r"test_logsoftmax_small_log_probability_.*_expanded(
 NOISY = ("test_dft_inverse", "test_dft_inverse_opset19")
 """These expect NumPy's rounding noise, 1.9e-7, where the transform is 0. Newer JAX gives 0."""
 
+DRAWN = re.compile(r"test_bernoulli.*|test_training_dropout(_default)?(_mask)?")
+"""These expect the numbers of NumPy's generator. ONNX allows any; `test_random.py` tests ours."""
+
 
 def check(chosen, backend):
     held = [case for case in chosen if not MISSED_BY_ONNX.fullmatch(case.name)]
+    held = [case for case in held if not DRAWN.fullmatch(case.name)]
     if backend == "jax":
         held = [case for case in held if case.name not in NOISY]
     outcomes = {case.name: cases.outcome(case, backend) for case in held}
@@ -58,3 +62,18 @@ def test_noisy_cases_give_the_expected_or_the_exact_transform(name):
     parts = np.stack([exact.real, exact.imag], -1).astype(np.float32)
     readings = case, replace(case, data_sets=[(inputs, [parts])])
     assert "passed" in [cases.outcome(reading, "jax")[0] for reading in readings]
+
+
+@pytest.mark.parametrize("backend", cases.BACKENDS)
+def test_cases_that_draw_give_the_expected_types(backend):
+    drawn = [case for case in cases.load() if DRAWN.fullmatch(case.name)]
+    assert len(drawn) == 10
+    for case in drawn:
+        [(inputs, outputs)], graph = case.data_sets, case.model.graph
+        feeds = {end.name: np.asarray(x) for end, x in zip(graph.input, inputs, strict=True)}
+        results = cases.run(case.model, feeds, backend)
+        for end, expected in zip(graph.output, outputs, strict=True):
+            assert (results[end.name].dtype, results[end.name].shape) == (
+                expected.dtype,
+                expected.shape,
+            )
