@@ -23,7 +23,7 @@ from semprog.numpy._reduction import argmax
 from semprog.numpy._reshaping import ShapeLike, reshaped
 from semprog.numpy.special import erfinv
 from semprog.types import DType, DTypeLike, Shape, TensorType
-from semprog.types.dims import product
+from semprog.types.dims import product, upper_bounds
 from semprog.types.dtypes import FLOAT, INEXACT, INTEGER, as_dtype, c64, f32, f64, u8, u32, u64
 
 __all__ = ["bernoulli", "bits", "categorical", "fold_in", "key", "normal", "split", "uniform"]
@@ -51,8 +51,9 @@ def _hashed(key: Operand, counters: Value) -> tuple[Value, ...]:
 
 def _positions(shape: Shape) -> Value:
     Constraints().extents(None, shape)
-    require(product(shape), "<=", 2**32, "the number of elements must fit in u32")
-    return reshaped(emit(ops.Iota(u32, (product(shape),))), shape)
+    *_, most = upper_bounds(size := product(shape))
+    require(most, "<=", 2**32, "the number of elements must fit in u32")
+    return reshaped(emit(ops.Iota(u32, (size,))), shape)
 
 
 def _dtype(given: DTypeLike | None, default: DType) -> DType:

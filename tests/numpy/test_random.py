@@ -9,7 +9,7 @@ import semprog as sp
 import semprog.numpy as snp
 from semprog.errors import ArgumentError, ProgramBuildError
 
-LOGITS = np.random.default_rng(0).normal(size=(3, 4, 5)).astype(np.float32)
+LOGITS = np.random.default_rng(0).normal(size=(4, 5)).astype(np.float32)
 
 
 def compare(draw, seed=np.int32(7), tolerance=0):  # noqa: B008
@@ -59,8 +59,8 @@ EXACT = {
     },
     "bernoulli": lambda r, key: r.bernoulli(key, np.float32([0.1, 0.5, 0.9]), (40, 3)),
     "categorical": lambda r, key: r.categorical(key, LOGITS).astype(np.int32),
-    "along an axis": lambda r, key: r.categorical(key, LOGITS, 1, (6, 3, 5)).astype(np.int32),
-    "stretched": lambda r, key: r.categorical(key, LOGITS[0, :1], shape=(9, 7)).astype(np.int32),
+    "along an axis": lambda r, key: r.categorical(key, LOGITS, 0, (9, 5)).astype(np.int32),
+    "stretched": lambda r, key: r.categorical(key, LOGITS[:1], shape=(30,)).astype(np.int32),
 }
 
 
@@ -80,7 +80,7 @@ def test_jaxs_numbers(name):
     ],
 )
 def test_normal(dtype, tolerance):
-    compare(lambda r, key: r.normal(key, (20, 10), dtype), tolerance=tolerance)
+    compare(lambda r, key: r.normal(key, (200,), dtype), tolerance=tolerance)
 
 
 def test_uniform_between_ends():
@@ -91,13 +91,14 @@ def test_uniform_between_ends():
 
 def test_shapes_that_are_symbolic_padded_or_cut():
     def draw(key, x):
-        return snp.random.uniform(key, (2, *x.shape)), snp.random.bits(key, x[x > 0].shape)
+        return snp.random.uniform(key, (2, *x.shape)), snp.random.bits(key, (3, *x[x > 0].shape))
 
     program, key = sp.trace(draw, sp.u32[2], sp.f32[sp.dim("n", max=9)]), jax.random.PRNGKey(3)
-    for run in (sp.lower(program, pad=True), lambda *xs: sp.evaluate(program, *xs)):
+    unbounded = sp.trace(draw, sp.u32[2], sp.f32["n"])
+    for run in (sp.lower(program, pad=True), lambda *xs: sp.evaluate(unbounded, *xs)):
         floats, words = run(key, [1, -1, 2])
         np.testing.assert_array_equal(floats, jax.random.uniform(key, (2, 3)))
-        np.testing.assert_array_equal(words, jax.random.bits(key, (2,)))
+        np.testing.assert_array_equal(words, jax.random.bits(key, (3, 2)))
 
 
 @pytest.mark.parametrize(
@@ -115,7 +116,7 @@ def test_shapes_that_are_symbolic_padded_or_cut():
             ProgramBuildError.Metadata,
         ),
         (lambda key: snp.random.bernoulli(key, 1), ProgramBuildError.Metadata),
-        (lambda key: snp.random.categorical(key, LOGITS, shape=(4,)), ProgramBuildError.Metadata),
+        (lambda key: snp.random.categorical(key, LOGITS, shape=()), ProgramBuildError.Metadata),
     ],
 )
 def test_refusals(draw, error):

@@ -8,7 +8,7 @@ import semprog.numpy as snp
 from semprog.errors import ArgumentError, OnnxError
 from semprog.frontends.onnx import families, table  # noqa: F401
 from tests.onnx.test_importer import floats, parse
-from tests.onnx.test_neural import Case, assert_matches, case, evaluator, f32
+from tests.onnx.test_neural import Case, assert_matches, case, evaluator, f32, i64
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def test_a_registered_op_reads_attributes_constants_and_onnxs_own_ops(register):
     def translation(node, x, absent, times):
         assert (node.op_type, node.version, absent, node.wants(1)) == ("Repeat", 1, None, False)
         (leaked,) = node.apply("LeakyRelu", x, alpha=node.attr("slope", 0.25))
-        return snp.tile(leaked, int(node.constant(2))), None
+        return *node.apply("Tile", leaked, snp.asarray(node.constant(2)[None])), None
 
     with pytest.raises(OnnxError.UnsupportedOps):
         run("y = local.Repeat(x, , two)")
@@ -94,44 +94,63 @@ PROJECTED = TOKENS, floats(8, 24) / 3, (24,)
 MASK = np.int32([[1, 1, 0, 1, 0], [0, 0, 1, 1, 1]])
 IMAGE = ("n", 2, "w", 4), (3, 2, 2, 2)
 SCALES = floats(3, 3) / 50
+TOP, CACHE = {"pads": [1, 0, 0, 0]}, ("n", 2, 3, 4)
+CAUSAL = {"num_heads": 2, "unidirectional": 1}
+BLOCKS = {"K": 40, "N": 3, "block_size": 16}
+TABLES, ANGLES = ((100, 8), (9, 8)), ((9, 2), (9, 2))
 CASES = [
     own("Gelu", TOKENS),
     own("BiasGelu", TOKENS, WIDTH),
     own("FastGelu", TOKENS, WIDTH),
     own("QuickGelu", TOKENS),
     own("FusedMatMul", TOKENS, ("n", 3, 8), transB=1, alpha=0.5),
-    own("FusedMatMul", (3, "n", "w"), ("w", "n", 3), transA=1, transB=1, transBatchA=1, transBatchB=1),
-    own("FusedGemm", ("n", 8), (3, 8), (3,), transB=1, activation="LeakyRelu", activation_alpha=0.3),
-    own("FusedConv", *IMAGE, (3,), pads=[1, 0, 0, 0], activation="Clip", activation_params=[0.0, 1.0]),
-    own("FusedConv", *IMAGE, (3,), ("n", 3, "w", 3), pads=[1, 0, 0, 0], activation="HardSigmoid", activation_params=[0.1, 0.4]),
+    own("FusedMatMul", (3, "n", "w"), (3, "n", 4), transA=1, transBatchA=1, transBatchB=1),
+    own("FusedGemm", ("n", 8), (3, 8), transB=1, activation="LeakyRelu", activation_alpha=0.3),
+    own("FusedConv", *IMAGE, (3,), **TOP, activation="Clip", activation_params=[0.0, 1.0]),
+    own(
+        "FusedConv", *IMAGE, (3,), ("n", 3, "w", 3), **TOP,
+        activation="HardSigmoid", activation_params=[0.1, 0.4],
+    ),
     case("SimplifiedLayerNormalization", 14, TOKENS, WIDTH, epsilon=0.1),
     own("SkipLayerNormalization", TOKENS, ("w", 8), WIDTH, WIDTH, WIDTH),
     own("SkipSimplifiedLayerNormalization", TOKENS, TOKENS, WIDTH, WIDTH, epsilon=0.1),
-    own("EmbedLayerNormalization", IDS, IDS, (100, 8), (9, 8), (100, 8), WIDTH, WIDTH, MASK, outputs=3),
-    own("EmbedLayerNormalization", IDS, None, (100, 8), (9, 8), None, WIDTH, WIDTH, None, integers(9, 1, 5), outputs=2),
+    own("EmbedLayerNormalization", IDS, IDS, *TABLES, (100, 8), WIDTH, WIDTH, MASK, outputs=3),
+    own(
+        "EmbedLayerNormalization", IDS, None, *TABLES, None, WIDTH, WIDTH, None, integers(9, 1, 5),
+        outputs=2,
+    ),
     own("Attention", *PROJECTED, num_heads=2),
-    own("Attention", *PROJECTED, MASK, num_heads=2, unidirectional=1),
+    own("Attention", *PROJECTED, MASK, **CAUSAL),
     own("Attention", *PROJECTED, np.int32([3, 5]), None, (1, 2, "w", "w"), num_heads=2, scale=0.1),
     own("Attention", *PROJECTED, np.int32([3, 5, 1, 2]), num_heads=4, mask_filter_value=-2.0),
     own("Attention", *PROJECTED, integers(2, 2, 5, 5), num_heads=1, mask_filter_value=-2.0),
     own("Attention", *PROJECTED, num_heads=2, qkv_hidden_sizes=[6, 6, 12]),
-    own("Attention", *PROJECTED, None, (2, "n", 2, 3, 4), num_heads=2, unidirectional=1, outputs=2),
-    own("MultiHeadAttention", TOKENS, ("n", 3, 8), ("n", 3, 4), (20,), np.int32([2, 3]), num_heads=2),
-    own("MultiHeadAttention", TOKENS, ("n", 2, 3, 4), ("n", 2, 3, 4), (24,), num_heads=2),
-    own("MultiHeadAttention", *[TOKENS] * 3, None, None, None, *[("n", 2, 3, 4)] * 2, num_heads=2, unidirectional=1, outputs=3),
-    own("QAttention", (np.uint8, TOKENS), packed(8, 24), (24,), f32(0.01), f32(0.01), MASK, packed(1), packed(1), num_heads=2),
-    own("RotaryEmbedding", TOKENS, np.int64([2]), (9, 2), (9, 2)),
-    own("RotaryEmbedding", ("n", 2, "w", 8), integers(9, 2, 5, dtype=np.int64), (9, 2), (9, 2), interleaved=1, rotary_embedding_dim=4, num_heads=2),
-    own("MatMulIntegerToFloat", (np.uint8, TOKENS), packed(8, 3), f32(0.1), (3,), packed(1), packed(3), (3,)),
+    own("Attention", *PROJECTED, None, (2, *CACHE), **CAUSAL, outputs=2),
+    own("MultiHeadAttention", TOKENS, ("n", 5, 8), ("n", 5, 4), (20,), MASK, num_heads=2),
+    own("MultiHeadAttention", TOKENS, CACHE, CACHE, (24,), np.int32([2, 3]), num_heads=2),
+    own("MultiHeadAttention", *[TOKENS] * 3, None, None, None, CACHE, CACHE, **CAUSAL, outputs=3),
+    own(
+        "QAttention", (np.uint8, TOKENS), packed(8, 24), (24,), f32(0.01), f32(0.01), MASK,
+        packed(1), packed(1), num_heads=2,
+    ),
+    own("RotaryEmbedding", TOKENS, np.int64([2]), *ANGLES),
+    own(
+        "RotaryEmbedding", ("n", 2, "w", 8), np.int64(integers(9, 2, 5)), *ANGLES,
+        interleaved=1, rotary_embedding_dim=4, num_heads=2,
+    ),
+    own(
+        "MatMulIntegerToFloat", (np.uint8, TOKENS), packed(8, 3), f32(0.1), (3,), packed(1),
+        packed(3), (3,),
+    ),
     own("DynamicQuantizeMatMul", TOKENS, packed(8, 3), f32(0.01), packed(1), (3,)),
     *(
-        own("MatMulNBits", ("n", "w", 40), packed(3, 3, 2 * bits), SCALES, *rest, K=40, N=3, bits=bits, block_size=16)
+        own("MatMulNBits", ("w", 40), packed(3, 3, 2 * bits), SCALES, *rest, **BLOCKS, bits=bits)
         for bits, *rest in [
             (4,), (8,), (2,), (4, packed(3, 2), None, (3,)), (4, floats(3, 3)), (4, packed(6)),
         ]
     ),
     own("GatherBlockQuantized", packed(3, 24), np.int64([[2, -3]]), SCALES, block_size=16),
-    own("GatherBlockQuantized", packed(3, 24), np.int64([1, 7]), SCALES, packed(3, 2), block_size=16),
+    own("GatherBlockQuantized", packed(3, 24), i64(1, 7), SCALES, packed(3, 2), block_size=16),
 ]  # fmt: skip
 
 

@@ -156,6 +156,7 @@ def test_the_shape_of_a_cut_that_a_function_makes(measure, calls):
 
 def test_sizes_pass_through_calls_as_floats():
     model = parse(f"""g (float[n] x) => (float[] y) {{
-        n = Shape(x) f = Cast<to = 1>(n) g = local.Twice(f) s = Cast<to = 7>(g) y = ConstantOfShape(s) }}
+        n = Shape(x) f = Cast<to = 1>(n) g = local.Twice(f)
+        s = Cast<to = 7>(g) y = ConstantOfShape(s) }}
         {HEAD} Twice (a) => (b) {{ b = Add(a, a) }}""")
     assert agrees(model, {"x": floats(3)}, calls=True).outputs[0].shape == (2 * sp.dim("n"),)

@@ -531,5 +531,6 @@ def test_external_data_in_a_hugging_face_cache(tmp_path):
 def test_one_element_is_a_weight_if_it_is_the_bias_of_one_feature(nodes, is_weight, calls):
     model = parse(f"""g (float[n, 2] x) => (float[] y) <float[1] b = {{1}}, float[1] zero = {{0}},
         float[1, 2] row = {{1, 2}}, float[2, 2] square = {{1, 2, 3, 4}}, int64[1] one = {{1}}>
-        {{ {nodes} }} <domain: "local", opset_import: ["": 18]> Shift (p, q) => (r) {{ r = Add(p, q) }}""")
+        {{ {nodes} }}
+        <domain: "local", opset_import: ["": 18]> Shift (p, q) => (r) {{ r = Add(p, q) }}""")
     assert ("b" in from_onnx(model, calls=calls).weights) == is_weight

@@ -59,7 +59,8 @@ def test_multinomial():
 
 
 def test_dropout_in_training():
-    nodes = "r = Constant<value_float = 0.75>() t = Constant<value = bool {1}>() y, kept = Dropout(x, r, t)"
+    nodes = """r = Constant<value_float = 0.75>() t = Constant<value = bool {1}>()
+        y, kept = Dropout(x, r, t)"""
     results = draw(nodes, x := floats(9000), "float[] y, bool[] kept")
     np.testing.assert_array_equal(results["y"], 4 * x * results["kept"])
     assert results["kept"].mean() == pytest.approx(0.25, abs=0.02)
@@ -75,7 +76,8 @@ NOISE = '<domain: "local", opset_import: ["": 18]> Noise (a) => (b) { b = Random
         "a = local.Noise(x) b = local.Noise(x) y = Concat<axis = 0>(a, b)",
         """n = Size(x) y = Loop(n, "") <body = b (int64 i, bool c) => (bool d, float[] r) {
             d = Identity(c) r = RandomNormal<shape = [2], seed = 1.0>() }>""",
-        "y = Scan<num_scan_inputs = 1, body = b (float[] row) => (float[] r) { r = local.Noise(row) }>(x)",
+        """y = Scan<num_scan_inputs = 1,
+            body = b (float[] row) => (float[] r) { r = local.Noise(row) }>(x)""",
     ],
 )
 def test_each_node_call_and_trip_draws_afresh(nodes):

@@ -96,7 +96,8 @@ def test_a_choice_of_the_lesser_is_a_minimum():
 @pytest.mark.parametrize("rounding", ["Floor", "Ceil"])
 def test_a_size_through_floats_is_exact_or_refused(factor, rounding):
     model = sized(
-        f"c = Constant<value_float = {factor}>() g = Mul(f, c) h = {rounding}(g) k = Cast<to = 7>(h)"
+        f"c = Constant<value_float = {factor}>() g = Mul(f, c) h = {rounding}(g)"
+        f" k = Cast<to = 7>(h)"
     )
     sizes = np.arange(4000)
     exact = getattr(np, rounding.lower())(sizes.astype(np.float32) * np.float32(factor))
@@ -157,6 +158,7 @@ PLACES = [-(2**63), -7, -5, -2, -1, 0, 1, 3, 5, 9, 2**62]
         "e = Add(k, two) y = Slice(x, k, e)",
         "e = Add(k, three) y = Slice(x, k, e, zero, two)",
         "e = Sub(k, two) y = Slice(x, k, e)",
+        "s = Squeeze(k, zero) e = Unsqueeze(s, zero) y = Slice(x, one, e)",
         "e = Sub(k, two) y = Slice(x, k, e, zero, back)",
         "a = Concat<axis = 0>(zero, one) b = Concat<axis = 0>(k, two) y = Slice(x, a, b)",
         "a = Add(k, two) b = Add(two, k) p = Slice(x, k, a) q = Slice(x, k, b) y = Mul(p, q)",
@@ -223,6 +225,19 @@ def test_a_range_up_to_a_computed_length():
         ):
             with pytest.raises(ExecutionError.OpFailed, match="its bounds are 0 and"):
                 run(np.float32([-9, peak]))
+
+
+def test_initializers_around_a_bounded_tensor_become_constants():
+    nodes = """peak = ReduceMax(x, zero) k = Cast<to = 7>(peak) s = Concat<axis = 0>(k, two)
+        y = ConstantOfShape(s)"""
+    program = agrees(graph("float[n] x", nodes), {"x": np.float32([1, 3])}, bounds={"s": 4})
+    assert (program.outputs[0].shape[1], list(program.bindings)) == (2, [])
+
+
+def test_expand_keeps_a_plain_guard_where_neither_size_can_be_the_only_one():
+    nodes = "n = Shape(x) h = Slice(x, zero, nine) y = Expand(h, n)"
+    assert sp.from_onnx(graph("float[n] x", nodes)).outputs[0].shape == (sp.dim("n"),)
+    assert "select" not in str(sp.from_onnx(graph("float[n] x", nodes)))
 
 
 def test_a_bounded_input_is_a_shape_and_survives_a_file(tmp_path):

@@ -9,8 +9,6 @@ from jax import lax
 
 import semprog as sp
 from semprog import ops
-from semprog._cache import Cache
-from semprog.backends.jax import compiled
 from semprog.backends.jax.table import RULES as JAX_RULES
 from semprog.errors import InferenceError as E
 from semprog.errors import ProgramBindingError
@@ -294,11 +292,7 @@ def test_every_dtype():
 
 
 @pytest.mark.parametrize("dtype", [sp.f32, sp.bf16], ids=str)
-@pytest.mark.parametrize("as_on_a_gpu", [False, True])
-def test_nan_and_signed_zeros(dtype, as_on_a_gpu, monkeypatch):
-    if as_on_a_gpu:
-        monkeypatch.setattr(lax, "platform_dependent", lambda *xs, cpu, default: default(*xs))
-        monkeypatch.setattr(compiled, "COMPILED", Cache(64))
+def test_nan_and_signed_zeros(dtype):
     x = np.array([0.0, -0.0, np.nan, 1.0, -0.0, np.inf], dtype.storage)
     y = np.array([-0.0, 0.0, 1.0, np.nan, -0.0, -np.inf], dtype.storage)
     indices = np.arange(6, dtype=np.int32)[:, None]

@@ -28,7 +28,8 @@ def _pool(monoid: Monoid, combine: Callable[..., jax.Array], op: Any, x: jax.Arr
     if x.ndim < 4 or any(axis != _UNTOUCHED for axis in list(zip(*whole, strict=True))[:2]):
         return lax.reduce_window(x, identity, combine, *whole)
     # Batch and channels become one axis, since onnxruntime runs a converted pool only up to rank 3.
-    y = lax.reduce_window(lax.collapse(x, 0, 2), identity, combine, *(each[1:] for each in whole))
+    rest: list[Any] = [each[1:] for each in whole]
+    y = lax.reduce_window(lax.collapse(x, 0, 2), identity, combine, *rest)
     return y.reshape(*x.shape[:2], *y.shape[1:])
 
 

@@ -232,6 +232,8 @@ def range_length(
 
 def _computed(node: OnnxNode, operands: Sequence[Any], conditions: list[Guard]) -> Known:
     name, dtype = node.op_type, operands[node.op_type == "Where"].dtype
+    if dtype not in (snp.bool_, snp.int32, snp.int64, *_DIGITS):
+        raise _Inexact
     if name in _REDUCTIONS:
         return _reduced(node, *operands)
     if name == "Cast":

@@ -13,7 +13,7 @@ import semprog.numpy as snp
 from semprog.errors import InferenceError, OnnxError, ProgramBuildError
 from semprog.frontends.control import cond
 from semprog.frontends.onnx.arithmetic import select
-from semprog.frontends.onnx.layers import padded_to
+from semprog.frontends.onnx.layers import padded_to, sliced
 from semprog.frontends.onnx.node import NotKnown, OnnxNode
 from semprog.frontends.onnx.slots import sources_of
 from semprog.frontends.onnx.table import translates
@@ -54,12 +54,11 @@ def branch(node: OnnxNode, condition: Tensor) -> Sequence[Tensor]:
     count, walk, counts = len(results) - len(uneven), node.site.walk, dict[object, Value]()
     for ((output, axis), pair), size in zip(uneven.items(), results[count:], strict=True):
         if not cuts(pair) and (test := walk.sizes.known(condition)):
-            results[output] = padded_to(results[output], axis, select(test.array.item(), *pair))
+            chosen = test.array.item() if test.symbolic else int(test.array.item())
+            results[output] = padded_to(results[output], axis, select(chosen, *pair))
         else:
             walk.demands.has_cut = True
-            results[output] = results[output][
-                *[slice(None)] * axis, : counts.setdefault(pair, size)
-            ]
+            results[output] = sliced(results[output], axis, slice(counts.setdefault(pair, size)))
     return results[:count]
 
 

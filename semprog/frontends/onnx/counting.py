@@ -9,7 +9,7 @@ import numpy as np
 
 import semprog.numpy as snp
 from semprog.frontends.control import scan
-from semprog.frontends.onnx.layers import padded_to
+from semprog.frontends.onnx.layers import padded_to, sliced
 from semprog.frontends.onnx.node import OnnxNode
 from semprog.frontends.onnx.table import translates
 from semprog.ir import Value
@@ -46,10 +46,8 @@ def unique(node: OnnxNode, x: Value) -> list[Value]:
         groups, firsts = snp.argsort(snp.argsort(firsts))[groups], snp.sort(firsts)
     zeros, count = snp.zeros(size, snp.int32), snp.sum(starts)
     lists = firsts[:count], zeros.at[order].set(groups), zeros.at[groups].add(1)[:count]
-    return [
-        snp.take(x, firsts, axis)[*[slice(None)] * axis, :count],
-        *(y.astype(snp.int64) for y in lists),
-    ]
+    uniques = sliced(snp.take(x, firsts, axis), axis, slice(count))
+    return [uniques, *(y.astype(snp.int64) for y in lists)]
 
 
 def _occurrences(x: Value, grams: Value, gap: int) -> Value:
@@ -75,15 +73,13 @@ def count_grams(node: OnnxNode, x: Value) -> Value:
         counts.append(snp.zeros((*x.shape[:-1], len(grams))))
         for gap in (gaps if length > 1 else [1]) if shortest <= length <= longest else ():
             counts[-1] += _occurrences(x.astype(snp.int64), snp.asarray(grams), gap)
-    y = (
-        snp.zeros((*x.shape[:-1], max(targets) + 1))
-        .at[..., targets]
-        .add(snp.concatenate(counts, -1))
-    )
-    mode, weights = (
-        node.choice("mode", {m: m for m in ("TF", "IDF", "TFIDF")}),
-        node.attr("weights"),
-    )
+    zeros = snp.zeros((*x.shape[:-1], max(targets) + 1))
+    return _weighted(node, zeros.at[..., targets].add(snp.concatenate(counts, -1)), targets)
+
+
+def _weighted(node: OnnxNode, y: Value, targets: list[int]) -> Value:
+    mode = node.choice("mode", {mode: mode for mode in ("TF", "IDF", "TFIDF")})
+    weights = node.attr("weights")
     y = snp.minimum(y, 1) if mode == "IDF" else y
     if mode == "TF" or not weights:
         return y

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from semprog.errors import ArgumentError
 from semprog.frontends.onnx import folding
 from semprog.frontends.onnx.node import OnnxNode
 from semprog.frontends.onnx.sizes import Sizes
@@ -19,7 +20,6 @@ class Demands:
     def __init__(self, sizes: Sizes, initializers: Mapping[str, Array], *, may_cut: bool) -> None:
         self.sizes = sizes
         self._counts = {k for k, x in initializers.items() if x.dtype.kind == "i" and x.size <= 8}
-        """The initializers that are taken for constants if they lead to a slice's bound."""
         self.may_cut, self.has_cut = may_cut, False
         """Whether a slice or a branch may make a cut where it could ask for inputs, and has."""
         self.needed: set[str] = set()
@@ -35,31 +35,42 @@ class Demands:
         known = self.sizes.known(slot.tensor)
         return known if known or slot.sources else folding.constant(slot.tensor)
 
+    def bounded(self, slot: Slot, name: str, bound: int) -> Slot:
+        """A tensor whose elements are extents from here on, so that no input need be fixed."""
+        value = slot.tensor
+        if isinstance(value, Value) and self._waits_for_counts(value):
+            return Slot(None)
+        if isinstance(value, Value) and not self.sizes.bound(value, name, bound):
+            expected = "a dimension, or a few 32-bit or 64-bit signed integers"
+            raise ArgumentError.InvalidValue(f"{name!r} in bounds", expected, str(value.type))
+        return Slot(value)
+
     def operand(self, node: OnnxNode, position: int, slot: Slot, how: Translation) -> Known | None:
         """An input in the form that a translation asks for, or None if the node is blocked."""
-        known, value, sources = self.known(slot), slot.tensor, slot.sources
-        if known and not (known.symbolic and position in how.static):
+        known, value, is_static = self.known(slot), slot.tensor, position in how.static
+        if known and not (known.symbolic and is_static):
             return known
-        is_integer = isinstance(value, Value) and value.dtype.kind == "signed"
-        if isinstance(value, Value) and position in how.found and self.may_cut:
-            if stored := self.sizes.trace(value).inputs & self._counts:
-                self.needed |= stored
+        is_stored = slot.sources and slot.sources.are_stored
+        if position in how.found and self.may_cut and not is_stored:
+            if not isinstance(value, Value) or self._waits_for_counts(value):
                 return None
-            if not (sources and sources.are_stored) and (found := self.sizes.found(value)):
+            if found := self.sizes.found(value):
                 self.has_cut = True
                 return found
         assert node.schema is not None, "only ONNX's own ops declare what they need"
-        reason = (
-            f"its input {node.schema.inputs[position].name!r} is not known until the model runs"
-        )
-        could_bound = (
-            is_integer and position not in how.static and node.site.scope.bounds is not None
-        )
-        if could_bound and not (sources and sources.are_stored):
-            self.unbounded[name := node.proto.input[position]] = None
+        formal, name = node.schema.inputs[position].name, node.proto.input[position]
+        reason = f"its input {formal!r} is not known until the model runs"
+        is_integer = isinstance(value, Value) and value.dtype.kind == "signed"
+        if is_integer and not (is_static or is_stored) and node.site.scope.bounds is not None:
+            self.unbounded[name] = None
             reason += f"; if it is an extent, give {name!r} a maximum with bounds="
         self.need(node, slot, reason)
         return None
+
+    def _waits_for_counts(self, value: Value) -> bool:
+        """Asks for the small integer initializers behind a value, as the 2 in `k + 2` may be."""
+        self.needed |= (counts := self.sizes.trace(value).inputs & self._counts)
+        return bool(counts)
 
     def need(self, node: OnnxNode, slot: Slot | None, reason: str) -> None:
         """Notes the inputs that would make a tensor known, or refuses if there are none."""

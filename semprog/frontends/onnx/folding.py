@@ -18,7 +18,7 @@ from semprog.backends.reference import evaluate
 from semprog.frontends.onnx import arithmetic
 from semprog.frontends.onnx.node import OnnxNode
 from semprog.frontends.onnx.tensors import Known, Tensor, value_of
-from semprog.ir import Builder, Operation, Value
+from semprog.ir import Builder, ExtensionOp, Operation, Value
 from semprog.ir.internal import index_of, table_of
 from semprog.ops.window import Windowed
 from semprog.types import Extent, Guard, Shape
@@ -98,7 +98,7 @@ def _is_small(shape: Shape, limit: int = LARGEST) -> bool:
 
 def _is_cheap(operation: Operation, limit: int = _LARGEST_STEP) -> bool:
     """Whether its types bound its work. Those of windows and loops do not."""
-    if operation.op.bodies or isinstance(operation.op, ops.Convolution | Windowed):
+    if operation.op.bodies or isinstance(operation.op, ops.Convolution | Windowed | ExtensionOp):
         return False
     return all(_is_small(result.shape, limit) for result in operation.results)
 

@@ -10,15 +10,13 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from onnx import FunctionProto, GraphProto, ModelProto, NodeProto
 
 from semprog._cache import Cache
-from semprog.errors import ArgumentError, InferenceError, Location, OnnxError, SemprogError
-from semprog.errors.base import describe
+from semprog.errors import InferenceError, Location, OnnxError, SemprogError
 from semprog.errors.location import join_scopes, scope_of
 from semprog.frontends.onnx import families  # noqa: F401
 from semprog.frontends.onnx.demands import Demands
@@ -37,63 +35,26 @@ from semprog.frontends.onnx.schemas import (
     opsets_of,
     schema_of,
 )
+from semprog.frontends.onnx.site import Blocked, Site
 from semprog.frontends.onnx.sizes import Found, Sizes
 from semprog.frontends.onnx.slots import (
     Scope,
     Slot,
+    Slots,
     any_blocked,
     sources_of,
     tensors_of,
     values_of,
     with_values,
 )
-from semprog.frontends.onnx.table import NEWEST_OPSET, REGISTERED, Translation, translation_for
-from semprog.frontends.onnx.tensors import Known, Tensor, array_of, value_of
+from semprog.frontends.onnx.table import REGISTERED, Translation, translation_for
+from semprog.frontends.onnx.tensors import Known, Tensor
 from semprog.frontends.onnx.weights import Weights
 from semprog.ir import Builder, Program, Value
 from semprog.ir.calls import call_scope
 from semprog.ir.internal import block_of, table_of
 from semprog.ir.regions import add_call, record_callee
 from semprog.types.dims import cuts
-
-Slots: TypeAlias = Sequence[Slot | None]
-
-
-class _Blocked(Exception):
-    """A subgraph has a blocked output."""
-
-
-@dataclass
-class Site:
-    """Where a node is in a walk, which is how its translation reaches beyond its own inputs."""
-
-    walk: Walk
-    scope: Scope
-    slots: Slots
-    captured: list[Slot] = field(default_factory=list)
-    """The outputs of its subgraphs."""
-
-    def run(self, graph: GraphProto, inputs: Sequence[Tensor]) -> list[Tensor]:
-        """Adds a subgraph's nodes, given its inputs, and gives its outputs."""
-        if len(inputs) != len(graph.input):
-            raise OnnxError.InvalidModel(f"graph {graph.name!r} must take {len(inputs)} inputs")
-        own: dict[str, Slot | None] = {
-            tensor.name: Slot(Known.of(array_of(tensor, f"initializer {tensor.name!r}")))
-            for tensor in graph.initializer
-        }
-        own |= {formal.name: Slot(x) for formal, x in zip(graph.input, inputs, strict=True)}
-        slots = self.walk.outputs(graph, replace(self.scope, names=ChainMap(own, self.scope.names)))
-        self.captured += slots
-        return _unblocked(slots)
-
-    def apply(self, proto: NodeProto, label: str, inputs: Sequence[Value | None]) -> list[Value]:
-        """Adds a node of the standard domain. An input of this one's is known if it was."""
-        own = {id(slot.tensor): slot for slot in self.slots if slot}
-        slots = [
-            None if x is None else own.get(id(x), Slot(x, sources_of(self.slots))) for x in inputs
-        ]
-        scope = Scope({}, {"": NEWEST_OPSET}, label)
-        return list(map(value_of, _unblocked(self.walk.operator(proto, label, slots, scope))))
 
 
 class Walk:
@@ -168,13 +129,8 @@ class Walk:
         """Makes extents of those among some new tensors that the user has given a bound."""
         bounds = scope.bounds or {}
         for name in filter(bounds.__contains__, names):
-            for value in values_of([scope.names.get(name)]):
-                if not self.sizes.bound(value, name, bounds[name]):
-                    expected = "a dimension, or a few 32-bit or 64-bit signed integers"
-                    raise ArgumentError.InvalidValue(
-                        f"{name!r} in bounds", expected, str(value.type)
-                    )
-                scope.names[name] = Slot(value)
+            if slot := scope.names.get(name):
+                scope.names[name] = self.demands.bounded(slot, name, bounds[name])
 
     def operator(self, proto: NodeProto, label: str, slots: Slots, scope: Scope) -> list[Slot]:
         """The results of a node that is no call of the model's own."""
@@ -263,7 +219,7 @@ class Walk:
         opsets = {**scope.opsets, **opsets_of(body.opset_import)}
         self.add_nodes(body.node, Scope(names, opsets, scope.caller or node.label))
         results = [names.get(name) for name in body.output]
-        _require_outputs(node, results)
+        node.require_outputs(results)
         return [result or Slot(None) for result in results]
 
     def translate(self, node: OnnxNode, how: Translation, slots: Slots) -> Sequence[Tensor | None]:
@@ -275,7 +231,7 @@ class Walk:
                 operands[position] = self.demands.operand(node, position, slot, how)
         if any(slot and x is None for slot, x in zip(slots, operands, strict=True)):
             return blocked
-        call = partial(_call, node, how)
+        call = partial(node.translate, how)
         known = how.folds and not any(map(_is_computed, operands))
         if known and (folded := fold(node, operands, call)) is not None:
             return folded
@@ -284,7 +240,7 @@ class Walk:
         except NotKnown as unknown:
             self.demands.need(node, slots[unknown.position], unknown.reason)
             return blocked
-        except _Blocked:
+        except Blocked:
             return blocked
         if how.folds:
             self.sizes.note(results, node, tensors_of(slots), call)
@@ -309,12 +265,6 @@ def _own(names: MutableMapping[str, Slot | None]) -> MutableMapping[str, Slot | 
     return names.maps[0] if isinstance(names, ChainMap) else names
 
 
-def _unblocked(slots: Sequence[Slot]) -> list[Tensor]:
-    if any_blocked(slots):
-        raise _Blocked
-    return [slot.tensor for slot in slots if slot.tensor is not None]
-
-
 def _is_computed(x: Tensor | None) -> bool:
     """Whether the program computes a tensor, or any of its elements."""
     if isinstance(x, Known):
@@ -331,34 +281,3 @@ def _without_omitted(proto: NodeProto, slots: Slots) -> NodeProto:
     copy.CopyFrom(proto)
     copy.input[:] = names
     return copy
-
-
-def _call(
-    node: OnnxNode, how: Translation, builder: Builder, operands: Sequence[Tensor | None]
-) -> list[Tensor | None]:
-    """Runs a translation, with each input in the form that it asks for."""
-
-    def argument(position: int, operand: Tensor | None) -> object:
-        if isinstance(operand, Known) and position in how.demanded:
-            return operand.array
-        return operand if operand is None or how.raw else value_of(operand)
-
-    node.builder, node.input_dtypes = builder, [x.dtype for x in operands if x is not None]
-    given = how.function(node, *(argument(*item) for item in enumerate(operands)))
-    results = (
-        list(given) if isinstance(given, Iterable) and not isinstance(given, Value) else [given]
-    )
-    if strays := [y for y in results if not isinstance(y, Tensor | None)]:
-        raise ArgumentError.WrongType(
-            "each result of a translation", "a value", describe(strays[0])
-        )
-    if node.unread:
-        node.refuse(f"the attribute {min(node.unread)!r} is not supported")
-    _require_outputs(node, results)
-    return results[: node.output_count]
-
-
-def _require_outputs(node: OnnxNode, results: Sequence[object]) -> None:
-    for position in filter(node.wants, range(node.output_count)):
-        if position >= len(results) or results[position] is None:
-            node.refuse(f"it gives no output {position} with these inputs and attributes")

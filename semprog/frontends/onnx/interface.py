@@ -75,9 +75,8 @@ class Interface:
             for bound in (as_size(bounds[name], "each bound") for name in names if name in bounds):
                 most[new] = min(bound, most.get(new, bound))
                 if isinstance(new, int) and new > bound:
-                    raise ArgumentError.InvalidValue(
-                        f"{own!r} in dims", f"at most {bound}", str(new)
-                    )
+                    subject = f"{own!r} in dims"
+                    raise ArgumentError.InvalidValue(subject, f"at most {bound}", str(new))
         extents = {
             own: dim(new, max=most.get(new)) if isinstance(new, str) else new
             for own, new in chosen.items()
@@ -117,10 +116,10 @@ def _axes(formal: ValueInfoProto) -> list[Any]:
     for number, axis in enumerate(formal.type.tensor_type.shape.dim):
         if axis.HasField("dim_value") and axis.dim_value >= 0:
             axes.append(axis.dim_value)
+        elif axis.dim_param in _NAMELESS:
+            axes.append(f"{formal.name}.{number}")
         else:
-            axes.append(
-                f"{formal.name}.{number}" if axis.dim_param in _NAMELESS else axis.dim_param
-            )
+            axes.append(axis.dim_param)
     return axes
 
 

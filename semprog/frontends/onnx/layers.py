@@ -55,6 +55,11 @@ def padded_to(x: Value, axis: int, extent: Extent) -> Value:
     return builder_for([x], "pad").add_op(ops.Pad(none, high, none), x, snp.zeros((), x.dtype))[0]
 
 
+def sliced(x: Value, axis: int, span: slice) -> Value:
+    """`x` with a slice of one axis."""
+    return x[*[slice(None)] * axis, span]
+
+
 def spatial_axes(x: Value) -> tuple[int, ...]:
     """The axes after the batch and the channels."""
     return tuple(range(2, x.ndim))

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 from onnx import AttributeProto, NodeProto, helper
 from onnx.defs import OpSchema
 
-from semprog.errors import OnnxError
-from semprog.frontends.onnx.table import domain_of
-from semprog.frontends.onnx.tensors import Array, array_of, dtype_of
-from semprog.ir import Op, Value
+from semprog.errors import ArgumentError, OnnxError
+from semprog.errors.base import describe
+from semprog.frontends.onnx.table import Translation, domain_of
+from semprog.frontends.onnx.tensors import Array, Known, Tensor, array_of, dtype_of, value_of
+from semprog.ir import Builder, Op, Value
 from semprog.types import DType
 
 if TYPE_CHECKING:
-    from semprog.frontends.onnx.graph import Site
+    from semprog.frontends.onnx.site import Site
 
 _Choice = TypeVar("_Choice")
 
@@ -115,3 +116,28 @@ class OnnxNode:
     def refuse(self, reason: str) -> NoReturn:
         """Rejects a valid node that a program cannot express."""
         raise OnnxError.UnsupportedFeature(self.label, reason)
+
+    def translate(
+        self, how: Translation, builder: Builder, operands: Sequence[Tensor | None]
+    ) -> list[Tensor | None]:
+        """Runs a translation, with each input in the form that it asks for."""
+
+        def argument(position: int, operand: Tensor | None) -> object:
+            if isinstance(operand, Known) and position in how.demanded:
+                return operand.array
+            return operand if operand is None or how.raw else value_of(operand)
+
+        self.builder, self.input_dtypes = builder, [x.dtype for x in operands if x is not None]
+        given = how.function(self, *(argument(*item) for item in enumerate(operands)))
+        results = list(given) if isinstance(given, list | tuple) else [given]
+        for stray in (y for y in results if not isinstance(y, Tensor | None)):
+            raise ArgumentError.WrongType("a translation's result", "a value", describe(stray))
+        if self.unread:
+            self.refuse(f"the attribute {min(self.unread)!r} is not supported")
+        self.require_outputs(results)
+        return results[: self.output_count]
+
+    def require_outputs(self, results: Sequence[object]) -> None:
+        for position in filter(self.wants, range(self.output_count)):
+            if position >= len(results) or results[position] is None:
+                self.refuse(f"it gives no output {position} with these inputs and attributes")

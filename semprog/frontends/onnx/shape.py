@@ -109,14 +109,16 @@ def expand(node: OnnxNode, x: Value, shape: Array) -> Value:
     own, asked = ([1] * (rank - len(extents)) + list(extents) for extents in (x.shape, asked))
     extents = [_broadcast_extent(node, a, b) for a, b in zip(own, asked, strict=True)]
     for axis in range(-x.ndim, 0):
-        if _may_differ(x.shape[axis], extents[axis]) and isinstance(x.shape[axis], Dim):
+        if isinstance(own[axis], Dim) and _may_differ(own[axis], asked[axis]):
             x = _stretched(x, axis % x.ndim, extents[axis])
     return snp.broadcast_to(x, extents)
 
 
 def _may_differ(a: Extent, b: Extent) -> bool:
-    """Whether only a call can tell if two extents are equal, or one of them is 1."""
-    return 1 not in (a, b) and not all_ints((a, b)) and not proves(a, "==", b)
+    """Whether only a call can tell if one of two extents is 1 and the other is not."""
+    return (
+        1 not in (a, b) and not all_ints((a, b)) and not proves(min_dim(a, 2), "==", min_dim(b, 2))
+    )
 
 
 def _broadcast_extent(node: OnnxNode, own: Extent, asked: Extent) -> Extent:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TypeAlias
 
 import semprog.numpy as snp
-from semprog.frontends.onnx.layers import padded_to
+from semprog.frontends.onnx.layers import padded_to, sliced
 from semprog.frontends.onnx.node import OnnxNode
 from semprog.frontends.onnx.shape import listed
 from semprog.frontends.onnx.sizes import Found, Sizes
@@ -66,38 +66,39 @@ def _near(bound: Extent, extent: Dim) -> Extent:
 
 def _by_data(sizes: Sizes, x: Value, axis: int, start: _Bound, end: _Bound, step: int) -> Value:
     """The result's extent is a cut, unless a loop moves a window that always fits."""
-    extent, before = x.shape[axis], (slice(None),) * axis
     low, high = (bound.form if isinstance(bound, Found) else bound for bound in (start, end))
+    extent, stride = x.shape[axis], min(abs(step), _FAR)
     if isinstance(end, Found) and (low, step) == (0, 1):
-        return x[*before, : sizes.once(high, lambda: end.value)]
-    first, last = (_as_value(bound) for bound in (start, end))
+        return sliced(x, axis, slice(sizes.once(high, lambda: end.value)))
     if step > 0 and sizes.stays_within(low, high, extent):
-        return _window(
-            padded_to(x, axis, max_dim(extent, high - low)), axis, first, high - low, step
-        )
+        x = padded_to(x, axis, max_dim(extent, high - low))  # For a loop that makes no trip.
+        return _window(x, axis, _as_value(start), high - low, stride)
 
     size = snp.asarray(extent, snp.int64)
-    first, last = (
-        snp.where(bound < 0, snp.maximum(bound + size, -1), bound) for bound in (first, last)
-    )
+    first, last = (_from_front(_as_value(bound), size) for bound in (start, end))
     if step < 0:  # Element `i` is element `size - 1 - i` of the reversed axis.
         x, first, last = snp.flip(x, axis), size - 1 - snp.maximum(first, 0), size - 1 - last
     first, last = snp.clip(first, 0, size), snp.clip(last, 0, size)
     is_short = step > 0 and sizes.is_extent(high - low) and proves(high, ">=", low)
-    longest, stride = min_dim(high - low, extent) if is_short else extent, min(abs(step), _FAR)
-    count = sizes.once(
-        (low, high, step, extent), lambda: snp.maximum(last - first + stride - 1, 0) // stride
-    )
-    return _window(padded_to(x, axis, extent + longest), axis, first, longest, stride)[
-        *before, :count
-    ]
+    longest = min_dim(high - low, extent) if is_short else extent
+    window = _window(padded_to(x, axis, extent + longest), axis, first, longest, stride)
+
+    def count() -> Value:
+        return snp.maximum(last - first + stride - 1, 0) // stride
+
+    return sliced(window, axis, slice(sizes.once((low, high, step, extent), count)))
 
 
 def _as_value(bound: _Bound) -> Value:
     return snp.asarray(bound.value if isinstance(bound, Found) else bound, snp.int64)
 
 
+def _from_front(bound: Value, size: Value) -> Value:
+    """A place that is at least -1, which is before the axis."""
+    return snp.where(bound < 0, snp.maximum(bound + size, -1), bound)
+
+
 def _window(x: Value, axis: int, start: Value, length: Extent, step: int) -> Value:
     starts = [start if other == axis else snp.zeros((), start.dtype) for other in range(x.ndim)]
     window = snp.dynamic_slice(x, starts, (*x.shape[:axis], length, *x.shape[axis + 1 :]))
-    return window[*[slice(None)] * axis, ::step]
+    return sliced(window, axis, slice(None, None, step))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from semprog.frontends.onnx.schemas import Opsets
 from semprog.frontends.onnx.tensors import Tensor
@@ -26,6 +26,9 @@ class Slot(NamedTuple):
 
     tensor: Tensor | None
     sources: Sources | None = None
+
+
+Slots: TypeAlias = Sequence[Slot | None]
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The steps of optimizers. Each takes a rate, a count of steps, and then each kind of tensor in turn."""
+"""Optimizers. Each takes a rate, a count of steps, and then each kind of tensor in turn."""
 
 from __future__ import annotations
 

@@ -39,6 +39,7 @@ def assert_exports(program, *arrays, like=None):
 def by_reciprocal(site):
     if isinstance(site.op, ops.Div) and site.operands[0].dtype == sp.f32:
         return site.operands[0] * site.operands[1] ** -1
+    return None
 
 
 def assert_exports_rewritten(program, *arrays):

@@ -1,4 +1,4 @@
-"""Attention with its projections, biases, masks and cache. Heads are `[batch, head, token, width]`."""
+"""Attention, with its projections, masks and cache. Heads are `[batch, head, token, width]`."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def _visible(node: OnnxNode, mask: Value, batch: Extent, keys: Extent) -> Value:
 def _attend(
     node: OnnxNode, q: Value, k: Value, v: Value, mask: Value | None, bias: Value | None
 ) -> Value:
-    """A masked score is lowered by a finite amount, so that a row with no key is still an average."""
+    """A mask lowers a score by a finite amount, so a row with no key is still an average."""
     (batch, heads, length, width), keys = q.shape, k.shape[2]
     scores = widened(q) @ snp.matrix_transpose(widened(k)) * (node.attr("scale") or width**-0.5)
     penalty = node.attr("mask_filter_value", -10000.0)
@@ -118,13 +118,12 @@ def multi_head_attention(
         node.refuse("packed inputs and a shared buffer are not supported")
     node.check((past_k is None) == (past_v is None), "past keys and values go together")
     width = q.shape[-1]
-    biases = (
-        [None] * 3 if bias is None else [bias[:width], bias[width : 2 * width], bias[2 * width :]]
-    )
-    q, k, v = (
-        x if x.ndim == 4 else _heads(node, total(x, b))
-        for x, b in zip((q, k, v), biases, strict=True)
-    )
+    spans = slice(width), slice(width, 2 * width), slice(2 * width, None)
+
+    def in_heads(x: Value, span: slice) -> Value:
+        return x if x.ndim == 4 else _heads(node, x if bias is None else x + bias[span])
+
+    q, k, v = map(in_heads, (q, k, v), spans)
     if node.attr("unidirectional"):
         node.builder.add_op(ops.Require(q.shape[2], "==", k.shape[2]))
     if past_k is not None and past_v is not None:

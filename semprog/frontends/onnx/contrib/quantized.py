@@ -47,7 +47,7 @@ def _unpacked(node: OnnxNode, packed: Value, count: Extent) -> Value:
     bits = node.attr("bits", 4)
     if bits not in (2, 4, 8) or packed.dtype != snp.uint8:
         node.refuse(f"it cannot unpack {bits} bits from {packed.dtype}")
-    numbers = packed[..., None] >> snp.arange(0, 8, bits, snp.uint8) & 2**bits - 1
+    numbers: Value = packed[..., None] >> snp.arange(0, 8, bits, snp.uint8) & 2**bits - 1
     return numbers.reshape(*packed.shape[:-1], packed.shape[-1] * 8 // bits)[..., :count]
 
 
@@ -55,7 +55,7 @@ def _zeros(node: OnnxNode, given: Value | None, scales: Value) -> Value:
     """Each block's zero point, which by default is the middle of the range."""
     if given is None:
         return snp.full(scales.shape, 2 ** (node.attr("bits", 4) - 1), scales.dtype)
-    rows = given.reshape(*scales.shape[:-1], given.size // snp.size(scales[..., 0]))
+    rows = given.reshape(*scales.shape[:-1], -1)
     return rows if given.dtype.kind == "float" else _unpacked(node, rows, scales.shape[-1])
 
 
