@@ -68,6 +68,7 @@ def sized(nodes, opset=18):
             for rounding in ("Floor", "Ceil")
         ),
         "g = Sub(half, f) h = Div(g, f3) k = Cast<to = 7>(h)",
+        "g = Div(f, f3) h = Add(g, f1) i = Min(h, f3) k = Cast<to = 7>(i)",
         "g = Div(f3, f) h = Ceil(g) k = Cast<to = 7>(h)",
         "g = Mul(f, half) c = Less(g, f2) h = Where(c, g, f1) i = Max(h, f1) k = Cast<to = 7>(i)",
         "d = Cast<to = 11>(f) g = Add(d, d) k = Cast<to = 7>(g)",

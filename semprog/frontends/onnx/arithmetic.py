@@ -129,9 +129,9 @@ class _Floats:
         self.digits, self.conditions = _DIGITS[dtype], conditions
 
     def held(self, x: Ratio) -> Element:
-        """A result. One that is rounded must be too small to round to an integer that it is not."""
-        top, most = x.top, 2 ** (self.digits - 2 * x.is_rounded)
-        while not x.is_rounded and top != 0 and top % 2 == 0:
+        """A result. Each rounding halves its room, so their errors never reach an integer."""
+        top, most = x.top, 2 ** (self.digits - x.roundings - bool(x.roundings))
+        while not x.roundings and top != 0 and top % 2 == 0:
             top //= 2
         for side in (top, -top):
             fits = Guard(list(upper_bounds(side))[-1], "<=", most)
@@ -143,7 +143,7 @@ class _Floats:
     def exact(self, x: Element) -> Ratio:
         if isinstance(x, float) and not (math.isfinite(x) and Fraction(x).denominator <= _FINEST):
             raise _Inexact
-        if (ratio := Ratio.of(x)).is_rounded:
+        if (ratio := Ratio.of(x)).roundings:
             raise _Inexact
         return ratio
 
@@ -153,36 +153,43 @@ class _Floats:
             near = Fraction(x).limit_denominator(_FINEST)
             error = (Fraction(x) - near) / (near or x) * 2 ** (self.digits + 1)
             if error and -1 < error <= 1:
-                return Ratio(near.numerator, near.denominator, is_rounded=True)
+                return Ratio(near.numerator, near.denominator, roundings=1)
         return self.exact(x)
 
-    def aligned(self, xs: Sequence[Element]) -> tuple[list[Extent], int]:
-        """The numerators over a common denominator, and that."""
-        ratios: list[Any] = list(map(self.exact, xs))
-        bottom = max(x.bottom for x in ratios)
-        return [x.top * (bottom // x.bottom) for x in ratios], bottom
+    def aligned(self, xs: Sequence[Element]) -> list[Ratio]:
+        """The numbers over one denominator. One that is rounded can meet only whole numbers."""
+        ratios = [x if isinstance(x, Ratio) else self.exact(x) for x in xs]
+        parts: list[Any] = [x for x in ratios if x.bottom != 1]
+        if len(parts) > 1 and any(x.roundings for x in parts):
+            raise _Inexact
+        bottom = max((x.bottom for x in parts), default=1)
+        scales = (1 if x.bottom == bottom else bottom // x.bottom for x in ratios)
+        return [Ratio(x.top * k, bottom, x.roundings) for x, k in zip(ratios, scales, strict=True)]
 
     def scaling(self, function: Callable[..., Extent], *xs: Element) -> Element:
-        tops, bottom = self.aligned(xs)
-        return self.held(Ratio(function(*tops), bottom))
+        ratios = self.aligned(xs)
+        top, before = function(*(x.top for x in ratios)), max(x.roundings for x in ratios)
+        return self.held(Ratio(top, ratios[0].bottom, before and before + 1))
 
     def compare(self, function: Callable[..., Extent], *xs: Element) -> Extent:
-        return function(*self.aligned(xs)[0])
+        return function(*(x.top for x in self.aligned(xs)))
 
     def select(self, condition: Extent, a: Element, b: Element) -> Element:
         return self.scaling(partial(select, condition), a, b)
 
     def multiply(self, x: Element, y: Element) -> Element:
         a, b = self.factor(x), self.factor(y)
-        if a.is_rounded and b.is_rounded:
+        if a.roundings and b.roundings:
             raise _Inexact
-        return self.held(Ratio(a.top * b.top, a.bottom * b.bottom, a.is_rounded or b.is_rounded))
+        return self.held(Ratio(a.top * b.top, a.bottom * b.bottom, a.roundings + b.roundings))
 
     def divide(self, x: Element, y: Element) -> Element:
-        (a, b), _ = self.aligned([x, y])
+        if y == 1:
+            return x
+        a, b = (ratio.top for ratio in self.aligned([self.exact(x), self.exact(y)]))
         sign = _sign_of_divisor(b)
         halves = isinstance(b, int) and b.bit_count() == 1
-        return self.held(Ratio(sign * a, sign * b, is_rounded=not halves))
+        return self.held(Ratio(sign * a, sign * b, roundings=0 if halves else 1))
 
     def rounded(self, sign: int, x: Element) -> Extent:
         """The floor for a sign of 1, and the ceiling for -1."""
@@ -270,7 +277,7 @@ def _cast(dtype: DType, conditions: list[Guard], x: Element) -> Element:
         return ratio.top if ratio.bottom == 1 else truncated(ratio.top, ratio.bottom)
     if dtype == snp.bool_:
         return 1 - _equal(ratio.top, 0)
-    return _Floats(dtype, conditions).held(ratio)
+    return _Floats(dtype, conditions).scaling(operator.pos, ratio)
 
 
 def _reduced(node: OnnxNode, x: Known, axes: Known | None = None) -> Known:

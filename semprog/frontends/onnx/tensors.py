@@ -70,8 +70,8 @@ class Ratio:
     top: Extent
     bottom: Extent = 1
     """It is positive, and a power of two unless the float is rounded."""
-    is_rounded: bool = False
-    """Whether the float is only near this fraction. The two have one floor and one ceiling."""
+    roundings: int = 0
+    """With any, the float is only near this fraction. The two have one floor and one ceiling."""
 
     @staticmethod
     def of(x: Ratio | Extent | float) -> Ratio:
