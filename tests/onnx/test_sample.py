@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.onnx import cases
+from tests.onnx import cases_support as cases
 
 MODULES = (
     *("add", "attention", "clip", "conv", "gather", "gemm", "if_", "layernormalization", "pad"),

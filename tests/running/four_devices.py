@@ -122,3 +122,12 @@ for sharding in (NamedSharding(mesh, P("data")), automatic.update(spec=P("data")
     found = sp.jit(lambda *xs: deep.model(jnp, *xs))(weights, jax.device_put(rows, sharding))
     assert_close(found, expected)
     assert found.sharding.is_equivalent_to(sharding, 2)
+
+
+def pooled(a):
+    return jax.lax.reduce_window(a, -np.inf, jax.lax.max, (1, 2), (1, 2), "VALID")
+
+
+part = sp.lower(sp.from_jax(pooled, sp.f32[2, 4096]))
+mapped = jax.shard_map(part, mesh=mesh, in_specs=P("data"), out_specs=P("data"))
+assert_close(mapped(jax.device_put(large, NamedSharding(mesh, P("data")))), pooled(large))

@@ -123,7 +123,7 @@ def search_windows_for_nan(rule: OpRule, op: Any, x: jax.Array) -> Any:
     found = lax.cond(
         jnp.isnan(fixed.sum()),
         lambda: jnp.isnan(window_sum(op, abs(fixed))),
-        lambda: jnp.zeros(extreme.shape, bool),
+        lambda: lax.full_like(extreme, False, bool),
     )
     return _with_nan(extreme, found)
 
