@@ -1,6 +1,7 @@
 """Runs the node cases of ONNX's conformance suite.
 
-python -m tests.onnx.cases_support [--backend reference|jax] [--op Conv ...] [--name REGEX] [--sample N]
+python -m tests.onnx.cases_support [--backend reference|jax] [--op Conv ...]
+    [--name REGEX] [--sample N]
 """
 
 import argparse
