@@ -37,13 +37,13 @@ def lora(model: sp.Program, rank: int = 4) -> transforms.Rule:
     def adapted(site: transforms.Site, w: sp.Value) -> sp.Value:
         if (name := site.binding(w)) not in model.weights:
             return w
-        steps = model.weights[name].size // w.size  # More than 1 if a scan takes a row at a time.
-        lead, rows = (steps,) * (steps > 1), w.shape[0]
+        whole, rows, name = model.weights[name], w.shape[0], f"lora.{name}.{w.shape[0]}"
+        lead = whole.shape[:1] * (
+            whole.ndim > w.ndim and whole[0].size == w.size
+        )  # A scan's steps.
         start = np.random.default_rng(0).normal(0, rows**-0.5, (*lead, rows, rank))
-        a = site.add_binding(f"lora.{name}.a", start.astype("f4"), like=w)
-        b = site.add_binding(
-            f"lora.{name}.b", np.zeros((*lead, rank, w.size // rows), "f4"), like=w
-        )
+        a = site.add_binding(f"{name}.a", start.astype("f4"), like=w)
+        b = site.add_binding(f"{name}.b", np.zeros((*lead, rank, w.size // rows), "f4"), like=w)
         return w + (a @ b).reshape(w.shape)
 
     return lambda s: (

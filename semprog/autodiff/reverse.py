@@ -29,8 +29,9 @@ from semprog.ir import ExtensionOp, Program, Value
 from semprog.ir.block import Block
 from semprog.ir.extension import class_rule, has_rule
 from semprog.ir.facts import flow_of, split_captures, with_counts
-from semprog.ir.internal import table_of
+from semprog.ir.internal import index_of, table_of
 from semprog.ir.op import with_attributes
+from semprog.ir.pruning import Pruning
 from semprog.numpy._recording import current, emit
 
 Maybe: TypeAlias = Value | None
@@ -54,7 +55,13 @@ def linearized(
         items = [*((dx, True) for dx in tangents), *((x, False) for x in linear.captures)]
         return [y for y, _ in Split(lowered).outputs(linear.block, items)]
 
-    linear = traced(types, pushed)
+    def pruned(*tangents: Value) -> list[Value]:
+        operands = map(index_of, (*tangents, *linear.captures))
+        return list(map(table.value, Pruning(table).inline(linear.block, operands)))
+
+    linear, table = traced(types, pushed), table_of(current())
+    if any(node.bodies and flow_of(node.op).carried for node in linear.block.all_nodes()):
+        linear = traced(types, pruned)  # Or a carry that nothing reads would get a cotangent.
     is_flat = not (linear.block.bodies or linear.block.extensions)
     block, captures = linear if is_flat else traced(types, separated)
     walk = Reverse(lowered).fresh(scope)

@@ -78,6 +78,7 @@ def main(ctx: click.Context) -> None:
 @click.option("--types/--no-types", default=True, help="Show the types of results.")
 @click.option("--attributes/--no-attributes", default=True, help="Show the attributes of ops.")
 @click.option("--locations", is_flag=True, help="Show the source line of each op.")
+@click.option("--names", is_flag=True, help="Keep the names that a text gave to results.")
 def show(program: Program, **options: Any) -> None:
     """Print a program as text."""
     click.echo(program.to_text(**options))

@@ -24,6 +24,7 @@ from semprog.ir import Value
 from semprog.ir.nests import Tree, flatten
 from semprog.numpy._promotion import asvalue
 from semprog.numpy._recording import emit
+from semprog.types import Extent
 from semprog.types.dtypes import i32
 
 Function: TypeAlias = Callable[..., Any]
@@ -276,6 +277,11 @@ def jacobian(
     )
 
 
+def _last_slice(x: Value, start: Extent, limit: Extent) -> Value:
+    starts = (*[0] * (x.ndim - 1), start)
+    return emit(ops.Slice(starts, (*x.shape[:-1], limit), (1,) * x.ndim), x)
+
+
 @checked_call
 def hessian(
     fn: Function, argnums: Argnums = 0, has_aux: bool = False, holomorphic: bool = False
@@ -285,14 +291,22 @@ def hessian(
     def derive(function: Function, xs: Flat) -> Any:
         _require_kind(fn, xs.values, holomorphic, "an argument")
         flat = _Flattened(jacobian(function, 0, has_aux, holomorphic), xs.nest, has_aux)
-        ys, columns = flat(*xs.values), []
-        for position, x in enumerate(xs.values):
-            found = vmap(partial(_pushed, flat, xs.values), out_axes=-1)(
-                _basis(xs.values, position)
-            )
-            columns.append(
-                [emit(ops.Reshape((*c.shape[:-1], *x.shape)), c) for c in found[len(ys) :]]
-            )
+        bases = [_basis(xs.values, position) for position in range(len(xs.values))]
+
+        def push(directions: Sequence[Value]) -> tuple[list[Value], list[Value]]:
+            both = _pushed(flat, xs.values, directions)
+            return both[: len(both) // 2], both[len(both) // 2 :]
+
+        # One pass takes all directions, so that each effect happens once.
+        ys, found = vmap(push, out_axes=(None, -1))(
+            [snp.concatenate(x) for x in zip(*bases, strict=True)]
+        )
+        columns: list[list[Value]] = []
+        start: Extent = 0
+        for x in xs.values:
+            parts = (_last_slice(c, start, start + x.size) for c in found[: flat.count])
+            columns.append([emit(ops.Reshape((*c.shape[:-1], *x.shape)), c) for c in parts])
+            start += x.size
         blocks = [xs.nest.build([column[i] for column in columns])[0] for i in range(flat.count)]
         return (flat.nest.build(blocks), *flat.aux(ys)) if has_aux else flat.nest.build(blocks)
 

@@ -33,6 +33,6 @@ def jit(
         "donate_argnums": donate_argnums,
     }
     try:  # JAX infers the names from the numbers, or the reverse, only if one is left out.
-        return cast(_Function, jit.jit(fn, {name: x for name, x in given.items() if x != ()}))
+        return cast(_Function, jit.Jitted(fn, {name: x for name, x in given.items() if x != ()}))
     except (TypeError, ValueError) as error:
         raise ArgumentError.Signature("sp.jit", str(error)) from error

@@ -42,11 +42,14 @@ def write_attributes(op: Op) -> list[str]:
 class Printer:
     """One set of printing options."""
 
-    def __init__(self, indent: int, types: bool, attributes: bool, locations: bool) -> None:
+    def __init__(
+        self, indent: int, types: bool, attributes: bool, locations: bool, names: bool
+    ) -> None:
         if type(indent) is not int or indent < 0:
             raise ArgumentError.InvalidValue("indent", "a count of spaces", describe(indent))
         self._indent = " " * indent
         self._types, self._attributes, self._locations = types, attributes, locations
+        self._shows_names = names
         self._written: dict[Node, tuple[str, str]] = {}
         self._names_of_functions: dict[Block, str] = {}
         self._functions: dict[str, str] = {}
@@ -94,7 +97,7 @@ class Printer:
 
     def _names(self, program: Program) -> list[str]:
         names = [f"%{number}" for number in program._block.numbering()]
-        for value, name in program._block.table.value_names.items():
+        for value, name in program._block.table.value_names.items() if self._shows_names else ():
             names[value] = f"%{write_name(name)}"
         return names
 

@@ -160,9 +160,14 @@ class Program:
         types: bool = True,
         attributes: bool = True,
         locations: bool = False,
+        names: bool = False,
     ) -> str:
-        """The program as text. `sp.parse` reads it back, unless attributes are left out."""
-        return printer.Printer(indent, types, attributes, locations).write(_hooks().alone(self))
+        """The program as text. `sp.parse` reads it back, unless attributes are left out.
+
+        With `names`, the results of a parsed program have the names that its text gave them.
+        """
+        writer = printer.Printer(indent, types, attributes, locations, names)
+        return writer.write(_hooks().alone(self))
 
     def _own(self, value: Value) -> int:
         if not isinstance(value, Value):

@@ -8,6 +8,7 @@ from functools import cache, partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from semprog.errors.location import with_scope
 from semprog.ir import Program
 from semprog.ir.block import Block
 from semprog.ir.builder import copied
@@ -114,7 +115,8 @@ class Partition:
         for index in rows:
             node = block.nodes[index]  # A call may be given one value twice, and the next not.
             own = inputs if self._is_region(node) else map(known.__getitem__, block.operands[index])
-            made = body.append(node, tuple(own), block.locs[index])
+            loc = with_scope(block.locs[index], "") if self._is_region(node) else block.locs[index]
+            made = body.append(node, tuple(own), loc)
             known.update(zip(block.results(index), made, strict=True))
         body.close()
         return make_program(Block(body, map(known.__getitem__, results)))

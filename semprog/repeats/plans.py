@@ -21,6 +21,9 @@ class Plan(NamedTuple):
     """A run becomes a scan if a step would stack fewer bytes than this."""
     runs_only: bool = False
     """Whether the result is only ever run, and never differentiated or shown."""
+    scatters: bool = True
+    """Whether a scan may give floats that it does not carry. A derivative would multiply the unused
+    ones by zero, which makes NaN at a singular point."""
 
     def gain(self, repeat: Repeat, weight: int) -> int:
         count, runs = len(repeat.starts), repeat.runs()
@@ -33,4 +36,4 @@ OUTLINE = Plan("outline", least=1, run_cost=1, call_cost=1, stacked_bytes=0)
 ROLL = Plan("roll", least=2, run_cost=1, call_cost=None, stacked_bytes=inf)
 REGIONS = Plan("regions", least=24, run_cost=8, call_cost=0, stacked_bytes=2**14, runs_only=True)
 """Large blocks are called in turn, since a scan would copy their weights into stacks."""
-TRACED_REGIONS = REGIONS._replace(runs_only=False)
+TRACED_REGIONS = REGIONS._replace(runs_only=False, scatters=False)

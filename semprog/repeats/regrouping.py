@@ -75,7 +75,8 @@ class Regrouping(Copy):
         """What takes the place of a repeat's occurrences, by the place at which each starts."""
         listing, plan, left = assembly.listing, self._plan, set(repeat.starts)
         for run in repeat.runs() if plan.stacked_bytes else ():
-            if (loop := loop_for(listing, run)) and loop.stacked_bytes < plan.stacked_bytes:
+            loop = loop_for(listing, run)
+            if loop and loop.stacked_bytes < plan.stacked_bytes and plan.scatters >= loop.scatters:
                 starts, length = rolled = loop.template.repeat
                 left.difference_update(range(starts[0], starts[-1] + length, repeat.length))
                 self.loops += 1

@@ -18,6 +18,7 @@ from semprog.repeats.search import Repeat
 from semprog.repeats.template import Column, Slot, Template, append
 from semprog.types import TensorType
 from semprog.types.dims import cuts, dimensions, measure, product
+from semprog.types.dtypes import INEXACT
 
 _LONGEST_DELAY, _MOST_STAGES = 8, 4
 _USUAL_SIZE = 64
@@ -50,6 +51,9 @@ class Loop:
             _bytes(self._type(x)) for x in self._extra
         )
         """How much each step reads from stacks and writes to them."""
+        self.scatters = any(
+            self._type(x).dtype.kind in INEXACT for x in self._stacked + self._extra
+        )
 
     def _type(self, column: Column) -> TensorType:
         return self.template.block.types[column[0]]

@@ -7,7 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate
 from math import inf
+from operator import or_
 from typing import Any
 
 from semprog.errors import LoweringError, SemanticTransformError
@@ -19,6 +21,7 @@ from semprog.transforms.checking import Baseline, Difference
 from semprog.transforms.context import Context, Transform
 from semprog.transforms.examples import adapt
 from semprog.transforms.functions import name_of
+from semprog.transforms.narrowing import widened
 from semprog.transforms.rewriter import Log
 from semprog.transforms.rewriting import Rewrite
 from semprog.transforms.slopes import Slopes
@@ -42,6 +45,10 @@ class Check:
         """Blames the first transform whose program, in `stages[1:]`, differs from the source."""
         if not (examples and stages[1:]):
             return
+        narrows = accumulate((hasattr(x, "narrows") for x in transforms), or_, initial=False)
+        stages = [
+            widened(stages[0], x) if flag else x for x, flag in zip(stages, narrows, strict=False)
+        ]
         judges = [_Judge(self, stages, given) for given in examples]
         for before, after, transform in zip(stages, stages[1:], transforms, strict=False):
             for judge, given in zip(judges, examples, strict=True):

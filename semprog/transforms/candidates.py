@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -45,10 +46,10 @@ def _matches(matcher: Matcher, rule: Pattern, block: Block) -> Iterator[tuple[Fo
             graph = matcher.graph(block, formula, skeleton)
             alike = graph.by_kind.get(skeleton.kind(), ())
             for anchor in alike if explains else matcher.anchors(graph, skeleton):
-                matches = matcher.matches(graph, formula, skeleton, anchor)
-                for match in islice(
-                    (m for m in matches if rule.accepts(formula, m)), rule.alternatives
-                ):
+                matches = matcher.matches(
+                    graph, formula, skeleton, anchor, partial(rule.accepts, formula)
+                )
+                for match in islice(matches, rule.alternatives):
                     matched.update(match.operations if explains else ())
                     yield formula, match
                 if (

@@ -36,8 +36,8 @@ class Frame:
         """What each value of the source has become."""
         self.added: dict[int, str] = {}
         """The name of each value that a rule has bound here."""
-        self.stacks: dict[str, Binding] = {}
-        """The bindings of which this body of a scan takes a row at each step."""
+        self.stacks: dict[str, tuple[str, Binding]] = {}
+        """For each row that this body of a scan takes, the name and the binding of the whole."""
         self._sources: dict[int, int] = {}
         self._indexed = 0
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, overload
+from typing import Any, NoReturn, overload
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from semprog import ops
 from semprog.errors import CheckError, SemanticTransformError
 from semprog.errors.argument import checked_call, require_type
 from semprog.errors.base import blame
-from semprog.ir import Alias, Effect, ExtensionOp, Program, Resource, Value
+from semprog.ir import Alias, Builder, Effect, ExtensionOp, Program, Resource, Value
 from semprog.ir.arrays import Array, immutable
 from semprog.ir.block import Block
 from semprog.ir.builder import builder_of
@@ -34,8 +34,8 @@ from semprog.types.dtypes import f32, i32, i64, u32, u64
 
 _NARROW = {i64: i32, u64: u32}
 _BY_WIDTH = (ops.Bitcast, ops.CountLeadingZeros, ops.PopulationCount)
-_LIMITING = (ops.Compare, ops.DynamicTruncate, ops.DynamicSlice, ops.DynamicUpdateSlice)
-"""The ops for which any index beyond the end is as good as another."""
+_INDICES = {ops.DynamicTruncate: 1, ops.DynamicSlice: 1, ops.DynamicUpdateSlice: 2}
+"""The first operand of some ops for which any index beyond the end is as good as another."""
 _GROWING = (
     *(ops.Abs, ops.Add, ops.CumProd, ops.CumSum, ops.Convolution, ops.DotGeneral, ops.IntegerPow),
     *(
@@ -45,6 +45,7 @@ _GROWING = (
         ops.ReduceProd,
         ops.ReduceSum,
         ops.ReduceWindowSum,
+        ops.Div,
         ops.Scatter,
         ops.Sub,
     ),
@@ -79,26 +80,43 @@ def _clipped(array: Array) -> Array:
     return np.asarray(np.clip(array, limits.min, limits.max)).astype(limits.dtype)
 
 
-def _means_the_end(block: Block, value: int, is_large: bool) -> bool:
-    """Whether a constant that does not fit is only ever a limit."""
-    pending, bounding = [value], ops.Minimum if is_large else ops.Maximum
-    for x in pending:
-        if x in block.outputs:
-            return False
+def _reach(block: Block, value: int, is_large: bool) -> list[int] | None:
+    """The values that may hold a constant which does not fit. None unless it is only a limit."""
+    reached, bounding = [value], ops.Minimum if is_large else ops.Maximum
+    for x in reached:
         for user in block.users(x):
             op, operands = block.nodes[user].op, block.operands[user]
-            is_bound = isinstance(op, ops.Clamp) and operands[2 if is_large else 0] == x
-            is_index = isinstance(op, ops.Compare) or (
-                isinstance(op, _LIMITING) and operands[0] != x
-            )
-            if not (is_bound or is_index or isinstance(op, bounding)):
-                if not (
-                    Trait.MOVES_DATA in traits(op)
-                    or isinstance(op, ops.Maximum | ops.Minimum | ops.Clamp)
-                ):
-                    return False
-                pending += [y for y in block.results(user) if y not in pending]
-    return True
+            is_bound = isinstance(op, ops.Clamp) and operands.index(x) == (2 if is_large else 0)
+            is_order = isinstance(op, ops.Compare) and op.direction not in ("eq", "ne")
+            is_index = operands.index(x) >= _INDICES.get(type(op), len(operands))
+            if is_bound or is_order or is_index or isinstance(op, bounding):
+                continue
+            if not (Trait.MOVES_DATA in traits(op) or isinstance(op, ops.Maximum | ops.Minimum)):
+                return None
+            reached += [y for y in block.results(user) if y not in reached]
+    return reached if set(reached).isdisjoint(block.outputs) else None
+
+
+def _require_limits(block: Block) -> None:
+    """Each constant that does not fit only means "to the end", and meets no other that does."""
+    beyond: dict[int, tuple[int, Any]] = {}
+
+    def refuse(index: int, number: object) -> NoReturn:
+        error = SemanticTransformError.NotNarrowable("a constant", f"it holds {number}")
+        raise blame(error, block.locs[index])
+
+    for index, node in enumerate(block.nodes):
+        if isinstance(node.op, ops.Constant) and node.result_types[0].dtype in _NARROW:
+            array, clipped = node.op.value, _clipped(node.op.value)
+            for numbers in filter(len, (array[array < clipped], array[array > clipped])):
+                if (reached := _reach(block, block.firsts[index], numbers[0] > 0)) is None:
+                    refuse(index, numbers[0])
+                beyond.update(dict.fromkeys(reached, (index, numbers[0])))
+    for node, operands in zip(block.nodes, block.operands, strict=True) if beyond else ():
+        met = [beyond[x] for x in operands if x in beyond]
+        is_ordered = isinstance(node.op, ops.Compare | ops.Maximum | ops.Minimum | ops.Clamp)
+        if is_ordered and len({number > 0 for _, number in met}) < len(met):
+            refuse(*met[0])
 
 
 class _NarrowRule(CustomRule):
@@ -118,6 +136,10 @@ class _Narrowing(Copy):
 
     def filling(self, table: Table) -> AbstractContextManager[object]:
         return builder_of(table)
+
+    def block(self, source: Block, inputs: Iterable[int]) -> list[int]:
+        _require_limits(source)
+        return super().block(source, inputs)
 
     def type(self, type: TensorType) -> TensorType:
         return _NARROW.get(type.dtype, type.dtype)[super().type(type).shape]
@@ -148,7 +170,7 @@ class _Narrowing(Copy):
             op, operands = self.copy_bodies(node, operands)
             op, self._check = with_attributes(op, {"rule": op.rule and _NarrowRule(op.rule)}), check
         elif isinstance(op, ops.Constant):
-            op = self._constant(source, index, op.value)
+            op = ops.Constant(_clipped(op.value))
         else:
             op = with_attributes(
                 op, {k: _NARROW.get(x, x) for k, x in op.attributes.items() if isinstance(x, DType)}
@@ -157,18 +179,10 @@ class _Narrowing(Copy):
         results = self.table.append(narrow.guarded(_size_guards(narrow)), operands, loc)
         if self._check and node.result_types[0].dtype in _NARROW:
             with self.table.pinned(loc):
-                _add_check(op, list(map(self.table.value, operands)), self.table.value(results[0]))
+                *given, result = map(self.table.value, (*operands, results[0]))
+                if (wrapped := _wrapped(op, given, result)) is not None:
+                    current().add_op(CheckFits(op.name), wrapped.any())
         return results
-
-    def _constant(self, source: Block, index: int, array: Array) -> ops.Constant:
-        clipped, value = _clipped(array), source.firsts[index]
-        for beyond, is_large in ((array > clipped, True), (array < clipped, False)):
-            if beyond.any() and not _means_the_end(source, value, is_large):
-                error = SemanticTransformError.NotNarrowable(
-                    "a constant", f"it holds {array[beyond][0]}"
-                )
-                raise blame(error, source.locs[index])
-        return ops.Constant(clipped)
 
     def _converted(
         self, values: Sequence[int], types: Sequence[TensorType], loc: Any
@@ -200,26 +214,30 @@ def _size_guards(node: Node) -> list[Guard]:
     return [*lower, *(Guard(x, "<=", int(limits.max)) for x in numbers)]
 
 
-def _add_check(op: Any, operands: list[Value], result: Value) -> None:
-    """Does an op again in floats. A result that wrapped is off by a multiple of 2**32."""
-    if isinstance(op, ops.Convert):
-        limits, rough = np.iinfo(result.dtype.storage), operands[0].astype(f32)
-        is_saturated = (rough >= limits.max + 1.0) | (rough < limits.min)
-    elif isinstance(op, ops.ShiftLeft):
-        rough = operands[0].astype(f32) * snp.exp2(operands[1].astype(f32))
-    elif isinstance(op, _GROWING):
-        floats = [
-            x if i == 1 and isinstance(op, ops.Scatter) else x.astype(f32)
-            for i, x in enumerate(operands)
-        ]
-        own = with_attributes(op, {"dtype": None}) if "dtype" in op.attributes else op
-        (rough,) = current().add_op(own, *floats)
-    else:
-        return
-    wrapped = abs(rough - result.astype(f32)) > 2.0**31
-    if isinstance(op, ops.Convert) and operands[0].dtype.kind == "float":
-        wrapped = is_saturated
-    current().add_op(CheckFits(op.name), wrapped.any())
+def _wrapped(op: Any, operands: list[Value], result: Value) -> Value | None:
+    """Where a result differs from the wide one. In floats, it is 2**32 or more off."""
+    limits = np.iinfo(result.dtype.storage)
+    match op:
+        case ops.Convert() if operands[0].dtype.kind == "float":
+            rough = operands[0].astype(f32)
+            return (rough >= limits.max + 1.0) | (rough < limits.min)
+        case ops.ShiftRightLogical():
+            return (operands[0] < 0) & (operands[1] > 0)
+        case ops.Not() if result.dtype.kind == "unsigned":
+            return snp.ones_like(result, bool)
+        case ops.Convert():
+            rough = operands[0].astype(f32)
+        case ops.ShiftLeft():
+            rough = operands[0].astype(f32) * snp.exp2(operands[1].astype(f32))
+        case _ if isinstance(op, _GROWING):
+            indices = 1 if isinstance(op, ops.Scatter) else None
+            floats = [x if at == indices else x.astype(f32) for at, x in enumerate(operands)]
+            own = with_attributes(op, {"dtype": None}) if "dtype" in op.attributes else op
+            (rough,) = current().add_op(own, *floats)
+        case _:
+            return None
+    is_off = abs(rough - result.astype(f32)) > 2.0**31
+    return is_off & snp.not_equal(operands[1], 0) if isinstance(op, ops.Div) else is_off
 
 
 @overload
@@ -251,4 +269,22 @@ def narrow(
                 ledger_of(ctx).inputs.add(name)
         return tuple(map(table.value, outputs))
 
+    vars(narrow)["narrows"] = True
     return narrow if ctx is None else narrow(ctx, program)
+
+
+vars(narrow)["narrows"] = True  # A check must convert what goes in and comes out.
+
+
+def widened(source: Program, narrowed: Program) -> Program:
+    """A narrowed program that takes and gives the dtypes of its source."""
+    wide = {x.name: x.dtype for x in source.inputs}
+    with Builder(narrowed.name) as b:
+        given = {}
+        for x in (x for x in narrowed.inputs if x.name not in narrowed.bindings):
+            dtype = wide[x.name] if _NARROW.get(wide.get(x.name, f32)) == x.dtype else x.dtype
+            given[x.name or ""] = b.input(x.name or "", dtype[x.shape]).astype(x.dtype)
+        outputs = list(b.import_program(narrowed, inputs=given))
+        for at, (y, old) in enumerate(zip(outputs, source.outputs, strict=False)):
+            outputs[at] = y.astype(old.dtype) if _NARROW.get(old.dtype) == y.dtype else y
+        return b.freeze(tuple(outputs))

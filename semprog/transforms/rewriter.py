@@ -83,7 +83,7 @@ class Rewriter(Pass):
         self._callees: dict[Block, tuple[Program, dict[str, Binding], int]] = {}
         self._shared: dict[object, Program] = {}
         self._added: dict[str, Binding] = {}
-        self._stacks: dict[str, Binding] = {}
+        self._stacks: dict[str, tuple[str, Binding]] = {}
         self._reads = 0
 
     def run(self, program: Program) -> tuple[Value, ...]:
@@ -210,6 +210,8 @@ class Rewriter(Pass):
         frame, (_, formula, match) = self.frame, candidate
         source, roots = frame.source, match.roots
         if not (frame.claimed.isdisjoint(match.operations) and frame.done.isdisjoint(roots)):
+            return False
+        if not all(map(self._is_offered, roots)):
             return False
         forms = [match.arguments[at] for at in rule.reads(formula, match)]
         needed = frame.missing(form.value for form in forms)
@@ -343,7 +345,7 @@ class Rewriter(Pass):
             (body,), flow = fragments, flow_of(op)
             others = {name: x for name, x in body.hoisted.items() if name not in rows}
             fragments = [replace(body, hoisted=others, late=list(rows.values()))]
-            own = [*own, *(self.table.bound_input(name, self._stacks[name]) for name in rows)]
+            own = [*own, *(self.table.bound_input(*self._stacks[name]) for name in rows)]
             op = with_counts(op, flow.carried, flow.sliced + len(rows))
         return super().closed(op, own, fragments)
 

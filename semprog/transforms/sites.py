@@ -81,23 +81,25 @@ class Site:
             raise ProgramBuildError.DuplicateInput(name)
         scans = [] if like is None else self._frame.trace(*self._own(like))[1]
         require_type(weight, bool | None, "weight")
-        binding, stacks = Binding(immutable(as_literal(array)), weight, table.here()), []
+        binding, own, stacks = Binding(immutable(as_literal(array)), weight, table.here()), name, []
         for frame in scans:
             assert frame.outer is not None
-            steps = flow_of(frame.outer.source.nodes[frame.owner].op).steps
-            if binding.array.shape[:1] != (steps,) or not steps:
+            steps, shape = (
+                flow_of(frame.outer.source.nodes[frame.owner].op).steps,
+                binding.array.shape,
+            )
+            if shape[:1] != (steps,) or not steps:
                 expected = f"an array with a row for each of {steps} steps"
-                raise ArgumentError.InvalidValue(
-                    "array", expected, f"of shape {binding.array.shape}"
-                )
-            require_same(name, frame.stacks.get(name, binding), binding)
-            stacks.append((frame, binding))
+                raise ArgumentError.InvalidValue("array", expected, f"of shape {shape}")
+            whole, own = (own, binding), f"{own}[]"
+            require_same(name, frame.stacks.get(own, whole)[1], binding)
+            stacks.append((frame, own, whole))
             binding = binding._replace(array=binding.array[0, ...])
         with Transaction(table):
-            index = table.bound_input(name, binding)
+            index = table.bound_input(own, binding)
             table.journal.assign(self._frame.added, index, name)
-        for frame, whole in stacks:
-            frame.stacks[name] = whole
+        for frame, row, whole in stacks:
+            frame.stacks[row] = whole
         return table.value(index)
 
     @checked_call
@@ -116,7 +118,12 @@ class Site:
         self._release()
 
     def _own(self, value: Value) -> tuple[Any, int]:
-        table = table_of(require_type(value, Value, "value"))
+        """A value's table and index. An operand is taken back to the source's own."""
+        table, row = table_of(require_type(value, Value, "value")), self._row
+        if table is self._frame.table and index_of(value) in row.operands:
+            return row.source.table, row.source.operands[row.index][
+                row.operands.index(index_of(value))
+            ]
         if all(table not in (f.table, f.source.table) for f in self._frame.enclosing()):
             raise ProgramQueryError.ForeignValue(value=repr(value), program=self.builder.name)
         return table, index_of(value)

@@ -17,7 +17,7 @@ from tests.support import ROOT, build
 
 
 def test_einops_scipy_and_array_api_extra():
-    command = [sys.executable, "-m", "tests.array_api.clients"]
+    command = [sys.executable, "-m", "tests.array_api.clients_support"]
     subprocess.run(command, cwd=ROOT, env=os.environ | {"SCIPY_ARRAY_API": "1"}, check=True)
 
 

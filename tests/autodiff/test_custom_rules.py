@@ -12,6 +12,7 @@ import semprog as sp
 import semprog.numpy as snp
 from semprog import remarks, transforms
 from semprog.errors import CheckError, ExecutionError, FileError, LoweringError
+from tests.running.support import Note, add
 from tests.support import assert_trees_close, run_both
 
 X, VECTOR = np.float32([0.5, -1, 2]), sp.f32[sp.dim("n", max=8)]
@@ -236,3 +237,14 @@ def test_a_rule_that_gives_other_types_is_refused():
     primitive = cube("short", jvp=lambda xs, ys, ts, *, by: ts[0][1:])
     with pytest.raises(ExecutionError.InvalidResult):
         sp.apply(sp.trace(lambda x: primitive(x, by=1), sp.f32[3]), transforms.jvp())
+
+
+def test_a_hessian_runs_each_effect_once():
+    log = []
+
+    def function(x, y):
+        add(Note("seen", log), y)
+        return (x * x).sum() * y
+
+    found = sp.evaluate(sp.trace(sp.hessian(function, (0, 1)), sp.f32["n"], sp.f32[()]), [1, 2], 3)
+    assert (found[0][0].tolist(), found[0][1].tolist(), len(log)) == ([[6, 0], [0, 6]], [2, 4], 1)

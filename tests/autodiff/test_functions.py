@@ -114,7 +114,7 @@ def counts(program):
 def test_a_derivative_keeps_calls_and_scopes_and_runs_the_forward_pass_once():
     layer = sp.function(lambda x, w: snp.tanh(x * w), name="layer")
     model = sp.trace(lambda x, w: layer(layer(layer(x, w), w), w).sum(), sp.f32["n"], sp.f32["n"])
-    derivative = sp.apply(model, transforms.grad())
+    derivative = sp.apply(model, transforms.grad(with_outputs=True))
     scopes = [o.scope for o in derivative.operations if o.op.name == "call"]
     assert scopes == [f"layer_{i}" for i in (0, 1, 2, 2, 1, 0)]
     assert (len(block_of(derivative).bodies), counts(derivative)["tanh"]) == (2, 1)
@@ -125,9 +125,10 @@ def test_twenty_nested_functions_are_each_differentiated_once():
     for _ in range(20):
         f = sp.function(lambda x, f=f: f(f(x)))
     program = sp.trace(f, sp.f32[()])
-    assert (
-        len(block_of(sp.apply(program, transforms.jvp(), transforms.vmap("x"))).all_blocks()) == 22
+    result = sp.apply(
+        program, transforms.jvp(with_outputs=True), transforms.vmap(["x", "tangent.x"])
     )
+    assert len(block_of(result).all_blocks()) == 22
 
 
 @pytest.mark.parametrize(
@@ -246,8 +247,7 @@ def test_programs_and_their_gradients_export(function):
     for each in (program, sp.apply(program, transforms.grad())):
         exported = sp.lower(each).export()
         for x in (X.ravel()[:n] for n in (1, 2, 6)):
-            with jax.enable_x64():
-                assert_trees_close(exported.call(x), sp.evaluate(each, x))
+            assert_trees_close(exported.call(x), sp.evaluate(each, x))
 
 
 def test_a_product_of_slices_on_two_dimensions_exports():

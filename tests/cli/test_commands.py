@@ -51,7 +51,7 @@ def test_show_takes_text_and_binary_from_files_and_pipes():
     assert semprog("show p.semprog").stdout == bound
     assert semprog("show -", Path("p.semprog").read_bytes()).stdout == bound
     shown = semprog("show p.txt --no-types --locations --indent 1").stdout
-    assert '\n %unused = exp(%x) loc("p.txt", 2' in shown
+    assert '\n %2 = exp(%x) loc("p.txt", 2' in shown
 
 
 def test_check_reports_every_file():

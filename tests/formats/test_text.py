@@ -79,7 +79,7 @@ def test_operations_are_located_in_the_text():
 
 def test_printer_options():
     program = sp.parse("program @p(%x: f32[1]) { %y = reshape(%x) {shape = ()} return %y }")
-    assert "\n    %y = reshape(%x) {shape = ()} : f32[]\n" in program.to_text(indent=4)
+    assert "\n    %1 = reshape(%x) {shape = ()} : f32[]\n" in program.to_text(indent=4)
     assert "reshape(%x)\n" in program.to_text(types=False, attributes=False)
     assert 'f32[] loc("<text>", 1, 31)\n' in program.to_text(locations=True)
 

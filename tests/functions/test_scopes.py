@@ -75,4 +75,4 @@ def test_only_what_needs_format_2_is_written_in_it(tmp_path):
 
 def test_names_in_text_survive_printing():
     text = "program @p(%x: f32[1]) {\n  %hidden = neg(%x) : f32[1]\n  return %hidden\n}"
-    assert str(sp.parse(text)) == text
+    assert sp.parse(text).to_text(names=True) == text

@@ -195,3 +195,26 @@ def test_under_a_callers_grad_and_vmap_repeats_are_still_shared(function):
         found = gradients(sp.jit(function))
     assert {remark.kind for remark in engine.records} == {remarks.RemarkKind.PASSED}
     assert_trees_close(found, gradients(function))
+
+
+def test_a_wrapper_of_a_jitted_function_is_not_bypassed():
+    inner, x = sp.jit(lambda x: jnp.sin(x).sum()), jnp.float32([1, 2])
+    assert_trees_close(sp.jit(jax.grad(inner))(x), jnp.cos(x))
+    assert (jax.eval_shape(jax.grad(inner), x).shape, inner.eval_shape(x).shape) == ((2,), ())
+
+
+def test_an_unused_result_at_a_singular_point_makes_no_nan():
+    def function(y):
+        norms = []
+        for i in range(24):
+            y = jnp.sin(y) * 1.1
+            norms.append(jnp.sqrt(((y * np.float32(i % 2)) ** 2).sum()))
+        return sum(norms[1::2][:3])
+
+    assert_trees_close(*(jax.grad(f)(jnp.float32([1, 2])) for f in (sp.jit(function), function)))
+
+
+def test_a_repeated_result_has_a_buffer_of_its_own():
+    first, second = sp.jit(lambda *xs: [model(jnp, *xs)] * 2)(*arrays(8))
+    first.delete()
+    assert not second.is_deleted()

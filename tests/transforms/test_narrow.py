@@ -38,6 +38,9 @@ def test_a_constant_must_fit_unless_it_means_to_the_end():
     assert sp.evaluate(sp.apply(program, transforms.narrow), [1, 2, 3], 2).tolist() == [True] * 2
     for function in (
         lambda x: x + END,
+        lambda x: snp.equal(x, END),
+        lambda x: snp.dynamic_update_slice(x, np.array([END]), [0]),
+        lambda x: snp.minimum(snp.where(x > 0, x, END - 1), END),
         lambda x: snp.maximum(x, END),
         lambda x: snp.where(x > 0, x, END),
     ):
@@ -58,7 +61,9 @@ def test_a_constant_must_fit_unless_it_means_to_the_end():
 )
 def test_data_wraps_unless_it_is_checked(function):
     program = sp.trace(function, TOKENS)
-    plain, checked = (sp.apply(program, transforms.narrow(check=check)) for check in (False, True))
+    plain, checked = (
+        sp.apply(program, transforms.narrow(check=check), check=True) for check in (False, True)
+    )
     assert_trees_close(sp.lower(checked)([3, -9]), np.int32(sp.evaluate(program, [3, -9])))
     assert (sp.evaluate(plain, [2**16] * 2) != sp.evaluate(program, [2**16] * 2)).all()
     with pytest.raises(CheckError.Overflow):

@@ -246,3 +246,56 @@ def test_a_layer_matches_its_call_however_it_is_spelled_but_not_by_its_label():
     )
     rule = sp.pattern(lambda x: snp.log(nn.softmax(x)), lambda x: nn.log_softmax(x))
     assert rewrites(sp.apply(program, transforms.recognize), rule)[1] == 2
+
+
+def test_all_results_of_a_match_are_within_the_scope():
+    def function(x, *weights):
+        for name, w in zip(("attn", "head", "attn"), weights, strict=True):
+            with sp.scope(name):
+                yield x @ w
+
+    program = sp.trace(lambda *xs: list(function(*xs)), *[SQUARE] * 4)
+    result, _ = rewrites(program, FUSE, within="/attn*", expect=1)
+    assert result.outputs[1].producer.op.name == "dot_general"
+
+
+def test_a_hint_is_not_lost_in_a_match():
+    hint = ops.Hint("name", "kept")
+    assert rewrites(sp.trace(lambda x: snp.log(add(hint, snp.exp(x))), SQUARE), LOG_EXP)[1] == 0
+
+
+def test_two_scans_take_rows_of_one_added_binding():
+    def twice(x, stack):
+        for _ in range(2):
+            x = sp.scan(lambda x, w: (x @ w, None), x, stack)[0]
+        return x
+
+    def scaled(site):
+        if isinstance(site.op, ops.DotGeneral):
+            x, w = site.operands
+            return site.copy(x, w * site.add_binding("scale", np.float32([2, 3]), like=w))
+        return None
+
+    program = sp.trace(twice, SQUARE, sp.f32[2, 3, 3]).with_bindings(
+        {"stack": [np.eye(3).tolist()] * 2}
+    )
+    assert sp.evaluate(sp.apply(program, sp.rewrite(scaled)), np.eye(3, dtype="f4"))[0, 0] == 36
+
+
+def test_attention_in_a_pattern_matches_one_that_was_recognized():
+    def by_hand(q, k, v):
+        return snp.special.softmax(q @ snp.swapaxes(k, -1, -2) / 2, -1) @ v
+
+    rule = sp.pattern(nn.dot_product_attention, nn.dot_product_attention)
+    program = sp.trace(by_hand, *[sp.f32[2, 3, 5, 4]] * 3)
+    assert rewrites(sp.apply(program, transforms.recognize), rule)[1] == 1
+
+
+def test_a_layer_that_rounds_within_is_another_function():
+    program = sp.trace(
+        lambda x: (e := snp.exp(x).astype(sp.bf16).astype(sp.f32)) / e.sum(1)[:, None], SQUARE
+    )
+    assert (
+        rewrites(sp.apply(program, transforms.recognize), sp.pattern(nn.softmax, nn.softmax))[1]
+        == 0
+    )

@@ -1,5 +1,6 @@
 from collections import Counter
 
+import flax.linen
 import jax
 import numpy as np
 import pytest
@@ -92,6 +93,21 @@ def test_each_layer_once_it_is_inlined(label, function, types, options):
 )
 def test_what_only_looks_like_a_layer_is_left(function):
     assert not labels(sp.apply(sp.trace(function, sp.f32[4, 4]), transforms.recognize))
+
+
+@pytest.mark.parametrize(
+    ("layer", "label"),
+    [
+        (
+            lambda x: flax.linen.RMSNorm().apply({"params": {"scale": np.ones(4, "f4")}}, x),
+            "rms_norm",
+        ),
+        (lambda x: jax.nn.dot_product_attention(x, -x, x * x), "dot_product_attention"),
+    ],
+)
+def test_other_libraries_layers(layer, label):
+    program = sp.from_jax(layer, sp.f32[2, 3, 5, 4])
+    assert labels(sp.apply(program, transforms.recognize, check=True))[label] == 1
 
 
 def test_a_residual_is_no_bias_and_a_scan_is_entered():

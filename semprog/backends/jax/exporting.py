@@ -91,9 +91,9 @@ def export(
 
 
 def _within_range(guard: Guard) -> Guard:
-    """A guard that implies this one, and whose limit fits the integers that JAX's sizes are."""
+    """A guard that implies this one, and whose limit fits the 32 bits that JAX's sizes may have."""
     poly, equality = normal_form(guard)
-    excess = dict(poly).get((), 0) - (2 ** (63 if jax.enable_x64.value else 31) - 1)
+    excess = dict(poly).get((), 0) - (2**31 - 1)
     return guard if equality or excess <= 0 else tidied(Guard(from_poly(poly), ">=", excess))
 
 

@@ -41,7 +41,11 @@ class Regions:
         regions = list(partition.regions())
         last = {x: at for at, each in enumerate(regions) for x in (*each.results, *each.operands)}
         self._donated = {self._inputs[position] for position in donated} - set(block.outputs)
-        self._passed = set(self._inputs).intersection(block.outputs)
+        firsts = {y: at for at, y in reversed(list(enumerate(block.outputs)))} | dict.fromkeys(
+            self._inputs
+        )
+        self._copied = [at for at, y in enumerate(block.outputs) if firsts[y] != at]
+        """The outputs that would share a buffer with an input, or with an earlier output."""
         kept, jitted, self._steps = set(block.outputs), {}, list[_Step]()
         for at, region in enumerate(regions):
             named = dict.fromkeys((*region.operands, *region.results))
@@ -70,8 +74,10 @@ class Regions:
         for array in donated:
             if isinstance(array, jax.Array):
                 array.delete()
-        values.update((x, jax.numpy.array(values[x])) for x in self._passed)
-        return status, true_sizes, list(map(values.__getitem__, self._outputs))
+        outputs = list(map(values.__getitem__, self._outputs))
+        for position in self._copied:
+            outputs[position] = jax.numpy.array(outputs[position])
+        return status, true_sizes, outputs
 
     def _reused(self, region: Region, dying: Sequence[int]) -> tuple[int, ...]:
         """The arguments of a region's executable whose buffers its results can take over."""

@@ -54,6 +54,14 @@ def _rem(x: Array, y: Array) -> Any:
     return np.where(y == 0, x, np.fmod(x, y)) if _kind(x) in INTEGER else np.fmod(x, y)
 
 
+def _logistic(x: Array) -> Any:
+    """A complex exponential that overflows is NaN, so none is taken."""
+    plain = 1 / (1 + np.exp(-x))
+    return (
+        np.where(x.real < 0, np.exp(x) / (1 + np.exp(x)), plain) if x.dtype.kind == "c" else plain
+    )
+
+
 def _pow(x: Array, y: Array) -> Any:
     if _kind(x) in INEXACT:
         # NumPy takes a square root for a repeated exponent of 0.5, which differs at -0.0 and -inf.
@@ -178,7 +186,7 @@ _FUNCTIONS: dict[type[Op], Callable[..., Any]] = {
     ops.Log: np.log,
     ops.Log1p: _log1p,
     ops.Log2: np.log2,
-    ops.Logistic: lambda x: 1 / (1 + np.exp(-x)),
+    ops.Logistic: _logistic,
     ops.Maximum: _maximum,
     ops.Minimum: _minimum,
     ops.Mul: np.multiply,

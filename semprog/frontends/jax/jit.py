@@ -9,13 +9,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial, wraps
-from types import SimpleNamespace
+from functools import partial, update_wrapper, wraps
+from types import MethodType, SimpleNamespace
 from typing import Any
 
 import jax
 from jax import lax
+from jax.sharding import NamedSharding, PartitionSpec
 
 from semprog._progress import progress
 from semprog.autodiff.wrapping import for_jax
@@ -96,7 +98,17 @@ def _direct(program: Program, donated: tuple[int, ...]) -> tuple[Partition, Call
     compiled = Compiled(program, Placement(), donated, regions=True)
     assert compiled.partition is not None
     is_split = compiled.partition.is_split
-    return compiled.partition, compiled.direct if is_split else partial(compiled.outputs, False)
+    return compiled.partition, partial(_together, compiled.direct) if is_split else partial(
+        compiled.outputs, False
+    )
+
+
+def _together(run: Callable[..., Any], *arrays: Any) -> list[Any]:
+    """Runs regions, and puts all results on the devices that the arguments are committed to."""
+    results, where = run(*arrays), next((x.sharding for x in arrays if x.committed), None)
+    if isinstance(where, NamedSharding):
+        where = NamedSharding(where.mesh, PartitionSpec())
+    return [y if where is None or y.committed else jax.device_put(y, where) for y in results]
 
 
 def _traced(program: Program, donated: tuple[int, ...]) -> tuple[Partition, Callable[..., Any]]:
@@ -108,47 +120,61 @@ def _traced(program: Program, donated: tuple[int, ...]) -> tuple[Partition, Call
     return partition, lambda *arrays: regions((), {}, None, arrays)[2]
 
 
-def jit(fn: Callable[..., Any], options: dict[str, Any]) -> Callable[..., Any]:
-    """Does the work of `sp.jit`."""
-    plain, name = jax.jit(fn, **options), function_name(fn)
+class Jitted:
+    """What `sp.jit` gives. Its methods are its class's, so that no wrapper of it copies them."""
 
-    def planner(prepare: Callable[..., Any]) -> Callable[..., Any]:
-        @wraps(fn, updated=())
-        def plan(*args: Any, **kwargs: Any) -> Any:
-            traced, leaves = plain.trace(*args, **kwargs), jax.tree.leaves((args, kwargs))
-            positions = [i for i, leaf in enumerate(leaves) if isinstance(leaf, jax.core.Tracer)]
-            donated = tuple(traced.donate_argnums) if prepare is _direct else ()
-            try:
-                program, constants = _program(traced.jaxpr, len(positions), name)
-                partition, compute = prepare(program, donated)
-            except SemprogError as error:
-                _fall_back(name, error.message)
-                return plain(*args, **kwargs)
-            if not partition.has_repeats:
-                return plain(*args, **kwargs)
-            results = traced.jaxpr.out_avals, jax.tree.structure(traced.out_info)
-            imported = _Imported(compute, positions, constants, donated, *results)
-            return imported if partition.is_split else imported.run(leaves)
+    def __init__(self, fn: Callable[..., Any], options: dict[str, Any]) -> None:
+        update_wrapper(self, fn, updated=())
+        self._plain = plain = jax.jit(fn, **options)
+        planners = (_planner(fn, plain, prepare) for prepare in (_direct, _traced))
+        self._direct, self._within = (jax.jit(plan, **options) for plan in planners)
 
-        return jax.jit(plan, **options)
-
-    direct, within = planner(_direct), planner(_traced)
-
-    @wraps(fn, updated=())
-    def call(*args: Any, **kwargs: Any) -> Any:
-        planned = direct if is_direct() else within
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if jax.config.jax_disable_jit:  # type: ignore[attr-defined]
-            return plain(*args, **kwargs)
-        if type(result := planned(*args, **kwargs)) is not _Imported:
+            return self._plain(*args, **kwargs)
+        result = (self._direct if is_direct() else self._within)(*args, **kwargs)
+        if type(result) is not _Imported:
             return result
-        if result.is_warm:
-            return result.run(jax.tree.leaves((args, kwargs)))
-        with progress(f"compiling {name}", after=PATIENCE):
-            result.is_warm = True
+        is_warm, result.is_warm = result.is_warm, True
+        with (
+            nullcontext()
+            if is_warm
+            else progress(f"compiling {function_name(self)}", after=PATIENCE)
+        ):
             return result.run(jax.tree.leaves((args, kwargs)))
 
-    vars(call).update({member: getattr(plain, member) for member in _DELEGATED})
-    return call
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _DELEGATED:
+            raise AttributeError(name)
+        return getattr(self._plain, name)
+
+    def clear_cache(self) -> None:
+        for function in (self._plain, self._direct, self._within):
+            function.clear_cache()  # type: ignore[attr-defined]
+
+
+def _planner(fn: Callable[..., Any], plain: Any, prepare: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(fn, updated=())
+    def plan(*args: Any, **kwargs: Any) -> Any:
+        traced, leaves = plain.trace(*args, **kwargs), jax.tree.leaves((args, kwargs))
+        positions = [i for i, leaf in enumerate(leaves) if isinstance(leaf, jax.core.Tracer)]
+        donated = tuple(traced.donate_argnums) if prepare is _direct else ()
+        try:
+            program, constants = _program(traced.jaxpr, len(positions), function_name(fn))
+            partition, compute = prepare(program, donated)
+        except SemprogError as error:
+            _fall_back(function_name(fn), error.message)
+            return plain(*args, **kwargs)
+        if not partition.has_repeats:
+            return plain(*args, **kwargs)
+        results = traced.jaxpr.out_avals, jax.tree.structure(traced.out_info)
+        imported = _Imported(compute, positions, constants, donated, *results)
+        return imported if partition.is_split else imported.run(leaves)
+
+    return plan
 
 
 def _fall_back(name: str, why: str) -> None:

@@ -72,7 +72,10 @@ def argument_forms(graph: Graph, uses: Sequence[Use]) -> list[Form]:
     shared.sort(key=is_broadcast)
     first, *others = (Form.plain(graph, x) for x in dict.fromkeys([*shared, *values]))
     matrices = (form for use in uses for form in _matrices(graph, use))
-    return list(dict.fromkeys([first, *others[:2], *matrices, *others[2:], *_swapped(first)]))
+    base = Form.plain(graph, graph.bases[first.value])
+    flat = base._replace(shape=(product(base.shape),))
+    derived = *_swapped(first), *_swapped(base), flat
+    return list(dict.fromkeys([first, *others[:2], *matrices, *others[2:], *derived]))
 
 
 def _matrices(graph: Graph, use: Use) -> Iterator[Form]:

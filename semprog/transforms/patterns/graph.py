@@ -12,8 +12,8 @@ from semprog.ir.block import Block
 from semprog.ir.nodes import Node
 from semprog.transforms.patterns.terms import Terms, is_square
 
-_LAYOUT = {ops.BroadcastInDim, ops.Convert, ops.Hint, ops.Reshape, ops.Transpose}
-_ALIASING = {ops.Maximum, ops.Select, ops.StopGradient}
+_LAYOUT = {ops.BroadcastInDim, ops.Convert, ops.Reshape, ops.Transpose}
+_ALIASING = {ops.Hint, ops.Maximum, ops.Select, ops.StopGradient, ops.Sub}
 _WIDTH, _LEVELS = 61, 6
 _KEPT = (1 << _WIDTH * (_LEVELS - 1)) - 1
 _BITS: dict[object, int] = {}
@@ -26,7 +26,7 @@ def kind_of(node: Node) -> object:
 
 
 class Graph:
-    """With `literal`, no op is seen through. With `lenient`, so is what steadies a maximum."""
+    """With `literal`, no op is seen through. With `lenient`, so are hints and a few more."""
 
     def __init__(self, block: Block, *, literal: bool = False, lenient: bool = False) -> None:
         self.block, self._lenient, count = block, lenient, len(block.types)
@@ -102,7 +102,11 @@ class Graph:
         if isinstance(op, ops.Maximum):
             pairs = (operands, operands[::-1])
             return next((x for x, other in pairs if self.number(other) == -np.inf), None)
-        if self._lenient and isinstance(op, ops.StopGradient):
+        if not self._lenient:
+            return None
+        if isinstance(op, ops.Hint) or (isinstance(op, ops.Sub) and self.number(operands[1]) == 0):
+            return operands[0]
+        if isinstance(op, ops.StopGradient):
             block, before = self.block, self.producers[self.bases[operands[0]]]
             for near in ([before], block.users(block.firsts[index])):
                 if all(i >= 0 and isinstance(block.nodes[i].op, ops.ReduceMax) for i in near):
@@ -146,6 +150,6 @@ class Graph:
         for value in pending:
             if value not in leaves and (index := self.producers[value]) >= 0 and index not in found:
                 found.add(index)
-                is_alias = value in self.aliases
-                pending += [self.aliases[value]] if is_alias else self.block.operands[index]
+                operands, alias = self.block.operands[index], self.aliases.get(value)
+                pending += [x for x in operands if alias in (None, x) or self.is_constant[x]]
         return sorted(found)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import semprog.numpy as snp
 from semprog import nn, ops
 from semprog._cache import Cache
 from semprog.errors.location import common_scope, scope_of, with_scope
@@ -58,7 +59,7 @@ class Layers(Pattern):
             match.graph,
             {match.arguments[at].value for at in self.reads(formula, match)},
         )
-        rows = self._rows(match, operands)
+        rows = graph.cone([match.results[0].value], operands)
         read = {x for index in rows for x in graph.block.operands[index]} - operands
         is_closed = {graph.producers[x] for x in read} <= set(rows)
         is_own = all(i in match.cone or graph.is_constant[graph.block.firsts[i]] for i in rows)
@@ -66,13 +67,6 @@ class Layers(Pattern):
 
     def reads(self, formula: Formula, match: Match) -> list[int]:
         return list(range(len(self._spellings[formula].operands)))
-
-    def _rows(self, match: Match, operands: set[int]) -> list[int]:
-        """The operations of a call's body."""
-        graph = match.graph
-        rows = graph.cone([match.results[0].value], operands)
-        read = (x for index in rows for x in graph.block.operands[index])
-        return sorted({*rows, *graph.cone(filter(graph.is_constant.__getitem__, read), operands)})
 
     def apply(
         self, copy: Copy, formula: Formula, match: Match, arguments: Sequence[Value]
@@ -87,7 +81,7 @@ class Layers(Pattern):
                 form.value: index_of(form.undone(x, copy.type(block.types[form.value]).shape))
                 for form, x in zip(forms, parameters, strict=True)
             }
-            for index in self._rows(match, set(known)):
+            for index in match.graph.cone([result.value], set(known)):
                 scope = scope_of(block.locs[index])
                 inner = scope[len(common_scope([scope, outer])) :].lstrip("/")
                 operands = tuple(map(known.__getitem__, block.operands[index]))
@@ -101,18 +95,25 @@ class Layers(Pattern):
             callee = record_callee(current(), [x.type for x in arguments], body, self._bodies)
             return add_call(current(), callee, arguments, label=label, keywords=keywords)
 
+    def _has_ends(self, formula: Formula, ends: Sequence[Form], match: Match) -> bool:
+        operands = match.arguments[: len(self._spellings[formula].operands)]
+        return [*operands, *match.results] == ends and self.options(formula, match) is not None
+
     def whole(self, body: Block) -> object:
         """What layer a body is, if all of it is one."""
         matcher = Matcher(layer_of)
         for formula, spelling in self._spellings.items():
             graph = matcher.graph(body, formula, skeleton := formula.skeletons[0])
             anchor = graph.producers[graph.bases[body.outputs[0]]]
-            is_likely = anchor in matcher.anchors(graph, skeleton)
-            for match in matcher.matches(graph, formula, skeleton, anchor) if is_likely else ():
-                ends = [*match.arguments[: len(spelling.operands)], *match.results]
-                plain = [Form.plain(graph, x) for x in (*body.inputs.values(), *body.outputs)]
-                if ends == plain and (options := self.options(formula, match)) is not None:
-                    return spelling.label, spelling.operands, *options.items()
+            plain = [Form.plain(graph, x) for x in (*body.inputs.values(), *body.outputs)]
+            is_whole = partial(self._has_ends, formula, plain)
+            if anchor in matcher.anchors(graph, skeleton):
+                for match in matcher.matches(graph, formula, skeleton, anchor, is_whole):
+                    return (
+                        spelling.label,
+                        spelling.operands,
+                        *(self.options(formula, match) or {}).items(),
+                    )
         return None
 
 
@@ -131,7 +132,7 @@ def _formula(spelling: Spelling) -> Formula:
 
 @cache
 def rounds() -> tuple[Layers, Layers]:
-    return Layers(spellings.simple()), Layers(spellings.attention())
+    return Layers(spellings.simple()), Layers(spellings.attention(nn.softmax))
 
 
 def layer_of(node: Node) -> object:
@@ -141,5 +142,20 @@ def layer_of(node: Node) -> object:
     if op.label not in nn.__all__ or len(body.outputs) != 1:
         return None
     if body not in _KNOWN:
-        _KNOWN[body] = rounds()[op.label == "dot_product_attention"].whole(body)
+        is_attention = op.label == "dot_product_attention"
+        spelled = (rounds()[1], _own_attention()) if is_attention else rounds()[:1]
+        found = (layers.whole(body) for layers in spelled if not _rounds_early(body))
+        _KNOWN[body] = next(filter(None, found), None)
     return _KNOWN[body]
+
+
+@cache
+def _own_attention() -> Layers:
+    return Layers(spellings.attention(snp.special.softmax))
+
+
+def _rounds_early(body: Block) -> bool:
+    """Whether some float in a body is narrower than its result, or a hint would be lost with it."""
+    floats = (type.dtype for type in body.types if type.dtype.kind == "float")
+    has_hint = any(isinstance(node.op, ops.Hint) for node in body.distinct_nodes)
+    return has_hint or any(x.itemsize < body.types[body.outputs[0]].dtype.itemsize for x in floats)

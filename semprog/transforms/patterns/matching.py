@@ -19,7 +19,7 @@ from semprog.transforms.patterns.terms import Term, Terms
 from semprog.types.dims import substitute
 from semprog.types.tensor import map_shape
 
-_SUGGESTIONS, _COMBINATIONS = 32, 256
+_SUGGESTIONS, _COMBINATIONS = 32, 512
 
 
 class Match(NamedTuple):
@@ -63,13 +63,23 @@ class Matcher:
         ]
 
     def matches(
-        self, graph: Graph, formula: Formula, skeleton: Skeleton, anchor: int
+        self,
+        graph: Graph,
+        formula: Formula,
+        skeleton: Skeleton,
+        anchor: int,
+        accepts: Callable[[Match], object],
     ) -> Iterator[Match]:
+        """For each way to read the operations, the first forms of arguments that are accepted."""
         seen = set()
         for suggestion in islice(skeleton.suggestions(graph, anchor), _SUGGESTIONS):
             if (key := (suggestion.roots, frozenset(suggestion.uses))) not in seen:
                 seen.add(key)
-                yield from self._confirm(graph, formula, suggestion)
+                found = filter(accepts, self._confirm(graph, formula, suggestion))
+                for first in islice(found, 1):
+                    yield first
+                    others = islice(found, len(formula.options) - 1)
+                    yield from (match for match in others if match.arguments == first.arguments)
 
     def _confirm(self, graph: Graph, formula: Formula, suggestion: Suggestion) -> Iterator[Match]:
         block, kinds = graph.block, self._terms[formula.lenient].kinds

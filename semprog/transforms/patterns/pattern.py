@@ -24,7 +24,7 @@ from semprog.transforms.patterns.formulas import Formula
 from semprog.transforms.patterns.matching import Match
 
 _PRECISIONS = get_args(Precision)
-_ALTERNATIVES = 8
+_ALTERNATIVES = 32
 
 
 class Declined(Exception):

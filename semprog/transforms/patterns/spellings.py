@@ -12,12 +12,12 @@ from itertools import product
 from typing import Any, NamedTuple
 
 import semprog.numpy as snp
-from semprog import nn
 from semprog.ir import Value
 from semprog.types import TensorType
 from semprog.types.dims import product as size_of
+from semprog.types.dtypes import f16
 
-_AXES = [{"axis": axis} for axis in (-1, -2, -3, -4, (-2, -1), (-3, -2, -1))]
+_AXES = [{"axis": axis} for axis in (-1, -2, -3, -4, -5, (-2, -1), (-3, -2, -1))]
 _Numbers = Mapping[str, float]
 _Types = Mapping[str, TensorType]
 
@@ -57,6 +57,7 @@ _SCALINGS: list[Callable[..., Value]] = [
     lambda x, variance, scaled: scaled(x * snp.rsqrt(variance)),
     lambda x, variance, scaled: scaled(x / snp.sqrt(variance)),
     lambda x, variance, scaled: scaled(x * (1 / snp.sqrt(variance))),
+    lambda x, variance, scaled: scaled(x * variance**-0.5),
     lambda x, variance, scaled: x * scaled(snp.rsqrt(variance)),
 ]
 
@@ -116,7 +117,9 @@ def _gelu_options(wanted: _Numbers, numbers: _Numbers, types: _Types) -> dict[st
     return {"approximate": "c" in wanted} if is_near else None
 
 
-def _attention(scaling: str, *, query: Value, key: Value, value: Value, **given: Value) -> Value:
+def _attention(
+    softmax: Any, scaling: str, *, query: Value, key: Value, value: Value, **given: Value
+) -> Value:
     def scaled(x: Value, place: str) -> Value:
         if place not in scaling:
             return x
@@ -129,13 +132,18 @@ def _attention(scaling: str, *, query: Value, key: Value, value: Value, **given:
     scores = scaled(scores.reshape(*batch, heads, length, sources), "s")
     scores = scores + given["bias"] if "bias" in given else scores
     scores = snp.where(given["mask"], scores, given["fill"]) if "mask" in given else scores
-    shares = nn.softmax(scores).reshape(*batch, groups, heads // groups, length, sources)
+    shares = softmax(scores, -1).reshape(*batch, groups, heads // groups, length, sources)
     y = snp.einsum("...kgts,...skh->...tkgh", shares, value)
     return y.reshape(*batch, length, heads, value.shape[-1])
 
 
 def _attention_options(scaling: str, numbers: _Numbers, types: _Types) -> dict[str, Any] | None:
-    if numbers.get("fill", -math.inf) > -1e4 or not (factor := numbers.get("factor", 1.0)):
+    hiding = -6e4 if types["query"].dtype == f16 else -1e9
+    if types["query"].ndim not in (3, 4) or any(
+        type.ndim > types["query"].ndim for type in types.values()
+    ):
+        return None
+    if numbers.get("fill", hiding) > hiding or not (factor := numbers.get("factor", 1.0)):
         return None
     scale, width = (
         factor ** ((len(scaling) - 1) * (-1 if "/" in scaling else 1)),
@@ -155,21 +163,25 @@ def simple() -> Iterator[Spelling]:
         for label, function in (("softmax", _softmax), ("log_softmax", _log_softmax)):
             yield Spelling(label, partial(function, is_shifted), ("x",), (), _as_given, _AXES)
     for variance, scaling in product([*_VARIANCES, None], _SCALINGS):
-        affine = [("scale", "bias"), ("scale",), ("bias",), ()] if variance else [("scale",), ()]
+        affine = [("scale", "bias"), ("scale",), ()] if variance else [("scale",), ()]
         label, norm = "layer_norm" if variance else "rms_norm", partial(_norm, variance, scaling)
         for names in affine:
             yield Spelling(label, norm, ("x", *names), ("epsilon",), _norm_options, _AXES)
     for halving, (twice, wanted) in product(_HALVINGS, _DISTRIBUTIONS):
         options = partial(_gelu_options, wanted)
         yield Spelling("gelu", partial(_gelu, halving, twice), ("x",), tuple(wanted), options, [{}])
-    yield Spelling("silu", lambda x: x * snp.special.expit(x), ("x",), (), _as_given, [{}])
+    for silu in (lambda x: x * snp.special.expit(x), lambda x: x / (1 + snp.exp(-x))):
+        yield Spelling("silu", silu, ("x",), (), _as_given, [{}])
 
 
-def attention() -> Iterator[Spelling]:
-    """Attention around a softmax that is a call. The factor is on the query, key or scores."""
+def attention(softmax: Callable[..., Value]) -> Iterator[Spelling]:
+    """Attention around this softmax. The factor is on the query, the key or the scores."""
     extras = [("bias", "mask"), ("mask",), ("bias",), ()]
     for scaling, names in product(["qk*", "q*", "q/", "s*", "s/", "k*", "k/", "*"], extras):
         literals = ("factor",) * (scaling != "*") + ("fill",) * ("mask" in names)
-        function, options = partial(_attention, scaling), partial(_attention_options, scaling)
+        function, options = (
+            partial(_attention, softmax, scaling),
+            partial(_attention_options, scaling),
+        )
         operands = ("query", "key", "value", *names)
         yield Spelling("dot_product_attention", function, operands, literals, options, [{}])

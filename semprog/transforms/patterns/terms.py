@@ -105,7 +105,7 @@ class Terms:
 
         op: Any = map_extents(node.op, here)
         types = [map_shape(type, here) for type in node.result_types]
-        key = node.is_call and self._layer(node)
+        key: Any = node.is_call and self._layer(node)
         if node.is_call and not key and not node.bodies[0].cuts:
             (body,), inner = node.bodies, extents_at_call(node.op, node.operand_types)  # type: ignore[arg-type]
             given = dict(zip(body.inputs.values(), operands, strict=True))
@@ -119,6 +119,11 @@ class Terms:
             and (term := self._single(node, op, operands, types[0]))
         ):
             return [term]
+        if key and op.label.endswith("softmax") and ("axis", -1) in key:
+            *rows, last = operands[0].view  # How the rows are arranged makes no difference.
+            form = key, operands[0].core, views.merged(x for axis in rows for x in axis), last
+            core = self.opaque(form, types[0].dtype[()]).core
+            return [Term(core, views.contiguous(self.shape(types[0].shape)))]
         key = key or self._key(node, op, extents)
         return [self.opaque((key, tuple(operands), at), type) for at, type in enumerate(types)]
 
@@ -158,7 +163,7 @@ class Terms:
                 return tuple(operands[0].view[axis] for axis in op.permutation)
             case ops.BroadcastInDim():
                 return views.broadcast(operands[0].view, shape, op.axes)
-            case ops.Convert() | ops.Hint():
+            case ops.Convert():
                 before, after = map(self._dtype, (*node.operand_types, *node.result_types))
                 return operands[0].view if before == after else None
         return None
