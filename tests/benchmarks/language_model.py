@@ -56,6 +56,8 @@ def measure(checkpoint=None):
     with jax.default_matmul_precision("highest"):
         cold = [seconds(partial(at_lengths, side, LENGTHS)) for side in (jitted, padded)]
         times = {"32 lengths up to 64, cold, pad=True": cold}
+        split = sp.lower(program, pad=True, regions=True)
+        times["the same with regions=True"] = cold[0], seconds(partial(at_lengths, split, LENGTHS))
         for name, side, n in [
             ("64 tokens, warm", exact, 64),
             ("64 tokens, warm, pad=True", padded, 64),
