@@ -15,6 +15,7 @@ from semprog.frontends.importers import from_jax, from_onnx, register_jax_primit
 from semprog.frontends.jitting import jit
 from semprog.frontends.mapping import vmap
 from semprog.frontends.primitive import Primitive, primitive
+from semprog.frontends.pytorch import from_torch
 from semprog.frontends.tracing import trace
 from semprog.ir import (
     Alias,
@@ -117,6 +118,7 @@ __all__ = [
     "formats",
     "from_jax",
     "from_onnx",
+    "from_torch",
     "function",
     "grad",
     "hessian",

@@ -1,0 +1,1 @@
+"""Imports what `torch.export` gives: Core ATen ops, after PyTorch's own decompositions."""
