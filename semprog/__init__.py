@@ -15,7 +15,7 @@ from semprog.frontends.importers import from_jax, from_onnx, register_jax_primit
 from semprog.frontends.jitting import jit
 from semprog.frontends.mapping import vmap
 from semprog.frontends.primitive import Primitive, primitive
-from semprog.frontends.pytorch import from_torch
+from semprog.frontends.pytorch import from_torch, register_torch_op
 from semprog.frontends.tracing import trace
 from semprog.ir import (
     Alias,
@@ -140,6 +140,7 @@ __all__ = [
     "parse",
     "primitive",
     "register_jax_primitive",
+    "register_torch_op",
     "remarks",
     "rewrite",
     "save",

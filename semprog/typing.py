@@ -1,7 +1,8 @@
 """Types for annotating code that uses semprog."""
 
 from semprog.frontends.importers import JaxEquation
+from semprog.frontends.pytorch import TorchNode
 from semprog.ir.value import Operand
 from semprog.types import DTypeLike, Extent, ExtentLike, Shape
 
-__all__ = ["DTypeLike", "Extent", "ExtentLike", "JaxEquation", "Operand", "Shape"]
+__all__ = ["DTypeLike", "Extent", "ExtentLike", "JaxEquation", "Operand", "Shape", "TorchNode"]

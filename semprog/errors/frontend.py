@@ -15,6 +15,7 @@ class FrontendError(SemprogError):
     Untranslatable: TypeAlias = "_Untranslatable"
     TracingFailed: TypeAlias = "_TracingFailed"
     WrongTranslation: TypeAlias = "_WrongTranslation"
+    ExportFailed: TypeAlias = "_ExportFailed"
 
 
 @variant("primitive {e.family} has no rule for {e.purpose}; define one with {e.decorator}")
@@ -36,7 +37,7 @@ class _FamilyRedefined(FrontendError, ValueError):
 
 @variant("{e.construct} cannot be imported: {e.reason}")
 class _Untranslatable(FrontendError, ValueError):
-    """Something in a JAX function has no counterpart."""
+    """Something in a JAX function or a PyTorch model has no counterpart."""
 
     construct: str
     reason: str
@@ -52,8 +53,16 @@ class _TracingFailed(FrontendError, TypeError):
 
 @variant("the translation of {e.primitive} must give {e.expected}, but gave {e.actual}")
 class _WrongTranslation(FrontendError, TypeError):
-    """A registered translation gives other types than JAX's."""
+    """A registered translation gives other types than JAX's or PyTorch's."""
 
     primitive: str
     expected: str
     actual: str
+
+
+@variant("PyTorch cannot {e.step}: {e.source}")
+class _ExportFailed(FrontendError, ValueError):
+    """PyTorch cannot export, load or decompose the model."""
+
+    step: str
+    source: Exception
