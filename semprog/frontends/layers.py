@@ -71,7 +71,7 @@ def dot_product_attention(
     *,
     scale: float | None,
     is_causal: bool,
-    local_window_size: tuple[int, int] | None,
+    local_window_size: tuple[int, ...] | None,
 ) -> Value:
     q, k, v = map(snp.asarray, (q, k, v))
     if not q.ndim == k.ndim == v.ndim or q.ndim not in (3, 4):

@@ -55,7 +55,7 @@ def _as_function(op, sample):
     is_tensor = [isinstance(part, torch.Tensor) for part in parts]
 
     def function(*tensors):
-        given = iter(tensors)
+        given = map(torch.clone, tensors) if "_norm" in op.name else iter(tensors)  # They write.
         filled = [next(given) if own else part for part, own in zip(parts, is_tensor, strict=True)]
         first, args, kwargs = pytree.tree_unflatten(filled, spec)
         return op.op(first, *args, **kwargs)

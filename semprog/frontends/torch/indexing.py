@@ -52,7 +52,7 @@ def slice_(node: Node, x: Value, dim: int, start: Any, end: Any, step: Any) -> V
     axis, step, end = dim % x.ndim, _step(node, step), _end(end)
     extent, length = x.shape[axis], node.shape[axis]
     if length is not None and _is_plain(start):
-        if not isinstance(start, Dim) and (start or 0) == 0 and step == 1:
+        if start in (None, 0) and step == 1:
             return window(x, axis, 0, length)
         if _is_plain(end):
             return x[_at(axis, slice(start, end, step))]

@@ -95,7 +95,7 @@ class Inputs:
                 own[size.node.expr] = self._define(size, name)
         for x in arguments:
             example = x.node.meta["val"]
-            shape = [own.get(_formula(size)) or self.sizes.extent(size) for size in example.shape]
+            shape = [own.get(_formula(size), self.sizes.extent(size)) for size in example.shape]
             self.values[x.node] = self._builder.input(x.name, TensorType(dtype_of(example), shape))
         for size, _ in axes:
             extent = self.sizes.extent(size)
@@ -114,7 +114,7 @@ class Inputs:
         return own
 
     def _range(self, formula: Any, extent: Extent) -> Iterator[Guard]:
-        """PyTorch traces for sizes from 2, but takes 0 and 1 too, so a minimum of 2 says nothing."""
+        """A minimum of 2 is only how PyTorch traces: its own program takes a size of 1 too."""
         low, high = limits(self._original.range_constraints, formula)
         if low is not None:
             yield Guard(extent, ">=", 1 if low == 2 else low)

@@ -101,7 +101,7 @@ def _lu_solve(lu: Value, pivots: Value, b: Value, *, left: bool, adjoint: bool) 
     if not left:
         return _adjoint(_lu_solve(lu, pivots, _adjoint(b), left=True, adjoint=not adjoint))
     lu, b = _stacked(lu, b)
-    return linalg.lu_solve((lu, snp.broadcast_to(pivots - 1, lu.shape[:-1])), b, 2 * adjoint)
+    return linalg.lu_solve((lu, snp.broadcast_to(pivots - 1, lu.shape[:-1])), b, 2 if adjoint else 0)
 
 
 def _householder_product(reflectors: Value, scales: Value, columns: Any = None) -> Value:
@@ -109,13 +109,13 @@ def _householder_product(reflectors: Value, scales: Value, columns: Any = None) 
     vectors = snp.tril(reflectors, -1) + snp.eye(rows, own, dtype=reflectors.dtype)
     start = snp.eye(rows, own if columns is None else columns, dtype=reflectors.dtype)
 
-    def reflect(q: Value, step: tuple[Value, Value]) -> tuple[Value, None]:
+    def reflect(q: Value, step: list[Value]) -> tuple[Value, None]:
         vector, scale = step[0][..., None], step[1][..., None, None]
         return q - scale * vector @ (_adjoint(vector) @ q), None
 
     steps = [snp.moveaxis(x, -1, 0) for x in (vectors[..., : scales.shape[-1]], scales)]
     start = snp.broadcast_to(start, (*reflectors.shape[:-2], *start.shape))
-    return scan(reflect, start, tuple(steps), reverse=True)[0]
+    return scan(reflect, start, steps, reverse=True)[0]
 
 
 def _apply_reflectors(a: Value, scales: Value, b: Value, left: bool, transpose: bool) -> Value:

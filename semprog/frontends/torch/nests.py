@@ -27,7 +27,7 @@ def tree_of(spec: Any, leaves: Iterator[Any]) -> Tree:
 def field_names(spec: Any) -> tuple[Any, ...]:
     """The keys of a dict or the fields of a class, which its context lists or holds a list of."""
     context = spec.context if isinstance(spec.context, list | tuple) else ()
-    lists = [item for item in context if isinstance(item, list)] or [context]
+    lists: list[Any] = [item for item in context if isinstance(item, list)] or [context]
     return tuple(lists[0]) if len(lists[0]) == spec.num_children else ()
 
 

@@ -75,7 +75,7 @@ class Node:
 def cast(x: Any, dtype: DType) -> Value:
     """A value, an extent or a number in a dtype. As in PyTorch, an integer wraps."""
     if isinstance(x, bool | int | float | complex):
-        number = int(x) % 2**64 if dtype.kind in INTEGER else x
+        number = int(x.real) % 2**64 if dtype.kind in INTEGER else x
         with np.errstate(over="ignore"):
             return snp.asarray(np.asarray(number).astype(dtype.storage))
     if not isinstance(x, Value):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from math import prod
 from typing import Any, NamedTuple
 
@@ -17,7 +18,8 @@ from semprog.numpy._recording import emit
 from semprog.types import Extent, max_dim, min_dim
 
 
-class _Slide(NamedTuple):
+@dataclass(frozen=True)
+class _Slide:
     """How `count` windows lie along an axis."""
 
     extent: Extent

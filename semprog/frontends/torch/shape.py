@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
-import numpy as np
-
 import semprog.numpy as snp
 from semprog import ops
 from semprog.frontends.torch.node import Node, along, axes_of, cast, lined
@@ -96,10 +94,11 @@ def _strided_places(node: Node, x: Value, sizes: Any, strides: Any, offset: Any)
     example = node.examples[0]
     if not example.is_contiguous() or example.storage_offset() != 0:
         node.refuse("its operand is a view, and a program has no memory to stride over")
-    last = (offset or 0) + sum((n - 1) * stride for n, stride in zip(sizes, strides, strict=True))
+    offset = 0 if offset is None else offset
+    last = offset + sum((n - 1) * stride for n, stride in zip(sizes, strides, strict=True))
     if 0 not in sizes:
         require(last + 1, "<=", x.size, "the view must lie within its operand")
-    places = snp.full(sizes, offset or 0, np.int32)
+    places = snp.full(sizes, offset, snp.int32)
     for axis, (size, stride) in enumerate(zip(sizes, strides, strict=True)):
         places += along(snp.arange(size) * stride, axis, len(sizes))
     return places

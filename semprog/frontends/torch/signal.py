@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import semprog.numpy as snp
 from semprog.frontends.torch.node import Node
@@ -11,8 +12,8 @@ from semprog.ir import Value
 from semprog.types import Extent
 
 # PyTorch's codes divide by 1, by the root of the length, or by the length.
-_FORWARD = ("backward", "ortho", "forward")
-_INVERSE = ("forward", "ortho", "backward")
+_FORWARD: Sequence[Any] = ("backward", "ortho", "forward")
+_INVERSE: Sequence[Any] = ("forward", "ortho", "backward")
 
 
 @translates("_fft_c2c")
