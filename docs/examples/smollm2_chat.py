@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from os.path import commonprefix
 
 import click
+import jax
 import numpy as np
 import torch
 from torch.export import Dim
@@ -72,14 +73,14 @@ class Decoder:
 
     def __init__(self, program: sp.Program, config) -> None:
         self.step = sp.lower(program, regions=True, pad={"n": [1]}, donate=["cache"])
-        self.cache, self.read = empty_cache(config, 2 * CHUNK), []
+        self.cache, self.read = jax.device_put(empty_cache(config, 2 * CHUNK)), []
 
     def after(self, text: list[int]) -> int:
         """The likeliest token after a text. The cache serves for as much of it as was read."""
         known = len(commonprefix([text[:-1], self.read]))
         while (room := self.cache[0][0].shape[2]) < len(text):
             more = ((0, 0), (0, 0), (0, room), (0, 0))
-            self.cache = [[np.pad(x, more) for x in pair] for pair in self.cache]
+            self.cache = jax.device_put([[np.pad(x, more) for x in pair] for pair in self.cache])
         for start in range(known, len(text), CHUNK):
             tokens = np.array(text[start : start + CHUNK])
             token, self.cache = self.step(tokens, np.array(start), self.cache)

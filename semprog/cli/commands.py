@@ -200,15 +200,21 @@ def profile(
 @sizes_option("--bound", "bounds", "Give a dimension a maximum.")
 @click.option("--calls", is_flag=True, help="Keep functions and named layers as calls.")
 @output_option(PROGRAM_SUFFIXES)
-def import_onnx(
+def import_model(
     model: str, fixed: Sequence[str], bounds: dict[str, int], calls: bool, output: str
 ) -> None:
-    """Import an ONNX model, and print or save its program."""
+    """Import an ONNX model or PyTorch's .pt2 file, and print or save its program."""
+    is_torch = model.lower().endswith(".pt2")
+    if is_torch and (fixed or bounds):
+        raise click.UsageError("--fixed and --bound are for ONNX; a .pt2 file states its own sizes")
     arrays, unnamed = read_named(fixed, ())
     if unnamed:
         raise click.BadParameter("name the input, as in shape=[2,3]", param_hint="--fixed")
     with progress(f"Importing {model}"):
-        program = sp.from_onnx(model, fixed=arrays, bounds=bounds, calls=calls)
+        if is_torch:
+            program = sp.from_torch(model, calls=calls)
+        else:
+            program = sp.from_onnx(model, fixed=arrays, bounds=bounds, calls=calls)
     write_program(output, program)
 
 

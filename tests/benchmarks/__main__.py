@@ -17,6 +17,8 @@ SECTIONS = (
     "startup",
     "minilm",
 )
+WITH_TORCH = ("smollm2",)
+"""These run only when named, in the environment of `tox -e torch`."""
 
 
 def show(name, *args):
@@ -27,7 +29,7 @@ def show(name, *args):
 
 
 @click.command()
-@click.argument("sections", nargs=-1, type=click.Choice(SECTIONS))
+@click.argument("sections", nargs=-1, type=click.Choice(SECTIONS + WITH_TORCH))
 @click.option(
     "--einsum",
     type=click.Path(exists=True, file_okay=False, path_type=Path),

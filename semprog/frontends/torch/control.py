@@ -60,6 +60,12 @@ def map_rows(node: Node, step: Any, xs: Sequence[Value], extra: Sequence[Any]) -
     return scan(node, step, [], xs, extra)
 
 
+@translates("higher_order::wrap_with_set_grad_enabled")
+def grad_mode(node: Node, is_enabled: bool, block: Any, *operands: Any) -> list[Any]:
+    results = [y if y is None else as_value(y) for y in node.walk.run(block, operands)]
+    return [y if is_enabled or y is None else snp.stop_gradient(y) for y in results]
+
+
 @translates("_local_scalar_dense item")
 def item(node: Node, x: Value) -> Value:
     return snp.reshape(x, ()).astype(node.dtype)
@@ -70,7 +76,7 @@ def assert_scalar(node: Node, condition: object, message: str) -> None:
     node.walk.sizes.assume(node.examples[0])
 
 
-@translates("_assert_async _assert_tensor_metadata _linalg_check_errors")
+@translates("_assert_async _assert_tensor_metadata")
 @translates("sym_constrain_range sym_constrain_range_for_size")
 def unchecked(node: Node, *args: object, **options: object) -> None:
     """Types and ranges are known already, and assertions about elements are not kept."""

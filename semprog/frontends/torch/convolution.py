@@ -46,6 +46,14 @@ def convolution(node: Node, x: Value, kernel: Value, bias: Value | None, *geomet
     return y if bias is None else y + along(bias, 1, y.ndim)
 
 
+@translates("conv1d.default conv2d.default conv3d.default")
+def plain(node: Node, x: Value, kernel: Value, bias: Value | None, *geometry: Any) -> Value:
+    """The batch may be left out."""
+    *steps, groups = geometry
+    batch = x if x.ndim == kernel.ndim else x[None]
+    return convolution(node, batch, kernel, bias, *steps, False, [0], groups).reshape(node.shape)
+
+
 @translates("conv_tbc")
 def time_major(node: Node, x: Value, kernel: Value, bias: Value, pad: int) -> Value:
     layouts: Any = {"lhs_layout": (1, 2, 0), "rhs_layout": (2, 1, 0), "result_layout": (1, 2, 0)}

@@ -33,7 +33,7 @@ def copy(node: Node, target: Value, source: Value, non_blocking: bool) -> Value:
     return _filled(source, node)
 
 
-@translates("_to_copy alias clone contiguous lift_fresh_copy resolve_conj resolve_neg to")
+@translates("_to_copy alias clone contiguous lift_fresh_copy resolve_conj resolve_neg to type_as")
 @translates("prims::convert_element_type")
 def convert(node: Node, x: Value, *placement: object, copy: bool = False) -> Value:
     return cast(x, node.dtype)

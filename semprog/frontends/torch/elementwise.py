@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import semprog.numpy as snp
@@ -63,7 +64,9 @@ def _unscaled(scaled: _Function) -> _Function:
 
 _PROMOTING: dict[str, _Function] = {
     **{name: getattr(snp, name) for name in _SAME_NAMES.split()},
+    "__and__": snp.bitwise_and,
     "__lshift__": snp.left_shift,
+    "__or__": snp.bitwise_or,
     "__rshift__": snp.right_shift,
     "clamp": _clamp,
     "digamma": special.digamma,
@@ -73,7 +76,7 @@ _PROMOTING: dict[str, _Function] = {
     "erfc": special.erfc,
     "erfinv": special.erfinv,
     "hardtanh": lambda x, low, high: snp.where(x <= low, low, snp.where(x >= high, high, x)),
-    "i0": _unscaled(special.i0e),
+    "i0 special_modified_bessel_i0": _unscaled(special.i0e),
     "igamma": special.gammainc,
     "igammac": special.gammaincc,
     "leaky_relu": lambda x, slope: snp.where(x > 0, x, x * slope),
@@ -85,7 +88,7 @@ _PROMOTING: dict[str, _Function] = {
     "sigmoid": special.expit,
     "sign": _sign,
     "special_i0e": special.i0e,
-    "special_i1": _unscaled(special.i1e),
+    "special_i1 special_modified_bessel_i1": _unscaled(special.i1e),
     "special_i1e": special.i1e,
     "special_log_ndtr": special.log_ndtr,
     "special_ndtri": special.ndtri,
@@ -170,6 +173,16 @@ def where(node: Node, condition: Value, x: Any, y: Any) -> Value:
 @translates("masked_fill")
 def masked_fill(node: Node, x: Value, mask: Value, filling: Any) -> Value:
     return where(node, mask, filling, x)
+
+
+@translates("rsub")
+def subtract_from(node: Node, x: Value, y: Any, alpha: Any) -> Value:
+    return _summed(snp.subtract, node, y, x, alpha)
+
+
+@translates("polygamma")
+def polygamma(node: Node, order: int, x: Value) -> Value:
+    return _promoted(partial(special.polygamma, order), node, x)
 
 
 @translates("angle")

@@ -210,6 +210,11 @@ def scatter_add(node: Node, x: Value, dim: int, index: Value, source: Value) -> 
     return scatter(node, x, dim, index, source, "sum")
 
 
+@translates("index_copy")
+def index_copy(node: Node, x: Value, dim: int, index: Value, source: Value) -> Value:
+    return index_reduce(node, x, dim, index, source, "set", include_self=True)
+
+
 @translates("index_reduce")
 def index_reduce(
     node: Node, x: Value, dim: int, index: Value, source: Value, how: str, *, include_self: bool

@@ -129,12 +129,21 @@ class Inputs:
             for axis, extent in enumerate(self.values[x.node].shape):
                 for source in (f"L['flat_args'][{position}]", starred, x.source):
                     names[f"{source}.size()[{axis}]"] = extent
-        for text in self._original._guards_code:  # noqa: SLF001
-            try:
-                self.sizes.require(() if _LAYOUT.search(text) else as_guards(parsed(text), names))
-            except Unreadable:
-                reason = "no relation between extents says it"
-                raise FrontendError.Untranslatable(f"the assumption {text}", reason) from None
+        for text in self._original._guards_code:  # noqa: SLF001 (a file has only these)
+            if not _LAYOUT.search(text):
+                self._assume(text, names)
+        sizes = [size for x in arguments for size in x.node.meta["val"].shape if symbols(size)]
+        for shapes in [size.node.shape_env for size in sizes[:1]]:  # Decomposing may assume more.
+            for condition in (shapes.replace(guard.expr) for guard in shapes.guards):
+                if all(symbol.name in self.sizes.extents for symbol in condition.free_symbols):
+                    self._assume(condition, self.sizes.extents)
+
+    def _assume(self, condition: Any, names: Mapping[str, Extent]) -> None:
+        try:
+            self.sizes.require(as_guards(parsed(condition), names))
+        except Unreadable:
+            reason = "no relation between extents says it"
+            raise FrontendError.Untranslatable(f"the assumption {condition}", reason) from None
 
     def _add_bindings(self, held: Mapping[Any, Any]) -> None:
         """A tensor that has several names is one binding, under the first."""

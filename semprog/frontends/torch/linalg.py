@@ -17,6 +17,7 @@ from semprog.numpy import linalg
 from semprog.numpy._promotion import broadcast_shapes
 from semprog.numpy._recording import emit
 from semprog.types import max_dim, min_dim
+from semprog.types.dims import product
 
 
 def _scaled(x: Value, factor: Any) -> Value:
@@ -25,11 +26,11 @@ def _scaled(x: Value, factor: Any) -> Value:
 
 @translates("addbmm addmm baddbmm")
 def add_product(node: Node, start: Value, x: Value, y: Value, *, beta: Any, alpha: Any) -> Value:
-    product = snp.matmul(x, y, dtype=working(node.dtype))
-    product = _scaled(
-        product.sum(0, product.dtype) if product.ndim > len(node.shape) else product, alpha
-    )
-    total = product if beta == 0 else product + _scaled(start.astype(product.dtype), beta)
+    total = snp.matmul(x, y, dtype=working(node.dtype))
+    if total.ndim > len(node.shape):
+        total = total.sum(0, total.dtype)
+    total = _scaled(total, alpha)
+    total = total if beta == 0 else total + _scaled(start.astype(total.dtype), beta)
     return total.astype(node.dtype)
 
 
@@ -165,6 +166,12 @@ def svd(node: Node, a: Value, full: bool, has_vectors: bool, *, driver: object) 
 def eigh(node: Node, a: Value, triangle: Any, has_vectors: bool) -> Sequence[Value]:
     values, vectors = linalg.eigh(a, triangle)
     return [values, vectors if has_vectors else _unset(node, 1)]
+
+
+@translates("linalg_tensorinv")
+def tensor_inverse(node: Node, a: Value, split: int) -> Value:
+    size = product(a.shape[:split])
+    return linalg.inv(a.reshape(size, size)).reshape(node.shape)
 
 
 @translates("linalg_qr")

@@ -35,8 +35,8 @@ def reshape(node: Node, x: Value, *how: object) -> Value:
     return x.reshape(node.shape)
 
 
-@translates("expand")
-def expand(node: Node, x: Value, sizes: object, *, implicit: bool) -> Value:
+@translates("expand expand_as")
+def expand(node: Node, x: Value, sizes: object, *, implicit: bool = False) -> Value:
     return snp.broadcast_to(x, node.shape)
 
 
@@ -57,11 +57,19 @@ def window(x: Value, axis: int, start: Extent, length: Extent, step: int = 1) ->
     return emit(ops.Slice(tuple(starts), tuple(limits), tuple(steps)), x)
 
 
-@translates("split_with_sizes")
-def split(node: Node, x: Value, sizes: Sequence[Any], dim: int) -> list[Value]:
+@translates("chunk split split_with_sizes")
+def split(node: Node, x: Value, sizes: object, dim: int) -> list[Value]:
     lengths = [type.shape[dim] for type in node.result_types]
+    require(sum(lengths), "==", x.shape[dim], "the parts must make up the axis")
     starts = accumulate(lengths, initial=0)
     return [window(x, dim % x.ndim, *span) for span in zip(starts, lengths, strict=False)]
+
+
+@translates("unbind")
+def unbind(node: Node, x: Value, dim: int) -> list[Value]:
+    rows = range(len(node.result_types))
+    require(x.shape[dim], "==", len(rows), "there is a result for each row")
+    return [window(x, dim % x.ndim, row, 1).reshape(node.shape) for row in rows]
 
 
 @translates("constant_pad_nd")
