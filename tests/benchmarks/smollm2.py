@@ -30,7 +30,7 @@ def timed(function, *args):
 
 
 def measure():
-    chat = runpy.run_path(ROOT / "docs/examples/smollm2_chat.py", run_name="chat")
+    chat = runpy.run_path(f"{ROOT}/docs/examples/smollm2_chat.py", run_name="chat")
     model, tokenizer = chat["load"](), chat["AutoTokenizer"].from_pretrained(chat["MODEL"])
     prompt = tokenizer.apply_chat_template([QUESTION], add_generation_prompt=True)["input_ids"]
     program, importing = timed(chat["build"], model)

@@ -53,7 +53,7 @@ class Nested(nn.Module):
         return {"total": total, "range": Pair(x.min(), x.max()), "none": None, "rows": x.shape[0]}
 
 
-def test_a_program_is_called_like_the_module():
+def test_a_program_is_called_like_the_module(tmp_path):
     x, pair = torch.randn(3), {"b": [torch.randn(3)], "a": torch.randn(3)}
     program = sp.from_torch(Nested(), (x, pair, 2), {"mode": "sum", "extra": x})
     assert [x.name for x in program.inputs] == ["x", "pair.b.0", "pair.a", "extra"]
@@ -62,6 +62,8 @@ def test_a_program_is_called_like_the_module():
     assert result["none"] is None and result["range"].high == x.max()
     with pytest.raises(ProgramBindingError.NestMismatch):
         sp.evaluate(program, *arrays((x, pair)), 3, extra=x.numpy())
+    sp.save(program, tmp_path / "nested.semprog")
+    assert_close(sp.evaluate(sp.load(tmp_path / "nested.semprog"), *arrays((x, pair, x))), result)
 
 
 def test_keywords_keep_the_places_that_the_module_gives_them():
@@ -71,6 +73,14 @@ def test_keywords_keep_the_places_that_the_module_gives_them():
 
     program = sp.from_torch(Difference(), (), {"y": torch.ones(1), "x": torch.ones(1)})
     assert sp.evaluate(program, [5], [2]) == [3]
+
+
+def test_one_tensor_as_the_example_of_two_arguments(tmp_path):
+    x, module = torch.ones(2), Function(torch.sub)
+    assert_agrees(sp.from_torch(module, (x, x)), module, x, x * 3)
+    torch.export.save(torch.export.export(module, (x, x)), tmp_path / "confused.pt2")
+    with pytest.raises(FrontendError.Untranslatable, match="clones"):
+        sp.from_torch(tmp_path / "confused.pt2")
 
 
 def test_tied_weights_are_one_binding_and_buffers_are_no_weights():
@@ -219,11 +229,13 @@ class Looping(nn.Module):
 
     def forward(self, x):
         y = torch.cond(x.sum() > 0, lambda x: x.sin() * x.shape[0], self.inner, (x,))
-        return torch.while_loop(lambda i, y: y.abs().sum() < 99, lambda i, y: (i + 1, y * 2), (0, y))
+        return torch.while_loop(
+            lambda i, y: y.abs().sum() < 99, lambda i, y: (i + 1, y * 2), (0, y)
+        )
 
 
 def test_control_flow():
-    model = Looping()
+    model = Looping().requires_grad_(False)  # PyTorch cannot differentiate a loop that counts.
     program = sp.from_torch(model, (torch.ones(3, 4),), dynamic_shapes=[{0: Dim("n")}])
     for x in (torch.rand(5, 4), -torch.rand(2, 4)):
         assert_agrees(program, model, x)
@@ -248,8 +260,12 @@ def test_what_is_detached_has_no_gradient(writes):
 ATTENTION = {
     "boolean": lambda q, k, mask: F.scaled_dot_product_attention(q, q, q, mask),
     "additive": lambda q, k, mask: F.scaled_dot_product_attention(q, q, -q, mask.float().log()),
-    "grouped": lambda q, k, _: F.scaled_dot_product_attention(q, k, k, None, 0, True, enable_gqa=True),
-    "unbatched": lambda q, k, m: F.scaled_dot_product_attention(q[0, 0], q[0, 1], q[1, 0], m, scale=2),
+    "grouped": lambda q, k, _: F.scaled_dot_product_attention(
+        q, k, k, None, 0, True, enable_gqa=True
+    ),
+    "unbatched": lambda q, k, m: F.scaled_dot_product_attention(
+        q[0, 0], q[0, 1], q[1, 0], m, scale=2
+    ),
     "broadcast": lambda q, k, _: F.scaled_dot_product_attention(q[None], k[0, :1], k[1, :1, :, :2]),
 }
 
@@ -353,6 +369,12 @@ def test_a_translation_is_held_to_its_types(wrong, own_table):
         imported(scale, torch.ones(2))
 
 
+def test_a_translation_takes_every_argument(own_table):
+    sp.register_torch_op(scale, lambda node, x: x)
+    with pytest.raises(ArgumentError.Signature, match="translation of semprog_tests.scale"):
+        imported(scale, torch.ones(2))
+
+
 def test_bad_arguments(tmp_path):
     (tmp_path / "junk.pt2").write_text("junk")
     exported = torch.export.export(nn.ReLU(), (torch.ones(1),))
@@ -395,5 +417,5 @@ def test_the_command_and_a_process_without_torch(tmp_path, monkeypatch, request)
 
 
 def test_the_manuals_example(own_table, request):
-    names = runpy.run_path(request.config.rootpath / "docs/examples/torch_quickstart.py")
+    names = runpy.run_path(f"{request.config.rootpath}/docs/examples/torch_quickstart.py")
     assert names["gradients"]["2.bias"].tolist() == [3, 3]

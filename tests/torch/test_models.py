@@ -73,7 +73,10 @@ def test_whisper_decoder(whisper):
 
 def test_t5():
     def pair(batch, length, answer):
-        return text(batch, length) | {"decoder_input_ids": tokens(batch, answer), "use_cache": False}
+        return text(batch, length) | {
+            "decoder_input_ids": tokens(batch, answer),
+            "use_cache": False,
+        }
 
     model = hf.T5ForConditionalGeneration.from_pretrained("google-t5/t5-small")
     check(model, pair, (2, 8, 4), [(3, 21, 6)], ROWS)

@@ -71,12 +71,6 @@ def item(node: Node, x: Value) -> Value:
     return snp.reshape(x, ()).astype(node.dtype)
 
 
-@translates("_assert_scalar")
-def assert_scalar(node: Node, condition: object, message: str) -> None:
-    node.walk.sizes.assume(node.examples[0])
-
-
 @translates("_assert_async _assert_tensor_metadata")
-@translates("sym_constrain_range sym_constrain_range_for_size")
 def unchecked(node: Node, *args: object, **options: object) -> None:
-    """Types and ranges are known already, and assertions about elements are not kept."""
+    """Types are known already, and assertions about elements are not kept."""

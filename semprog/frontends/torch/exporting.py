@@ -12,6 +12,7 @@ import torch
 from torch._decomp import get_decompositions
 from torch.export import ExportedProgram
 from torch.fx import GraphModule, map_arg
+from torch.utils import _pytree as pytree
 
 from semprog.errors import ArgumentError, FileError, FrontendError
 from semprog.errors.argument import as_path
@@ -43,14 +44,32 @@ def _attempt(step: str) -> Iterator[None]:
 def exported(model: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> ExportedProgram:
     if isinstance(model, torch.nn.Module):
         with _attempt(f"export {type(model).__name__}"):
-            return torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes)
+            return _export(model, args, kwargs, dynamic_shapes)
     if not isinstance(model, ExportedProgram | str | os.PathLike):
         expected = "a module, an ExportedProgram or the path of a .pt2 file"
         raise ArgumentError.WrongType("model", expected, describe(model))
     if args or kwargs or dynamic_shapes is not None:
         reason = "args, kwargs and dynamic_shapes are for a module, which this one is no longer"
         raise ArgumentError.Signature("from_torch", reason)
-    return model if isinstance(model, ExportedProgram) else _loaded(as_path(model))
+    program = model if isinstance(model, ExportedProgram) else _loaded(as_path(model))
+    if _repeats(program.example_inputs):
+        reason = "one tensor stood for several arguments, which export confuses; give it clones"
+        raise FrontendError.Untranslatable("the exported program", reason)
+    return program
+
+
+def _repeats(tree: object) -> bool:
+    tensors = [id(x) for x in pytree.tree_leaves(tree) if isinstance(x, torch.Tensor)]
+    return len(set(tensors)) < len(tensors)
+
+
+def _export(model: torch.nn.Module, args: Any, kwargs: Any, dynamic_shapes: Any) -> ExportedProgram:
+    """If one tensor were given twice, the graph would read only one of the two arguments."""
+    if _repeats((args, kwargs, list(model.parameters()), list(model.buffers()))):
+        if hasattr(dynamic_shapes, "dynamic_shapes"):  # A collection, which goes by identity.
+            dynamic_shapes = dynamic_shapes.dynamic_shapes(model, args, kwargs)
+        args, kwargs = pytree.tree_map_only(torch.Tensor, torch.clone, (args, kwargs))
+    return torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes)
 
 
 def _loaded(path: str) -> ExportedProgram:

@@ -14,6 +14,7 @@ from torch.fx import GraphModule, map_arg
 from semprog._cache import Cache
 from semprog.errors import FrontendError
 from semprog.errors.base import describe
+from semprog.frontends.control.recording import call
 from semprog.frontends.torch.families import translation_for
 from semprog.frontends.torch.node import Node
 from semprog.frontends.torch.origins import Module, location_of, modules_of, relative_scope
@@ -26,9 +27,11 @@ from semprog.ir.internal import table_of
 from semprog.ir.nests import flatten
 from semprog.ir.regions import add_call, record_callee
 from semprog.types import Guard, TensorType
+from semprog.types.dims import cuts
 
 _IMPLIED = frozenset({"dtype", "device", "layout", "memory_format", "non_blocking", "pin_memory"})
 """ATen's keywords that the result's type states, or that are only about memory."""
+_ASSERTION = "aten._assert_scalar.default"
 _BODIES = 256
 
 
@@ -36,15 +39,17 @@ def _is_operation(node: Any) -> bool:
     """Whether a node needs a translation. A number that no op finds is a formula of others."""
     if node.op != "call_function" or node.target is operator.getitem:
         return False
-    is_formula = not hasattr(node.target, "_schema") or name_of(node.target).startswith("aten.sym_")
-    return not (is_formula and isinstance(node.meta.get("val"), NUMBER))
+    if hasattr(node.target, "_schema"):
+        return not name_of(node.target).startswith("aten.sym_")
+    return not isinstance(node.meta.get("val"), NUMBER)
 
 
 def unknown_ops(root: GraphModule) -> dict[str, Any]:
     """Each op that has no translation, in a graph or its bodies, with a node that uses it."""
     graphs = [module.graph for module in root.modules() if isinstance(module, GraphModule)]
     nodes = [node for graph in graphs for node in graph.nodes if _is_operation(node)]
-    return {name_of(x.target): x for x in nodes if not translation_for(x.target)}
+    unknown = {name_of(x.target): x for x in nodes if not translation_for(x.target)}
+    return {name: node for name, node in unknown.items() if name != _ASSERTION}
 
 
 def _examples(node: Any) -> list[Any]:
@@ -88,8 +93,12 @@ class Walk:
         if isinstance(example := node.meta.get("val"), NUMBER):
             return self.sizes.number(example)
         if node.target is operator.getitem:
-            return self._argument(node.args[0])[node.args[1]]
-        return self.known[node]
+            x = self._argument(node.args[0])[node.args[1]]
+        else:
+            x = self.known[node]
+        if isinstance(x, Value) and cuts(x.shape):  # An assertion may since have equated a cut.
+            return self.sizes.fitted(x, self._type(example).shape)
+        return x
 
     def _add_all(self, nodes: Sequence[Any]) -> None:
         for module, group in groupby(nodes, self._next_module if self.calls else lambda _: None):
@@ -141,11 +150,14 @@ class Walk:
             yield
 
     def _add(self, source: Any) -> None:
+        if name_of(source.target) == _ASSERTION:
+            self.sizes.assume(map_arg(source.args[0], lambda x: x.meta.get("val")))
+            return
         examples, translation = _examples(source), translation_for(source.target)
         assert translation is not None
         node = Node(self, source, [self._type(x) for x in examples if x is not None])
         args, kwargs = map_arg(_complete_arguments(source), self._argument)
-        given = translation(node, *args, **kwargs)
+        given = call(f"the translation of {node.name}", translation, node, *args, **kwargs)
         results = list(given) if isinstance(given, list | tuple) else [given] * (given is not None)
         is_single = not isinstance(source.meta.get("val"), list | tuple)
         if len(results) != len(examples):
@@ -165,14 +177,11 @@ class Walk:
         expected = self._type(example)
         if not isinstance(y, Value) or (y.dtype, y.ndim) != (expected.dtype, expected.ndim):
             raise _wrong(node, results)
+        stated = [pair for pair in zip(expected.shape, y.shape, strict=True) if pair[0] is not None]
+        if any(a != b and Guard(a, "==", b).decide() is False for a, b in stated):
+            raise _wrong(node, results)
         self.sizes.define(example, y)
-        for axis, extent in enumerate(expected.shape):
-            if extent is not None and extent != y.shape[axis]:
-                if Guard(extent, "==", y.shape[axis]).decide() is False:
-                    raise _wrong(node, results)
-                y = self.sizes.conformed(y, axis, extent)
-        checked: Value = y
-        return checked
+        return self.sizes.fitted(y, expected.shape)
 
 
 def _readers(node: Any) -> Iterator[Any]:

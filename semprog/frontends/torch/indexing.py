@@ -164,8 +164,10 @@ def index_put(node: Node, x: Value, indices: Sequence[Any], update: Value, accum
         mask, number = given[0].astype(bool_)[(..., *[None] * after)], update.reshape(())
         return snp.where(mask, x + number if accumulate else number, x)
     items = tuple(_subscript(indices))
-    rank = len(Subscript(items, x.shape).shape)
-    update = update.reshape(update.shape[max(update.ndim - rank, 0) :])
+    shape = Subscript(items, x.shape).shape
+    update = update.reshape(update.shape[max(update.ndim - len(shape), 0) :])
+    pairs = zip(update.shape, shape[len(shape) - update.ndim :], strict=True)
+    update = node.walk.sizes.fitted(update, [None if own == 1 else n for own, n in pairs])
     return x.at[items].add(update) if accumulate else x.at[items].set(update)
 
 

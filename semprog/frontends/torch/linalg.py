@@ -102,7 +102,9 @@ def _lu_solve(lu: Value, pivots: Value, b: Value, *, left: bool, adjoint: bool) 
     if not left:
         return _adjoint(_lu_solve(lu, pivots, _adjoint(b), left=True, adjoint=not adjoint))
     lu, b = _stacked(lu, b)
-    return linalg.lu_solve((lu, snp.broadcast_to(pivots - 1, lu.shape[:-1])), b, 2 if adjoint else 0)
+    return linalg.lu_solve(
+        (lu, snp.broadcast_to(pivots - 1, lu.shape[:-1])), b, 2 if adjoint else 0
+    )
 
 
 def _householder_product(reflectors: Value, scales: Value, columns: Any = None) -> Value:

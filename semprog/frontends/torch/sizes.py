@@ -111,18 +111,30 @@ class Sizes:
                 add_guards([guard])
 
     def assume(self, condition: Any) -> None:
-        """Takes in an assertion. One about sizes is a guard, and one about data may be a bound."""
+        """Takes in an assertion. One about data may bound a size, or equate it with another."""
         if not isinstance(condition, SYMBOLIC):
             return
         with suppress(Unreadable):
             match tree := parsed(condition.node.expr):
-                case ast.Compare(ast.Name(name), [ast.LtE() | ast.Lt() as op], [limit]) if (
-                    name not in self.extents
-                ):
-                    self.bounds[name] = as_extent(limit, self.extents) - isinstance(op, ast.Lt)
+                case ast.Compare(ast.Name(name), [ast.LtE()], [limit]):
+                    self.bounds[name] = as_extent(limit, self.extents)
+                case ast.Compare(ast.Name(name), [ast.Lt()], [limit]):
+                    self.bounds[name] = as_extent(limit, self.extents) - 1
+                case ast.Compare(ast.Name(name), [ast.Eq()], [other]) if self._is_cut(name):
+                    self.extents[name] = as_extent(other, self.extents)
             self.require(as_guards(tree, self.extents))
 
-    def conformed(self, x: Value, axis: int, extent: Extent) -> Value:
+    def _is_cut(self, name: str) -> bool:
+        return bool(cuts([self.extents.get(name)]))
+
+    def fitted(self, x: Value, shape: Iterable[Extent | None]) -> Value:
+        """`x` with each extent that is given in the form in which it is."""
+        for axis, extent in enumerate(shape):
+            if extent is not None and extent != x.shape[axis]:
+                x = self._conformed(x, axis, extent)
+        return x
+
+    def _conformed(self, x: Value, axis: int, extent: Extent) -> Value:
         """`x` with an extent that PyTorch takes its own to equal, and a check that it does."""
         own = x.shape[axis]
         if not cuts((own, extent)):
