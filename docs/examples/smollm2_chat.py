@@ -8,7 +8,6 @@ tokens into a cache of any size, and its thirty layers are compiled once.
 
 import sys
 from collections.abc import Iterator
-from os.path import commonprefix
 
 import click
 import jax
@@ -77,7 +76,9 @@ class Decoder:
 
     def after(self, text: list[int]) -> int:
         """The likeliest token after a text. The cache serves for as much of it as was read."""
-        known = len(commonprefix([text[:-1], self.read]))
+        known = 0
+        while known < min(len(text) - 1, len(self.read)) and text[known] == self.read[known]:
+            known += 1
         while (room := self.cache[0][0].shape[2]) < len(text):
             more = ((0, 0), (0, 0), (0, room), (0, 0))
             self.cache = jax.device_put([[np.pad(x, more) for x in pair] for pair in self.cache])

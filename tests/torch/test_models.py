@@ -92,6 +92,7 @@ LANGUAGE_MODELS = {
     "gemma2": GROUPED | {"sliding_window": 4},
     "gpt2": LANGUAGE | {"use_cache": False},
     "llama": GROUPED,
+    "mixtral": GROUPED | {"num_local_experts": 4},
 }
 VISION_MODELS = {
     "convnext": {"hidden_sizes": [8, 16], "depths": [1, 1], "num_stages": 2},

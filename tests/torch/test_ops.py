@@ -1,4 +1,4 @@
-"""Every op in PyTorch's `op_db` that has f32 samples agrees with PyTorch, or is listed as refused."""
+"""Each op of PyTorch's `op_db` with f32 samples agrees with PyTorch, or is listed as refused."""
 
 import random
 from contextlib import nullcontext, suppress

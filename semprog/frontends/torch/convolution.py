@@ -28,11 +28,8 @@ def _turned(kernel: Value, groups: int) -> Value:
 
 @translates("convolution")
 def convolution(node: Node, x: Value, kernel: Value, bias: Value | None, *geometry: Any) -> Value:
-    strides, pads, dilations, is_transposed, extras, groups = geometry
-    rank = kernel.ndim - 2
-    strides, pads, dilations, extras = (
-        per_axis(g, rank) for g in (strides, pads, dilations, extras)
-    )
+    *steps, is_transposed, extras, groups = geometry
+    strides, pads, dilations, extras = (per_axis(n, kernel.ndim - 2) for n in (*steps, extras))
     if is_transposed:
         axes = zip(kernel.shape[2:], dilations, pads, strict=True)
         edges = [(size - 1) * dilation - pad for size, dilation, pad in axes]

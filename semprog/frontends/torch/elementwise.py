@@ -81,6 +81,8 @@ _PROMOTING: dict[str, _Function] = {
     "igammac": special.gammaincc,
     "leaky_relu": lambda x, slope: snp.where(x > 0, x, x * slope),
     "lgamma": special.gammaln,
+    "max.other": snp.maximum,
+    "min.other": snp.minimum,
     "mul": snp.multiply,
     "neg": snp.negative,
     "relu": lambda x: snp.where(x <= 0, 0, x),

@@ -54,9 +54,7 @@ def _outputs(
         if spec.kind is OutputKind.BUFFER_MUTATION:
             changed[tied[spec.target]] = y
         elif spec.kind is not OutputKind.USER_OUTPUT:
-            reason = (
-                "only a buffer may change in place; clone it, or give the new value as a result"
-            )
+            reason = "only a buffer may change in place; write to a clone, and return that"
             raise FrontendError.Untranslatable(f"the write to {spec.target!r}", reason)
         elif isinstance(y, Value | Dim | int | float | None):
             leaves.append(y)

@@ -42,6 +42,22 @@ def linear(node: Node, x: Value, weight: Value, bias: Value | None) -> Value:
     return y if bias is None else y + bias.astype(y.dtype)
 
 
+@translates("_grouped_mm transformers::grouped_mm_fallback")
+def grouped_product(
+    node: Node, x: Value, weights: Value, ends: Any, bias: Any = None, *_: Any
+) -> Any:
+    """Each run of rows times its own matrix, as for experts. Every matrix meets all rows."""
+    if (x.ndim, weights.ndim) != (2, 3) or bias is not None:
+        node.refuse("it must multiply a matrix by a stack of matrices, without a bias")
+    rows = snp.arange(x.shape[0])[:, None]
+
+    def fill(y: Value, group: list[Value]) -> tuple[Value, None]:
+        weight, end = group
+        return snp.where(rows < end, snp.matmul(x, weight, dtype=node.dtype), y), None
+
+    return scan(fill, snp.zeros(node.shape, node.dtype), [weights, ends], reverse=True)[0]
+
+
 @translates("_trilinear")
 def trilinear(node: Node, a: Value, b: Value, c: Value, *axes: Any) -> Value:
     *missing, summed, _ = axes
@@ -102,9 +118,8 @@ def _lu_solve(lu: Value, pivots: Value, b: Value, *, left: bool, adjoint: bool) 
     if not left:
         return _adjoint(_lu_solve(lu, pivots, _adjoint(b), left=True, adjoint=not adjoint))
     lu, b = _stacked(lu, b)
-    return linalg.lu_solve(
-        (lu, snp.broadcast_to(pivots - 1, lu.shape[:-1])), b, 2 if adjoint else 0
-    )
+    swaps = snp.broadcast_to(pivots - 1, lu.shape[:-1])
+    return linalg.lu_solve((lu, swaps), b, "C" if adjoint else "N")
 
 
 def _householder_product(reflectors: Value, scales: Value, columns: Any = None) -> Value:

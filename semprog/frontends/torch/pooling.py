@@ -95,9 +95,8 @@ def _average_pool(rank: int, node: Node, x: Value, *options: Any) -> Value:
             margin, places = s.pad * counts_padding, s.places()
             counted = (places >= -margin) & (places < s.extent + margin)
             divisor = divisor * along(snp.count_nonzero(counted, 1), axis, rank)
-    return emit(ops.Div(), total, snp.broadcast_to(cast(divisor, total.dtype), total.shape)).astype(
-        x.dtype
-    )
+    divisors = snp.broadcast_to(cast(divisor, total.dtype), total.shape)
+    return emit(ops.Div(), total, divisors).astype(x.dtype)
 
 
 def _adaptive_spans(extent: Extent, count: Extent) -> tuple[Value, Value]:

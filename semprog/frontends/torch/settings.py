@@ -23,9 +23,8 @@ class WithSettings:
         if (leaves := self.tree.match(tree)) is None:
             return None
         pairs = [(leaves[position], setting) for position, setting in self.settings.items()]
-        return (
-            self._others(leaves) if all(type(a) is type(b) and a == b for a, b in pairs) else None
-        )
+        are_kept = all(type(a) is type(b) and a == b for a, b in pairs)
+        return self._others(leaves) if are_kept else None
 
     def build(self, leaves: Sequence[Any]) -> Any:
         given, positions = iter(leaves), range(len(leaves) + len(self.settings))

@@ -102,8 +102,7 @@ def histogram(node: Node, x: Value, bins: int, least: float, greatest: float) ->
     x, low, high = x.ravel(), cast(least, x.dtype), cast(greatest, x.dtype)
     if least == greatest:
         low, high = (snp.min(x), snp.max(x)) if x.size != 0 else (low, high)
-        low, high = (
-            snp.where(snp.equal(low, high), end + by, end) for end, by in ((low, -1), (high, 1))
-        )
+        margin = snp.equal(low, high).astype(x.dtype)
+        low, high = low - margin, high + margin
     places = snp.minimum(((x - low) * bins / (high - low)).astype(snp.int32), bins - 1)
     return snp.zeros(bins, x.dtype).at[snp.where((x >= low) & (x <= high), places, bins)].add(1)
