@@ -3,7 +3,7 @@
 import torch
 from click.testing import CliRunner
 
-QUESTIONS = "What is the capital of France?", "Please count to twenty. " * 12
+QUESTIONS = "What is the capital of France?", "Please count to twenty. " * 15
 
 
 def test_a_chat_has_pytorchs_tokens(monkeypatch):
