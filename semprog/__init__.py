@@ -20,6 +20,7 @@ from semprog.frontends.importers import (
 from semprog.frontends.jitting import jit
 from semprog.frontends.mapping import vmap
 from semprog.frontends.primitive import Primitive, primitive
+from semprog.frontends.pytorch import from_torch, register_torch_op
 from semprog.frontends.tracing import trace
 from semprog.ir import (
     Alias,
@@ -123,6 +124,7 @@ __all__ = [
     "formats",
     "from_jax",
     "from_onnx",
+    "from_torch",
     "function",
     "grad",
     "hessian",
@@ -146,6 +148,7 @@ __all__ = [
     "primitive",
     "register_jax_primitive",
     "register_onnx_op",
+    "register_torch_op",
     "remarks",
     "rewrite",
     "save",
