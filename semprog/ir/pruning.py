@@ -23,6 +23,13 @@ Mask: TypeAlias = tuple[bool, ...]
 _DEAD = -1
 
 
+def _is_fixed(node: Node) -> bool:
+    """Whether an op must keep its parameters and results, as when it does not say how they flow."""
+    flow = flow_of(node.op)
+    is_stated = flow.closed or flow.parameters == flow.carried + flow.sliced
+    return flow.sealed or flow.on_elements or not is_stated
+
+
 class Pruning(Copy):
     """A copy without dead code. Effects and guards are live."""
 
@@ -59,7 +66,7 @@ class Pruning(Copy):
     def _needs(self, node: Node, used: Mask) -> tuple[Mask, Mask]:
         """The inputs of an operation's bodies that must stay, and its results that must."""
         flow = flow_of(node.op)
-        fixed = flow.sealed or flow.on_elements
+        fixed = _is_fixed(node)
         results = (True,) * len(used) if fixed or node.defines else used
         while True:
             inputs = [fixed and i < flow.parameters for i in range(len(node.bodies[0].inputs))]
@@ -80,7 +87,7 @@ class Pruning(Copy):
     def visit(
         self, source: Block, index: int, node: Node, operands: tuple[int, ...]
     ) -> Sequence[int]:
-        if not node.bodies or flow_of(node.op).sealed or flow_of(node.op).on_elements:
+        if not node.bodies or _is_fixed(node):
             return self.emit(source, index, node, operands)
         inputs, results = self._needs(
             node, tuple(y in self._live.values for y in source.results(index))

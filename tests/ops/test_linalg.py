@@ -9,7 +9,7 @@ import pytest
 import semprog as sp
 from semprog import ops
 from semprog.backends.jax.table import RULES as JAX_RULES
-from semprog.errors import InferenceError, LoweringError, ProgramBindingError
+from semprog.errors import InferenceError, ProgramBindingError
 from tests.support import (
     ROOT,
     assert_close,
@@ -242,12 +242,12 @@ def test_gradients_match_differences_under_vmap(op, shapes):
     assert change == pytest.approx((moved(1) - moved(-1)) / 2, rel=1e-7)
 
 
-def test_the_full_svd_of_a_rectangle_has_no_gradient():
+def test_the_full_svd_of_a_rectangle_has_a_gradient_of_its_values():
     fn = sp.lower(build_op(ops.Svd(full_matrices=True), sp.f32[m, n]))
     gradient = jax.grad(lambda a: fn(a)[1].sum())
     assert_close(gradient(np.diag(np.float32([2, -1]))), np.diag(np.float32([1, -1])))
-    with pytest.raises(LoweringError.NotDifferentiable):
-        gradient(np.ones((3, 2), np.float32))
+    u, _, vh = np.linalg.svd(a := np.float32([[1, 2], [3, 5], [0, 1]]), full_matrices=False)
+    assert_close(gradient(a), u @ vh)
 
 
 def test_the_gradient_of_a_matrix_that_is_not_finite_is_not_finite():

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from semprog.errors import FrontendError
-from tests.torch.samples import OPS, TOLERANCES, check, chosen
+from tests.torch.samples_support import OPS, TOLERANCES, check, chosen
 
 LINES = (Path(__file__).parent / "refused.txt").read_text().splitlines()
 REFUSED = {line for line in LINES if line and not line.startswith("#")}
