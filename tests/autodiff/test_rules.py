@@ -111,7 +111,7 @@ def test_gradients_match_jaxs_at_ties_too(name):
     found = sp.evaluate(sp.apply(program_of(name), transforms.vjp()), *xs, *cts).values()
     if name == "complex Acosh" and jax.__version_info__ < (0, 12):
         # That JAX has the wrong sign left of the imaginary axis, as differences show.
-        expected = [expected[0] * np.sign(xs[0].real)]
+        expected = [np.asarray(expected[0]) * np.sign(xs[0].real)]
     return close(found, [x for x in expected if x.dtype != jax.dtypes.float0])
 
 
