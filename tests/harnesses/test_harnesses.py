@@ -21,6 +21,8 @@ from semprog.errors import FrontendError
 SAMPLE = 6
 TOLERANCE = {"bfloat16": 4e-2, "float16": 5e-3, "float32": 1e-4, "complex64": 1e-4}
 UNTRANSLATED = {"approx_top_k", "rng_bit_generator", "select_and_scatter_add", "sort"}
+if jax.__version_info__ >= (0, 12):  # Which keeps this sampler's definition private.
+    UNTRANSLATED.add("random_gamma")
 
 GROUPS = defaultdict(list)
 for harness in all_harnesses:
