@@ -3,6 +3,8 @@
 python docs/examples/surgery.py
 """
 
+from functools import partial
+
 import jax
 import numpy as np
 import optax
@@ -33,22 +35,18 @@ def bf16_products(site: transforms.Site) -> tuple[sp.Value, ...] | None:
     return site.builder.add_op(narrow, *(x.astype(sp.bf16) for x in site.operands))
 
 
-def lora(model: sp.Program, rank: int = 4) -> transforms.Rule:
-    def adapted(site: transforms.Site, w: sp.Value) -> sp.Value:
-        if (name := site.binding(w)) not in model.weights:
+def lora(model: sp.Program, site: transforms.Site) -> tuple[sp.Value, ...] | None:
+    def adapted(w: sp.Value, rank: int = 4) -> sp.Value:
+        if (whole := model.weights.get(name := site.binding(w) or "")) is None:
             return w
-        whole, rows, name = model.weights[name], w.shape[0], f"lora.{name}.{w.shape[0]}"
-        lead = whole.shape[:1] * (
-            whole.ndim > w.ndim and whole[0].size == w.size
-        )  # A scan's steps.
-        start = np.random.default_rng(0).normal(0, rows**-0.5, (*lead, rows, rank))
-        a = site.add_binding(f"{name}.a", start.astype("f4"), like=w)
-        b = site.add_binding(f"{name}.b", np.zeros((*lead, rank, w.size // rows), "f4"), like=w)
-        return w + (a @ b).reshape(w.shape)
+        steps = whole.shape[:1] * (whole.ndim > w.ndim and whole[0].size == w.size)  # Of a scan.
+        rows, random = w.shape[0], np.random.default_rng(0)
+        a = random.standard_normal((*steps, rows, rank), "f4") / rows**0.5
+        b = np.zeros((*steps, rank, w.size // rows), "f4")
+        down = site.add_binding(f"lora.{name}.{rows}.a", a, like=w)
+        return w + (down @ site.add_binding(f"lora.{name}.{rows}.b", b, like=w)).reshape(w.shape)
 
-    return lambda s: (
-        s.copy(*(adapted(s, x) for x in s.operands)) if s.op.name == "dot_general" else None
-    )
+    return site.copy(*map(adapted, site.operands)) if site.op.name == "dot_general" else None
 
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
@@ -69,7 +67,7 @@ def encoded(sentences: list[str]) -> tuple[np.ndarray, np.ndarray]:
 
 def main(steps: int = 12) -> list[float]:
     model = sp.from_onnx(hf_hub_download(REPOSITORY, "onnx/model.onnx"))
-    rules = sp.rewrite(lora(model)), sp.rewrite(fused_qkv(), expect=6)
+    rules = sp.rewrite(partial(lora, model)), sp.rewrite(fused_qkv(), expect=6)
     fn = sp.lower(sp.apply(model, transforms.narrow, *rules))
     adapters = {name: x for name, x in fn.weights.items() if name.startswith("lora.")}
     frozen = {name: x for name, x in fn.weights.items() if name not in adapters}

@@ -1,3 +1,5 @@
+from functools import partial
+
 import flax.linen as nn
 import jax
 import numpy as np
@@ -42,6 +44,6 @@ def test_each_edit_works_unchanged(make, blocks, products):
     assert_close(sp.evaluate(fused, x), expected)
     rounded = sp.evaluate(sp.apply(model, sp.rewrite(surgery.bf16_products)), x)
     assert 0 < abs(rounded - expected).max() < 0.02
-    adapted = sp.apply(model, sp.rewrite(surgery.lora(model)))
+    adapted = sp.apply(model, sp.rewrite(partial(surgery.lora, model)))
     assert_close(sp.evaluate(adapted, x), expected)
     assert len(adapted.weights) == len(model.weights) + 2 * products
